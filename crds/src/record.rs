@@ -1,0 +1,104 @@
+//! One stored run: what callers see, and what the gateway must remember across a crash.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sparkgate_proto::{Run, State};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub run: Run,
+    /// What was asked for. A key that was cancelled before it arrived has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<Request>,
+    /// The object to create, as JSON. Dropped once a driver is seen or the run is stopping.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<String>,
+    /// The highest fence that a Submit has sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fence: Option<i64>,
+    /// When the run is stopped unless a driver runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_by: Option<Timestamp>,
+    /// Since when the start deadline has been paused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued_since: Option<Timestamp>,
+    /// The UID of the operator's object. Once it is set, the gateway creates no other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object_uid: Option<String>,
+    /// UIDs of objects given up because a leftover pod held the driver's name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub healed: Vec<String>,
+    /// The driver pod last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_driver: Option<SeenDriver>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delayed_cancel: Option<DelayedCancel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Verb {
+    #[default]
+    Submit,
+    Replace,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub verb: Verb,
+    /// SHA-256 of the manifest after intake.
+    pub manifest_hash: String,
+    pub start_timeout_seconds: i64,
+    /// The name that the operator will give the first driver pod.
+    pub driver_name: String,
+    /// The manifest's time to live, which the gateway enforces in the operator's place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttl_seconds: Option<i64>,
+}
+
+/// What outlasts a driver pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SeenDriver {
+    pub uid: String,
+    /// The operator's id for the submission that made the pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submission: Option<String>,
+    /// How it ended, or how it is bound to: a driver that is told to stop cannot succeed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Verdict>,
+}
+
+/// A final state and its cause.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Verdict {
+    pub state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    pub retryable: bool,
+}
+
+/// A decision to end a run, which cannot be undone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Stop {
+    pub at: Timestamp,
+    /// The verdict once the run's pods are gone.
+    pub verdict: Verdict,
+}
+
+/// A Cancel that takes effect later, unless a higher fence arrives first.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct DelayedCancel {
+    pub at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fence: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    pub force: bool,
+}

@@ -1,0 +1,105 @@
+//! The two stored kinds. Neither has a status subresource, so one compare-and-swap covers all of an object.
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{FORMAT, Record};
+
+/// The lock on one application name, and its recent runs.
+#[derive(CustomResource, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "sparkgate.dev",
+    version = "v1",
+    kind = "SparkSlot",
+    namespaced,
+    doc = "The lock on one Spark application name, and its recent runs. Written by sparkgate only.",
+    printcolumn = r#"{"name":"State","type":"string","jsonPath":".spec.runs[-1:].run.state"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".spec.runs[-1:].run.reason"}"#,
+    printcolumn = r#"{"name":"Run","type":"string","jsonPath":".spec.runs[-1:].run.runId"}"#,
+    printcolumn = r#"{"name":"Accepted","type":"date","jsonPath":".spec.runs[-1:].run.acceptedAt"}"#,
+    printcolumn = r#"{"name":"Key","type":"string","priority":1,"jsonPath":".spec.runs[-1:].run.idempotencyKey"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".spec.runs[-1:].run.message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct Slot {
+    /// The version of the stored format.
+    pub format: i32,
+    /// The latest run comes last. At most two are unfinished: one that is stopping, and its successor.
+    pub runs: Vec<Record>,
+    /// Ids of runs whose pods are to be deleted without grace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forced: Vec<String>,
+    /// When a run was last accepted. It only rises, so it orders runs whatever the replicas' clocks say.
+    pub last_accepted_at: Timestamp,
+    /// When the last of the runs moved to SparkRuns had finished. The slot outlives them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_archived_finish: Option<Timestamp>,
+}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            runs: Vec::new(),
+            forced: Vec::new(),
+            last_accepted_at: Timestamp::UNIX_EPOCH,
+            last_archived_finish: None,
+        }
+    }
+}
+
+impl Slot {
+    /// The run most recently accepted.
+    pub fn latest(&self) -> Option<&Record> {
+        self.runs.last().filter(|record| record.request.is_some())
+    }
+
+    /// The position of the run that holds the name: the only one that may have objects created for it.
+    pub fn holder(&self) -> Option<usize> {
+        self.runs.iter().position(|record| !record.run.is_final)
+    }
+
+    pub fn by_id(&self, run_id: &str) -> Option<&Record> {
+        self.runs.iter().find(|record| record.run.run_id == run_id)
+    }
+
+    pub fn by_key(&self, key: &str) -> Option<&Record> {
+        self.runs.iter().find(|record| record.run.idempotency_key == key)
+    }
+
+    /// Finished runs that are due to become SparkRuns. The latest stays, so that one read finds it.
+    pub fn retired(&self) -> impl Iterator<Item = &Record> {
+        let latest = self.latest().map(|record| &record.run.run_id);
+        self.runs.iter().filter(move |record| record.run.is_final && Some(&record.run.run_id) != latest)
+    }
+
+    /// When the name's last run ended, unless one is unfinished.
+    pub fn idle_since(&self) -> Option<Timestamp> {
+        let finishes = self.runs.iter().filter_map(|record| record.run.finished_at).chain(self.last_archived_finish);
+        self.holder().is_none().then(|| finishes.max().unwrap_or(self.last_accepted_at))
+    }
+}
+
+/// A finished run, kept so that its key replays.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "sparkgate.dev",
+    version = "v1",
+    kind = "SparkRun",
+    namespaced,
+    doc = "A finished Spark run, kept so that its idempotency key replays. Written once, by sparkgate only.",
+    printcolumn = r#"{"name":"Application","type":"string","jsonPath":".spec.record.run.name"}"#,
+    printcolumn = r#"{"name":"State","type":"string","jsonPath":".spec.record.run.state"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".spec.record.run.reason"}"#,
+    printcolumn = r#"{"name":"Key","type":"string","jsonPath":".spec.record.run.idempotencyKey"}"#,
+    printcolumn = r#"{"name":"Finished","type":"date","jsonPath":".spec.record.run.finishedAt"}"#,
+    printcolumn = r#"{"name":"Run","type":"string","priority":1,"jsonPath":".spec.record.run.runId"}"#
+)]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "a SparkRun never changes"}]))]
+pub struct ArchivedRun {
+    /// The version of the stored format.
+    pub format: i32,
+    pub record: Record,
+}

@@ -1,0 +1,142 @@
+//! Between the JSON shapes and their gRPC messages.
+
+use jiff::Timestamp;
+
+use crate::{Driver, Executors, Problem, Run, RunPage, RunResult, State, Transition, v1};
+
+fn to_message(time: Timestamp) -> prost_types::Timestamp {
+    prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
+}
+
+fn from_message(time: Option<prost_types::Timestamp>) -> Option<Timestamp> {
+    time.and_then(|time| Timestamp::new(time.seconds, time.nanos).ok())
+}
+
+impl From<State> for v1::State {
+    fn from(state: State) -> Self {
+        match state {
+            State::Pending => Self::Pending,
+            State::Queued => Self::Queued,
+            State::Starting => Self::Starting,
+            State::Running => Self::Running,
+            State::Stopping => Self::Stopping,
+            State::Succeeded => Self::Succeeded,
+            State::Failed => Self::Failed,
+            State::Cancelled => Self::Cancelled,
+            State::Replaced => Self::Replaced,
+        }
+    }
+}
+
+impl State {
+    /// The state with this gRPC enum number.
+    pub fn from_number(number: i32) -> Result<Self, Problem> {
+        let name = v1::State::try_from(number).unwrap_or_default().as_str_name();
+        let state = name.trim_start_matches("STATE_").parse();
+        state.map_err(|_| Problem::invalid("state", format!("{number} is not a state")))
+    }
+}
+
+impl From<Run> for v1::Run {
+    fn from(run: Run) -> Self {
+        let step = |step: Transition| v1::Transition {
+            state: v1::State::from(step.state).into(),
+            reason: step.reason,
+            time: Some(to_message(step.time)),
+        };
+        Self {
+            run_id: run.run_id,
+            namespace: run.namespace,
+            name: run.name,
+            idempotency_key: run.idempotency_key,
+            api_version: run.api_version,
+            kind: run.kind,
+            labels: run.labels,
+            state: v1::State::from(run.state).into(),
+            r#final: run.is_final,
+            reason: run.reason,
+            message: run.message,
+            retryable: run.retryable,
+            sequence: run.sequence,
+            attempt: run.attempt,
+            stale: run.stale,
+            history: run.history.into_iter().map(step).collect(),
+            operator_state: run.operator_state,
+            spark_application_id: run.spark_application_id,
+            ui_url: run.ui_url,
+            driver: run.driver.map(|Driver { pod_name, exit_code }| v1::Driver { pod_name, exit_code }),
+            executors: run.executors.map(|Executors { pending, running, finished, failed }| v1::Executors {
+                pending,
+                running,
+                finished,
+                failed,
+            }),
+            accepted_at: Some(to_message(run.accepted_at)),
+            started_at: run.started_at.map(to_message),
+            finished_at: run.finished_at.map(to_message),
+        }
+    }
+}
+
+impl TryFrom<v1::Run> for Run {
+    type Error = Problem;
+
+    fn try_from(run: v1::Run) -> Result<Self, Problem> {
+        let step = |step: v1::Transition| {
+            let time = from_message(step.time).unwrap_or_default();
+            Ok(Transition { state: State::from_number(step.state)?, reason: step.reason, time })
+        };
+        Ok(Self {
+            run_id: run.run_id,
+            namespace: run.namespace,
+            name: run.name,
+            idempotency_key: run.idempotency_key,
+            api_version: run.api_version,
+            kind: run.kind,
+            labels: run.labels,
+            state: State::from_number(run.state)?,
+            is_final: run.r#final,
+            reason: run.reason,
+            message: run.message,
+            retryable: run.retryable,
+            sequence: run.sequence,
+            attempt: run.attempt,
+            stale: run.stale,
+            history: run.history.into_iter().map(step).collect::<Result<_, Problem>>()?,
+            operator_state: run.operator_state,
+            spark_application_id: run.spark_application_id,
+            ui_url: run.ui_url,
+            driver: run.driver.map(|v1::Driver { pod_name, exit_code }| Driver { pod_name, exit_code }),
+            executors: run.executors.map(|v1::Executors { pending, running, finished, failed }| Executors {
+                pending,
+                running,
+                finished,
+                failed,
+            }),
+            accepted_at: from_message(run.accepted_at).unwrap_or_default(),
+            started_at: from_message(run.started_at),
+            finished_at: from_message(run.finished_at),
+        })
+    }
+}
+
+impl From<RunResult> for v1::RunResult {
+    fn from(result: RunResult) -> Self {
+        Self {
+            run: result.run.map(Into::into),
+            replayed: result.replayed,
+            kept: result.kept,
+            warnings: result.warnings,
+            manifest: result.manifest.map(|manifest| manifest.to_string()).unwrap_or_default(),
+        }
+    }
+}
+
+impl From<RunPage> for v1::RunPage {
+    fn from(page: RunPage) -> Self {
+        Self {
+            runs: page.runs.into_iter().map(Into::into).collect(),
+            next_page_token: page.next_page_token.unwrap_or_default(),
+        }
+    }
+}

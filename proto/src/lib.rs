@@ -1,0 +1,21 @@
+//! The public contract, in its two encodings.
+//!
+//! The types at the root are the JSON shapes, which the server and the client work with.
+//! [`v1`] is the gRPC service, and converts to and from them.
+
+mod convert;
+mod problem;
+mod request;
+mod run;
+
+pub use problem::{ErrorReason, Problem};
+pub use request::*;
+pub use run::*;
+
+/// The `sparkgate.v1` package.
+pub mod v1 {
+    tonic::include_proto!("sparkgate.v1");
+
+    /// The encoded `FileDescriptorSet`, for reflection.
+    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+}

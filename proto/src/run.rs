@@ -1,0 +1,176 @@
+//! What the gateway answers with.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum State {
+    #[default]
+    Pending,
+    Queued,
+    Starting,
+    Running,
+    Stopping,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Replaced,
+}
+
+impl State {
+    const ALL: [Self; 9] = {
+        use State::*;
+        [Pending, Queued, Starting, Running, Stopping, Succeeded, Failed, Cancelled, Replaced]
+    };
+
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled | Self::Replaced)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_uppercase())
+    }
+}
+
+impl FromStr for State {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|state| state.to_string().eq_ignore_ascii_case(text));
+        known.ok_or_else(|| format!("expected one of {}", Self::ALL.map(|state| state.to_string()).join(", ")))
+    }
+}
+
+/// One accepted request to run an application, from acceptance to verdict.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    /// Opaque, and a valid label value.
+    pub run_id: String,
+    pub namespace: String,
+    pub name: String,
+    pub idempotency_key: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub api_version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub kind: Option<String>,
+    /// The manifest's labels.
+    pub labels: BTreeMap<String, String>,
+    pub state: State,
+    /// The state is a verdict and will never change.
+    #[serde(rename = "final")]
+    pub is_final: bool,
+    /// Why the run is in its state, such as DRIVER_OOM_KILLED. New reasons may appear.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub reason: Option<String>,
+    /// The cause, for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub message: Option<String>,
+    /// The cause of the failure was the infrastructure, not the job.
+    pub retryable: bool,
+    /// Starts at 1 and rises with each stored change.
+    pub sequence: i64,
+    /// How many times the operator has executed the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub attempt: Option<i32>,
+    /// The gateway cannot see the cluster, so the run may have moved on.
+    pub stale: bool,
+    /// The last 32 changes of state, oldest first.
+    pub history: Vec<Transition>,
+    /// The state that the operator reports.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub operator_state: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub spark_application_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub ui_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub driver: Option<Driver>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub executors: Option<Executors>,
+    pub accepted_at: Timestamp,
+    /// When the driver first ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub started_at: Option<Timestamp>,
+    /// When the verdict was reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub finished_at: Option<Timestamp>,
+}
+
+/// One change of state.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Transition {
+    pub state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub reason: Option<String>,
+    pub time: Timestamp,
+}
+
+/// A run's driver pod.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Driver {
+    pub pod_name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub exit_code: Option<i32>,
+}
+
+/// A run's executors, by phase. The counts may lag by some seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Executors {
+    pub pending: i32,
+    pub running: i32,
+    pub finished: i32,
+    pub failed: i32,
+}
+
+/// The answer to Submit, Replace and Cancel.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RunResult {
+    /// The run. A dry run has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub run: Option<Run>,
+    /// The request had been made before, and this is its run.
+    pub replayed: bool,
+    /// The live run goes on in place of a new one.
+    pub kept: bool,
+    pub warnings: Vec<String>,
+    /// For a dry run, the manifest that would be created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Object, required = false)]
+    pub manifest: Option<serde_json::Value>,
+}
+
+/// One page of runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunPage {
+    pub runs: Vec<Run>,
+    /// Fetches the next page. Left out on the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub next_page_token: Option<String>,
+}
