@@ -52,7 +52,15 @@ impl ErrorReason {
     pub fn because(self, detail: impl Into<String>) -> Problem {
         let (status, _, title) = self.spelling();
         let retryable = matches!(self, Self::Overloaded | Self::ClusterUnavailable);
-        Problem { status, title: title.into(), detail: detail.into(), reason: self, retryable, run_id: None, field: None }
+        Problem {
+            status,
+            title: title.into(),
+            detail: detail.into(),
+            reason: self,
+            retryable,
+            run_id: None,
+            field: None,
+        }
     }
 }
 

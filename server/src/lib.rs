@@ -1,0 +1,77 @@
+//! The sparkgate server. A request's path runs through the modules in this order:
+//! `rest` or `grpc`, `service`, `intake`, `slot`, and later `reconciler` and `adapter`.
+//! `cluster` does all I/O with Kubernetes.
+
+mod adapter;
+mod cluster;
+mod connect;
+mod flags;
+mod grpc;
+mod intake;
+mod lock;
+mod name;
+mod observed;
+mod reconciler;
+mod rest;
+mod server;
+mod service;
+mod slot;
+mod text;
+
+use std::{
+    io::{IsTerminal, Write},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+pub use flags::{CommandLine, Flags};
+pub use server::Server;
+
+/// The `sparkgate-server` program.
+pub fn main() -> ExitCode {
+    let CommandLine { command, flags } = CommandLine::parse();
+    let print = |text: Result<String>| Ok(std::io::stdout().write_all(text?.as_bytes())?);
+    let outcome = match command {
+        Some(flags::Command::Crds) => print(crds()),
+        Some(flags::Command::Openapi) => {
+            print(rest::openapi().to_pretty_json().map(|json| json + "\n").map_err(Into::into))
+        }
+        None => serve(flags),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn crds() -> Result<String> {
+    sparkgate_crds::definitions().iter().map(|crd| Ok(format!("---\n{}", serde_saphyr::to_string(crd)?))).collect()
+}
+
+#[tokio::main]
+async fn serve(flags: Flags) -> Result<()> {
+    // kube logs each failed request, which the callers here report better.
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info,kube_client=off".into());
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    log.with_ansi(std::io::stderr().is_terminal()).init();
+    let server = Server::bind(flags).await?;
+    server.run(interrupted()?).await
+}
+
+/// Completes at SIGINT or SIGTERM.
+pub fn interrupted() -> Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

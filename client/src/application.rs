@@ -1,0 +1,113 @@
+//! The calls on one application name.
+
+use eventsource_stream::Eventsource;
+use futures::{Stream, StreamExt, TryStreamExt};
+use reqwest::{Method, RequestBuilder};
+use serde::Serialize;
+use sparkgate_proto::{
+    CancelParams, GetParams, ListRunsParams, ReplaceParams, Run, RunPage, RunResult, SubmitParams, WatchParams,
+};
+
+use crate::{Client, Error};
+
+/// One namespace and name on one gateway.
+#[derive(Clone, Debug)]
+pub struct Application {
+    client: Client,
+    namespace: String,
+    name: String,
+}
+
+impl Application {
+    pub(crate) fn new(client: Client, namespace: &str, name: &str) -> Self {
+        Self { client, namespace: namespace.into(), name: name.into() }
+    }
+
+    fn request(&self, method: Method, tail: &[&str], params: &impl Serialize) -> RequestBuilder {
+        self.client
+            .request(method, &[&["namespaces", &self.namespace, "applications", &self.name], tail].concat())
+            .query(params)
+    }
+
+    /// Starts a run, unless the name has a live one. The manifest is YAML or JSON.
+    pub async fn submit(
+        &self,
+        key: &str,
+        manifest: impl Into<Vec<u8>>,
+        params: &SubmitParams,
+    ) -> Result<RunResult, Error> {
+        self.launch("submit", key, manifest.into(), params).await
+    }
+
+    /// Starts a run in place of whatever holds the name.
+    pub async fn replace(
+        &self,
+        key: &str,
+        manifest: impl Into<Vec<u8>>,
+        params: &ReplaceParams,
+    ) -> Result<RunResult, Error> {
+        self.launch("replace", key, manifest.into(), params).await
+    }
+
+    async fn launch(
+        &self,
+        verb: &str,
+        key: &str,
+        manifest: Vec<u8>,
+        params: &impl Serialize,
+    ) -> Result<RunResult, Error> {
+        let request = || self.request(Method::POST, &[verb], params).header("content-type", "application/yaml");
+        self.client.call(|| request().header("idempotency-key", key).body(manifest.clone())).await
+    }
+
+    pub async fn cancel(&self, params: &CancelParams) -> Result<RunResult, Error> {
+        self.client.call(|| self.request(Method::POST, &["cancel"], params)).await
+    }
+
+    /// The run with this id, or with the key in `params`, or else the latest.
+    pub async fn get(&self, run_id: Option<&str>, params: &GetParams) -> Result<Run, Error> {
+        let tail = run_id.map(|id| vec!["runs", id]).unwrap_or_default();
+        self.client.call(|| self.request(Method::GET, &tail, params)).await
+    }
+
+    /// One page of the name's runs, newest first.
+    pub async fn runs(&self, params: &ListRunsParams) -> Result<RunPage, Error> {
+        self.client.call(|| self.request(Method::GET, &["runs"], params)).await
+    }
+
+    /// The run as it is now and then each change, up to its verdict. Without an id it is the run that is
+    /// the latest at first. A broken stream is resumed on that same run, and nothing is repeated.
+    pub fn watch(&self, run_id: Option<&str>) -> impl Stream<Item = Result<Run, Error>> + use<> {
+        let (this, mut params) = (self.clone(), WatchParams { run_id: run_id.map(Into::into) });
+        async_stream::try_stream! {
+            let mut attempts = this.client.attempts();
+            let mut last: Option<(i64, bool)> = None;
+            loop {
+                let after = last.map(|(sequence, _)| sequence.to_string()).unwrap_or_default();
+                let response = attempts.send(|| this.request(Method::GET, &["watch"], &params).header("last-event-id", &after)).await?;
+                let mut events = response.bytes_stream().eventsource();
+                while let Some(Ok(event)) = events.next().await {
+                    if let ("error", Ok(problem)) = (&*event.event, serde_json::from_str(&event.data)) {
+                        attempts.answered(problem).await?;
+                    } else if let ("run", Ok(run)) = (&*event.event, serde_json::from_str::<Run>(&event.data)) {
+                        attempts = this.client.attempts();
+                        params.run_id = Some(run.run_id.clone());
+                        let is_final = run.is_final;
+                        if last.replace((run.sequence, run.stale)) != Some((run.sequence, run.stale)) {
+                            yield run;
+                        }
+                        if is_final {
+                            return;
+                        }
+                    }
+                }
+                attempts.failed("the stream ended before the verdict".into()).await?;
+            }
+        }
+    }
+
+    /// The run once it has its verdict.
+    pub async fn wait(&self, run_id: &str) -> Result<Run, Error> {
+        self.watch(Some(run_id)).try_fold(Run::default(), async |_, run| Ok(run)).await
+    }
+}

@@ -1,0 +1,126 @@
+//! The command line's grammar.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use sparkgate_proto::State;
+
+const EXIT_CODES: &str = "\
+Exit codes: 0 done or succeeded, 1 failed, 2 bad usage or refused, 3 failed and retryable,
+4 cancelled or replaced, 5 outcome unknown.";
+
+/// Submit, replace, cancel and watch Spark jobs through a sparkgate server.
+#[derive(Parser)]
+#[command(name = "sparkgate", version, after_help = EXIT_CODES)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The gateway's URL.
+    #[arg(long, global = true, env = "SPARKGATE_SERVER", default_value = "http://127.0.0.1:8080", value_name = "URL")]
+    pub server: String,
+    /// The namespace [default: the manifest's, else "default"; for a list, all]
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+    #[arg(short, long, global = true, default_value = "table")]
+    pub output: Format,
+    /// How long to keep trying when the gateway gives no answer.
+    #[arg(long, global = true, default_value = "30s", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    pub retry_for: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Yaml,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start a run, unless the name has a live one.
+    Submit(Launch),
+    /// Start a run in place of whatever holds the name.
+    Replace {
+        #[command(flatten)]
+        launch: Launch,
+        /// Refuse unless this is the latest run.
+        #[arg(long, value_name = "ID")]
+        expected_run_id: Option<String>,
+    },
+    /// Stop one run, named by --run-id or --key.
+    Cancel {
+        #[command(flatten)]
+        which: Which,
+        /// Becomes the run's message.
+        #[arg(long)]
+        message: Option<String>,
+        /// Delete the run's pods without grace, for a lost node.
+        #[arg(long)]
+        force: bool,
+    },
+    /// Show one run; the latest by default.
+    Get(Which),
+    /// List the latest run of each name, or all runs of one name.
+    List {
+        /// List the runs of this name, newest first.
+        #[arg(conflicts_with_all = ["state", "selector"])]
+        name: Option<String>,
+        /// Only runs in this state.
+        #[arg(long)]
+        state: Option<State>,
+        /// Only runs whose labels match, as for kubectl.
+        #[arg(short = 'l', long)]
+        selector: Option<String>,
+    },
+    /// Follow one run, and exit with its verdict.
+    Watch(Which),
+}
+
+#[derive(Args)]
+pub struct Source {
+    /// The name [default: the manifest's]
+    pub name: Option<String>,
+    /// The manifest, as YAML or JSON; - for standard input.
+    #[arg(short, long)]
+    pub file: PathBuf,
+    /// The idempotency key: the same key never starts a second run [default: a random one]
+    #[arg(long)]
+    pub key: Option<String>,
+    /// Refuse unknown fields in the manifest.
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Args)]
+pub struct Launch {
+    #[command(flatten)]
+    pub source: Source,
+    /// How long the run may take to start.
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "DURATION")]
+    pub start_timeout: Option<Duration>,
+    /// Check the manifest against the cluster, and start nothing.
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Follow the run, and exit with its verdict.
+    #[arg(short, long, conflicts_with = "dry_run")]
+    pub watch: bool,
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// The application's name.
+    pub name: String,
+    /// The run with this id.
+    #[arg(long, value_name = "ID", conflicts_with = "key")]
+    pub run_id: Option<String>,
+    /// The run with this idempotency key.
+    #[arg(long)]
+    pub key: Option<String>,
+}

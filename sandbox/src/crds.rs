@@ -1,0 +1,70 @@
+//! The operators' CRDs: the published ones if the user has them, else compact ones of the sandbox's own.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{
+    Api, Client,
+    api::{Patch, PatchParams},
+    runtime::wait::{await_condition, conditions},
+};
+use serde_json::Value;
+
+use crate::stand_in::Kubeflow;
+
+/// The folder that holds the operators' published CRDs and examples, if `SPARKGATE_UPSTREAM` names one.
+pub fn upstream() -> Option<PathBuf> {
+    std::env::var_os("SPARKGATE_UPSTREAM").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+pub fn gateway() -> Result<Vec<Value>> {
+    sparkgate_crds::definitions().iter().map(|crd| Ok(serde_json::to_value(crd)?)).collect()
+}
+
+pub fn kubeflow(version: Kubeflow) -> Result<Vec<Value>> {
+    let release = match version {
+        Kubeflow::V1 => "kubeflow-1.3.8",
+        Kubeflow::V2 => "kubeflow-2.5.2",
+    };
+    load(release, include_str!("../crds/kubeflow.yaml"))
+}
+
+fn load(release: &str, compact: &str) -> Result<Vec<Value>> {
+    let Some(folder) = upstream().map(|folder| folder.join(release).join("crds")) else { return parse(compact) };
+    let mut definitions = Vec::new();
+    for file in folder
+        .read_dir()
+        .with_context(|| format!("SPARKGATE_UPSTREAM is set, but {} is unreadable", folder.display()))?
+    {
+        definitions.extend(parse(&std::fs::read_to_string(file?.path())?)?);
+    }
+    Ok(definitions)
+}
+
+fn parse(yaml: &str) -> Result<Vec<Value>> {
+    Ok(serde_saphyr::from_multiple(yaml)?)
+}
+
+/// Returns once the API server serves them all.
+pub async fn install(client: &Client, definitions: &[Value]) -> Result<()> {
+    let api = Api::<CustomResourceDefinition>::all(client.clone());
+    let install = async |definition: &Value| {
+        let name = definition["metadata"]["name"].as_str().context("a CRD has no name")?;
+        api.patch(name, &PatchParams::apply("sandbox").force(), &Patch::Apply(definition)).await?;
+        let established = await_condition(api.clone(), name, conditions::is_crd_established());
+        tokio::time::timeout(Duration::from_secs(60), established)
+            .await
+            .with_context(|| format!("{name} is not established"))??;
+        // A new resource's watch cache starts at its first use, and refuses watches until it has.
+        let (spec, text) = (&definition["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let stored = spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true);
+        for version in stored {
+            let path =
+                format!("/apis/{}/{}/{}", text(&spec["group"]), text(&version["name"]), text(&spec["names"]["plural"]));
+            client.request_text(http::Request::get(format!("{path}?resourceVersion=0")).body(Vec::new())?).await?;
+        }
+        anyhow::Ok(())
+    };
+    futures::future::try_join_all(definitions.iter().map(install)).await.map(drop)
+}

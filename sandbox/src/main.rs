@@ -1,0 +1,137 @@
+//! Starts the sandbox with a gateway in front of it.
+
+mod demo;
+
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use sparkgate_sandbox::{
+    control_plane::ControlPlane,
+    crds,
+    proxy::{FAULTS_PATH, Proxy},
+    real_operator::RealOperator,
+    stand_in::{self, Kubeflow, Scope},
+    tools,
+};
+use sparkgate_server::{CommandLine, Server};
+use tokio::task::JoinSet;
+
+/// A local Kubernetes control plane with a sparkgate server in front of it. Its jobs are simulated.
+#[derive(Parser)]
+#[command(name = "sparkgate-sandbox", version)]
+struct Args {
+    mode: Mode,
+    /// The gateway's address.
+    #[arg(long, default_value = "127.0.0.1:8080", value_name = "IP:PORT")]
+    listen: SocketAddr,
+    /// The release of Kubeflow's operator that the stand-in imitates.
+    #[arg(long, default_value = "2")]
+    kubeflow: Kubeflow,
+    /// Run this Kubeflow operator binary in place of the stand-in.
+    #[arg(long, requires = "spark_home", conflicts_with = "kubeflow", value_name = "FILE")]
+    operator: Option<PathBuf>,
+    /// The Spark whose spark-submit the real operator runs.
+    #[arg(long, env = "SPARK_HOME", value_name = "FOLDER")]
+    spark_home: Option<PathBuf>,
+    /// Put the fault-injecting proxy between the gateway and the API server.
+    #[arg(long)]
+    faults: bool,
+    /// Stop after serving for this long.
+    #[arg(long, default_value = "1h", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    stop_after: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Mode {
+    /// Submit a job, replace it while it runs, follow both to the end, and keep serving.
+    Demo,
+    /// Just serve.
+    Up,
+    /// Start the cluster alone, for a gateway of your own.
+    Cluster,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let filter = tracing_subscriber::EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| "error,sparkgate_server=warn,kube=off".into());
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    let outcome = async {
+        tokio::select! {
+            served = serve(Args::parse()) => served,
+            () = sparkgate_server::interrupted()? => Ok(()),
+        }
+    };
+    match outcome.await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve(args: Args) -> Result<()> {
+    let real =
+        args.operator.zip(args.spark_home).map(|(binary, home)| RealOperator::new(&binary, &home)).transpose()?;
+    let version = real.as_ref().map_or(args.kubeflow, |real| real.version);
+    let kubectl = tools::find("kubectl").await.unwrap_or_else(|_| "kubectl".into());
+    println!("Starting etcd, kube-apiserver and kube-controller-manager on loopback.");
+    let plane = ControlPlane::start(&[crds::gateway()?, crds::kubeflow(version)?].concat()).await?;
+    let scope = Scope { client: plane.access.client().await?, namespace: None };
+    let mut stand_ins = JoinSet::new();
+    stand_ins.spawn(stand_in::node(scope.clone()));
+    let _operator = match &real {
+        Some(real) => Some(real.start(&plane.access, None, plane.scratch.path()).await?),
+        None => {
+            stand_ins.spawn(version.run(scope));
+            None
+        }
+    };
+    let stood_in =
+        if real.is_some() { "The node is a stand-in" } else { "The node and the Spark operator are stand-ins" };
+    println!("{stood_in}: jobs are simulated, and no Spark code runs.");
+
+    if args.mode == Mode::Cluster {
+        println!("Its kubeconfig is {}", plane.access.kubeconfig.display());
+        return linger(args.stop_after).await;
+    }
+    let proxy = if args.faults {
+        Some(Proxy::start(&plane.access, &plane.scratch.join("proxy.kubeconfig")).await?)
+    } else {
+        None
+    };
+    let mut flags = CommandLine::try_parse_from(["sparkgate-server"])?.flags;
+    flags.kubeconfig = Some(proxy.as_ref().map_or(&plane.access, |proxy| &proxy.access).kubeconfig.clone());
+    (flags.listen, flags.namespaces, flags.lease_namespace) = (args.listen, Vec::new(), None);
+    let server = Server::bind(flags).await?;
+    let url = format!("http://{}", server.address()?);
+    let guide = async {
+        if args.mode == Mode::Demo {
+            demo::run(&url).await?;
+        }
+        let example = plane.scratch.join("spark-pi.yaml");
+        std::fs::write(&example, demo::MANIFEST)?;
+        let application = format!("{url}/v1/namespaces/default/applications/spark-pi");
+        println!("\nThe gateway is at {url}, with its API at {url}/docs. Try:\n");
+        println!("  curl -H 'Idempotency-Key: try-1' --data-binary @{} {application}/replace", example.display());
+        println!("  curl {application}/watch");
+        println!("  {} --kubeconfig {} get sparkslots", kubectl.display(), plane.access.kubeconfig.display());
+        if let Some(proxy) = &proxy {
+            let rules = r#"[{"fault": {"status": 503}, "resources": ["pods"]}]"#;
+            println!("  curl -X PUT -H 'Content-Type: application/json' -d '{rules}' {}{FAULTS_PATH}", proxy.url);
+        }
+        linger(args.stop_after).await
+    };
+    tokio::select! {
+        served = server.run(std::future::pending()) => served,
+        guided = guide => guided,
+    }
+}
+
+async fn linger(limit: Duration) -> Result<()> {
+    println!("\nIt stops at Ctrl-C, or after {}.", humantime::format_duration(limit));
+    tokio::time::sleep(limit).await;
+    Ok(())
+}

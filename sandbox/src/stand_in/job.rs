@@ -1,0 +1,45 @@
+//! How a simulated job behaves. A manifest says so in its driver's annotations, so a real operator passes it on.
+
+use std::{collections::BTreeMap, time::Duration};
+
+pub const PREFIX: &str = "sandbox.sparkgate.dev/";
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// `submit-takes`: how long spark-submit runs before it creates the driver.
+    pub submit_takes: Duration,
+    /// `driver-late`: how long after a successful submission the driver appears.
+    pub driver_late: Option<Duration>,
+    /// `runs-for`
+    pub runs_for: Duration,
+    /// `stop-takes`: how long a deleted pod lingers.
+    pub stop_takes: Duration,
+    /// `exit-codes`: one for each execution; the last repeats.
+    pub exit_codes: Vec<i32>,
+    /// `stop-exit-code`: the exit code after SIGTERM.
+    pub stop_exit_code: i32,
+    /// `manual`: the node binds and removes the pod, and leaves its status to someone else.
+    pub manual: bool,
+    /// `unschedulable`: the scheduler's message for a pod that it never binds.
+    pub unschedulable: Option<String>,
+}
+
+impl Job {
+    pub fn from_annotations(annotations: &BTreeMap<String, String>) -> Self {
+        let text = |name: &str| annotations.get(&format!("{PREFIX}{name}"));
+        let duration = |name: &str| text(name).and_then(|text| humantime::parse_duration(text).ok());
+        let codes = |name: &str| {
+            text(name).and_then(|text| text.split(',').map(|code| code.trim().parse().ok()).collect::<Option<Vec<_>>>())
+        };
+        Self {
+            submit_takes: duration("submit-takes").unwrap_or(Duration::from_millis(300)),
+            driver_late: duration("driver-late"),
+            runs_for: duration("runs-for").unwrap_or(Duration::from_secs(5)),
+            stop_takes: duration("stop-takes").unwrap_or(Duration::from_secs(2)),
+            exit_codes: codes("exit-codes").unwrap_or_else(|| vec![0]),
+            stop_exit_code: codes("stop-exit-code").map_or(143, |codes| codes[0]),
+            manual: text("manual").is_some(),
+            unschedulable: text("unschedulable").cloned(),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Finds the programs that the sandbox runs: in a folder that the user names, or in a cache of pinned builds.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{IsTerminal, Read, Seek, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use rattler_conda_types::{Channel, ChannelConfig, Subdir};
+use sha2::{Digest, Sha256};
+
+/// A folder of programs to use in place of the pinned ones.
+pub const BIN_VARIABLE: &str = "SPARKGATE_SANDBOX_BIN";
+
+/// A conda-forge build for linux-64. These are statically linked, so they need no other package.
+struct Package {
+    file: &'static str,
+    sha256: &'static str,
+    programs: &'static [&'static str],
+}
+
+const PACKAGES: &[Package] = &[
+    Package {
+        file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
+        sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+        programs: &["etcd"],
+    },
+    Package {
+        file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
+        sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+        programs: &["kube-apiserver", "kube-controller-manager"],
+    },
+    Package {
+        file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+        sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+        programs: &["kubectl"],
+    },
+    Package {
+        file: "grpcurl-1.9.3-ha8f183a_1.conda",
+        sha256: "b530fbffe1789d187be1679353475913514f7e206c96a416d39dfb578af34346",
+        programs: &["grpcurl"],
+    },
+];
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The program's path. It is installed first if need be.
+pub async fn find(program: &str) -> Result<PathBuf> {
+    if let Some(folder) = variable(BIN_VARIABLE) {
+        let path = std::path::absolute(folder.join(program))?;
+        ensure!(path.is_file(), "{BIN_VARIABLE} is set, but {} does not exist", path.display());
+        return Ok(path);
+    }
+    let package = PACKAGES.iter().find(|package| package.programs.contains(&program));
+    let package = package.with_context(|| format!("no pinned package has {program}"))?;
+    let base =
+        variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache"))).unwrap_or_else(env::temp_dir);
+    let (cache, name) = (base.join("sparkgate"), package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
+    let folder = cache.join(name);
+    if !folder.exists() {
+        let advice =
+            format!("cannot install {program}; to use programs of your own, set {BIN_VARIABLE} to their folder");
+        install(package, &cache, &folder).await.context(advice)?;
+    }
+    Ok(folder.join(program))
+}
+
+async fn install(package: &'static Package, cache: &Path, folder: &Path) -> Result<()> {
+    ensure!(cfg!(all(target_os = "linux", target_arch = "x86_64")), "the pinned builds are for Linux on x86-64");
+    fs::create_dir_all(cache).with_context(|| format!("cannot create {}", cache.display()))?;
+    let lock = File::create(cache.join(format!("{}.lock", package.file)))?;
+    let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+    if folder.exists() {
+        return Ok(());
+    }
+    let mut archive = tempfile::tempfile_in(cache)?;
+    download(package, &mut archive).await?;
+    // Renamed into place, so that an interrupted install is never taken for a finished one.
+    let staging = tempfile::tempdir_in(cache)?;
+    let staging =
+        tokio::task::spawn_blocking(move || unpack(package, archive, staging.path()).map(|()| staging)).await??;
+    Ok(fs::rename(staging.keep(), folder)?)
+}
+
+async fn download(package: &Package, into: &mut File) -> Result<()> {
+    let channel = env::var("SPARKGATE_SANDBOX_CHANNEL").unwrap_or_else(|_| "conda-forge".into());
+    let channel = Channel::from_str(channel, &ChannelConfig::default_with_root_dir(env::temp_dir()))?;
+    let url = channel.platform_url(Subdir::Linux64).join(package.file)?;
+    sparkgate::install_crypto();
+    let client =
+        reqwest::Client::builder().connect_timeout(Duration::from_secs(20)).read_timeout(Duration::from_secs(120));
+    let mut response = client.build()?.get(url.as_str()).send().await?.error_for_status()?;
+    let style = ProgressStyle::with_template("Installing {msg} {wide_bar} {bytes}/{total_bytes}")?;
+    let bar = ProgressBar::new(response.content_length().unwrap_or(0)).with_style(style).with_message(package.file);
+    if !std::io::stderr().is_terminal() {
+        eprintln!("Installing {} ({} MiB)", package.file, bar.length().unwrap_or(0) >> 20);
+    }
+    let mut digest = Sha256::new();
+    while let Some(chunk) = response.chunk().await? {
+        digest.update(&chunk);
+        into.write_all(&chunk)?;
+        bar.inc(chunk.len() as u64);
+    }
+    bar.finish();
+    ensure!(hex::encode(digest.finalize()) == package.sha256, "{url} does not have the pinned SHA-256");
+    Ok(into.rewind()?)
+}
+
+fn unpack(package: &Package, archive: File, into: &Path) -> Result<()> {
+    let Some(stem) = package.file.strip_suffix(".conda") else {
+        return extract(package, bzip2::read::MultiBzDecoder::new(archive), into);
+    };
+    let mut zip = zip::ZipArchive::new(archive)?;
+    extract(package, zstd::Decoder::new(zip.by_name(&format!("pkg-{stem}.tar.zst"))?)?, into)
+}
+
+fn extract(package: &Package, tar: impl Read, into: &Path) -> Result<()> {
+    for entry in tar::Archive::new(tar).entries()? {
+        let mut entry = entry?;
+        let path = entry.path()?.into_owned();
+        if let Some(program) = package.programs.iter().find(|program| path == Path::new("bin").join(program)) {
+            entry.unpack(into.join(program))?;
+        }
+    }
+    match package.programs.iter().find(|program| !into.join(program).is_file()) {
+        Some(missing) => bail!("{} has no {missing}", package.file),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,109 @@
+//! What differs between operators: naming, labelling and reading status. To support another kind, write
+//! an [`Adapter`] and list it in [`ADAPTERS`].
+
+mod kubeflow;
+mod submission;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use sparkgate_crds::{FINALIZER, RUN_ID_LABEL};
+
+use crate::{name::Name, observed::Report};
+
+static ADAPTERS: &[&dyn Adapter] = &[&kubeflow::Kubeflow];
+
+/// A kind of custom resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub group: &'static str,
+    pub kind: &'static str,
+    pub plural: &'static str,
+}
+
+impl Type {
+    pub fn crd_name(&self) -> String {
+        format!("{}.{}", self.plural, self.group)
+    }
+}
+
+/// An object that the operator makes beside the pods: its API version, plural and name.
+pub type Companion = (&'static str, &'static str, String);
+
+pub trait Adapter: Sync {
+    fn resource(&self) -> Type;
+
+    /// The pod label whose value is the application's name.
+    fn name_label(&self) -> &'static str;
+
+    /// Readies a manifest that has passed intake, or says why it cannot run. Removes and returns its time
+    /// to live in seconds, since the operator would enforce that on a driver which we still follow.
+    fn prepare(&self, manifest: &mut Value, warnings: &mut Vec<String>) -> Result<Option<i64>, String>;
+
+    /// Makes every pod of the manifest carry the run's id.
+    fn label_pods(&self, manifest: &mut Value, run_id: &str);
+
+    /// The name of the object's current driver pod, or of the first if it has no status.
+    fn driver_name(&self, name: &Name, object: &Value) -> String;
+
+    /// The objects of a predecessor that could break this manifest's submission.
+    fn companions(&self, name: &Name, manifest: &Value) -> Vec<Companion>;
+
+    /// The value that a pod shares with the [`Report`] of the submission that made it.
+    fn submission_of(&self, pod_name: &str, labels: &BTreeMap<String, String>) -> Option<String>;
+
+    fn report(&self, name: &Name, object: &Value) -> Result<Report, serde_json::Error>;
+}
+
+/// One of the supported kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Kind(usize);
+
+impl Kind {
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..ADAPTERS.len()).map(Self)
+    }
+
+    pub fn of(api_version: &str, kind: &str) -> Option<Self> {
+        let (group, _) = api_version.split_once('/')?;
+        Self::all().find(|known| known.resource().group == group && known.resource().kind == kind)
+    }
+
+    pub fn adapter(self) -> &'static dyn Adapter {
+        ADAPTERS[self.0]
+    }
+
+    pub fn resource(self) -> Type {
+        self.adapter().resource()
+    }
+
+    /// The object to create for a run.
+    pub fn stamp(self, mut manifest: Value, run_id: &str) -> Value {
+        manifest["metadata"]["labels"][RUN_ID_LABEL] = run_id.into();
+        manifest["metadata"]["finalizers"] = [FINALIZER].into();
+        self.adapter().label_pods(&mut manifest, run_id);
+        manifest
+    }
+}
+
+/// Whether the gateway relies on this label, so that a manifest may not set it.
+pub fn is_reserved_label(key: &str) -> bool {
+    key.starts_with("sparkgate.dev/") || ADAPTERS.iter().any(|adapter| adapter.name_label() == key)
+}
+
+/// Removes reserved labels from the label maps at these JSON pointers, and from `sparkConf`.
+fn drop_reserved_labels(manifest: &mut Value, maps: &[&str]) {
+    for pointer in maps {
+        if let Some(labels) = manifest.pointer_mut(pointer).and_then(Value::as_object_mut) {
+            labels.retain(|key, _| !is_reserved_label(key));
+        }
+    }
+    if let Some(conf) = manifest.pointer_mut("/spec/sparkConf").and_then(Value::as_object_mut) {
+        let prefixes = ["spark.kubernetes.driver.label.", "spark.kubernetes.executor.label."];
+        conf.retain(|key, _| !prefixes.iter().any(|prefix| key.strip_prefix(prefix).is_some_and(is_reserved_label)));
+    }
+}
+
+fn spark_conf<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["spec"]["sparkConf"][key].as_str().filter(|value| !value.is_empty())
+}

@@ -1,0 +1,96 @@
+//! Tells watchers and the reconciler that something changed, so that nobody polls.
+//!
+//! A signal carries no data and signals merge, so a slow reader holds up nobody and queues nothing.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+
+use crate::name::Name;
+
+pub struct Changes {
+    watched: Mutex<HashMap<Name, watch::Sender<()>>>,
+    health: watch::Sender<()>,
+    work: mpsc::UnboundedSender<Name>,
+    /// Names for which one of the reconciler's reads is failing.
+    blind: Mutex<HashSet<Name>>,
+}
+
+impl Changes {
+    /// The receiver gets each name that the reconciler should look at.
+    pub fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<Name>) {
+        let (work, names) = mpsc::unbounded_channel();
+        let changes = Self { watched: Mutex::default(), health: watch::Sender::new(()), work, blind: Mutex::default() };
+        (Arc::new(changes), names)
+    }
+
+    pub fn reconcile(&self, name: Name) {
+        // The receiver goes only when the server stops.
+        let _ = self.work.send(name);
+    }
+
+    pub fn announce(&self, name: &Name) {
+        if let Some(watchers) = self.watched.lock().get(name) {
+            watchers.send_replace(());
+        }
+    }
+
+    /// Some cache, or the Lease, has become reliable or stopped being so.
+    pub fn health_changed(&self) {
+        self.health.send_replace(());
+    }
+
+    pub fn health(&self) -> watch::Receiver<()> {
+        self.health.subscribe()
+    }
+
+    /// Returns whether this is news.
+    pub fn set_blind(&self, name: &Name, blind: bool) -> bool {
+        let news = if blind { self.blind.lock().insert(name.clone()) } else { self.blind.lock().remove(name) };
+        if news {
+            self.announce(name);
+        }
+        news
+    }
+
+    pub fn is_blind(&self, name: &Name) -> bool {
+        self.blind.lock().contains(name)
+    }
+
+    pub fn subscribe(self: &Arc<Self>, name: &Name) -> Subscription {
+        let own = self.watched.lock().entry(name.clone()).or_default().subscribe();
+        Subscription { changes: self.clone(), name: name.clone(), own: Some(own), health: self.health() }
+    }
+}
+
+pub struct Subscription {
+    changes: Arc<Changes>,
+    name: Name,
+    own: Option<watch::Receiver<()>>,
+    health: watch::Receiver<()>,
+}
+
+impl Subscription {
+    /// Returns once the name's runs, or their staleness, may have changed since the last call.
+    pub async fn changed(&mut self) {
+        let Some(own) = &mut self.own else { return };
+        tokio::select! {
+            _ = own.changed() => {}
+            _ = self.health.changed() => {}
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let mut watched = self.changes.watched.lock();
+        self.own = None;
+        if watched.get(&self.name).is_some_and(|watchers| watchers.receiver_count() == 0) {
+            watched.remove(&self.name);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! A Kubernetes Event on the slot for each change of state. Events are a courtesy: no run waits for one.
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sparkgate_crds::{RUN_ID_LABEL, Slot, SparkSlot};
+use sparkgate_proto::State;
+use tokio::sync::mpsc;
+
+use super::{Connection, OUR_API, api::meta};
+
+pub const QUEUE: usize = 4096;
+const CONCURRENCY: usize = 4;
+
+pub struct Events(pub mpsc::Sender<Value>);
+
+impl Events {
+    pub fn record(&self, before: Option<&Slot>, after: &SparkSlot) {
+        for run in after.spec.runs.iter().map(|record| &record.run) {
+            if before.and_then(|slot| slot.by_id(&run.run_id)).is_some_and(|old| old.run.state == run.state) {
+                continue;
+            }
+            let why = [run.reason.as_deref(), run.message.as_deref()].into_iter().flatten();
+            let why: String = why.map(|part| format!(": {part}")).collect();
+            let now = Timestamp::now();
+            tracing::info!(namespace = run.namespace, name = run.name, run = run.run_id, "{}{why}", run.state);
+            let event = json!({
+                "metadata": {
+                    "name": format!("{}.{}.{}", run.name, run.run_id, run.sequence),
+                    "namespace": run.namespace,
+                    "labels": {RUN_ID_LABEL: run.run_id},
+                },
+                "involvedObject": {
+                    "apiVersion": OUR_API,
+                    "kind": "SparkSlot",
+                    "namespace": run.namespace,
+                    "name": run.name,
+                    "uid": after.metadata.uid,
+                },
+                "type": if run.state == State::Failed { "Warning" } else { "Normal" },
+                "reason": format!("{:?}", run.state),
+                "message": format!("Run {} is {}{why}", run.run_id, run.state),
+                "source": {"component": "sparkgate"},
+                "firstTimestamp": now,
+                "lastTimestamp": now,
+                "count": 1,
+            });
+            if self.0.try_send(event).is_err() {
+                tracing::warn!(run = run.run_id, "dropped an Event, since too many are waiting");
+            }
+        }
+    }
+}
+
+pub async fn publish(connection: Connection, mut queued: mpsc::Receiver<Value>) {
+    let connection = &connection;
+    let send = |event: Value| async move {
+        if let Err(error) = connection.collection("v1", "events", meta(&event, "namespace")).create(&event).await {
+            tracing::warn!("cannot record an Event: {error}");
+        }
+    };
+    stream::poll_fn(|context| queued.poll_recv(context)).for_each_concurrent(CONCURRENCY, send).await;
+}

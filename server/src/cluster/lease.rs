@@ -1,0 +1,136 @@
+//! Elects the one replica that reconciles, without comparing clocks.
+//!
+//! A follower takes the Lease after seeing it unchanged for its whole duration. The leader counts from before
+//! it sent its last renewal and stops at three quarters of that, so it has stopped before anyone else begins.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    Changes,
+    api::{ApiError, Collection, version_of},
+};
+
+const FOLLOWER_POLL: Duration = Duration::from_millis(500);
+
+pub struct Lease {
+    leases: Collection,
+    identity: String,
+    duration: Duration,
+    changes: Arc<Changes>,
+    state: Mutex<Knowledge>,
+}
+
+struct Knowledge {
+    /// The Lease as last read or written, and since when it has had that version.
+    record: Option<Value>,
+    since: Instant,
+    held_until: Option<Instant>,
+}
+
+impl Lease {
+    pub const NAME: &str = "sparkgate";
+
+    pub fn new(leases: Collection, duration: Duration, changes: Arc<Changes>) -> Arc<Self> {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "sparkgate".into());
+        let identity = format!("{host}_{}", uuid::Uuid::new_v4());
+        let state = Mutex::new(Knowledge { record: None, since: Instant::now(), held_until: None });
+        Arc::new(Self { leases, identity, duration, changes, state })
+    }
+
+    /// Whether this replica may act at this instant.
+    pub fn is_held(&self) -> bool {
+        self.state.lock().held_until.is_some_and(|until| Instant::now() < until)
+    }
+
+    /// Whether some replica has acted as the leader lately.
+    pub fn has_leader(&self) -> bool {
+        self.state.lock().since.elapsed() < self.duration.mul_f32(1.25)
+    }
+
+    pub async fn run(self: Arc<Self>) {
+        let (mut announced, mut failing) = ((false, true), false);
+        loop {
+            let attempt = timeout(self.duration / 3, self.claim()).await;
+            match attempt.unwrap_or_else(|_| Err(ApiError::NoAnswer("timed out".into()))) {
+                Err(error) if !error.is_conflict() && !std::mem::replace(&mut failing, true) => {
+                    tracing::warn!("cannot reach the Lease in {}: {error}", self.leases.path());
+                }
+                outcome => failing &= outcome.is_err(),
+            }
+            let now = (self.is_held(), self.has_leader());
+            if now != announced {
+                if now.0 != announced.0 {
+                    tracing::info!("this replica {} the leader", if now.0 { "is" } else { "is no longer" });
+                }
+                announced = now;
+                self.changes.health_changed();
+            }
+            sleep(if now.0 && !failing { self.duration / 4 } else { FOLLOWER_POLL.min(self.duration / 8) }).await;
+        }
+    }
+
+    /// Renews the Lease, takes it if it is free or has lapsed, or notes that its holder lives.
+    async fn claim(&self) -> Result<(), ApiError> {
+        // The record is taken, so that after a failed write it is read again.
+        let held = self.is_held();
+        let cached = self.state.lock().record.take_if(|_| held);
+        let record = match cached {
+            Some(record) => Some(record),
+            None => self.leases.get(Self::NAME).await?,
+        };
+        let Some(mut record) = record else {
+            // Someone has deleted the Lease, and its holder may not know yet.
+            let waited = {
+                let state = self.state.lock();
+                state.record.is_none() || state.since.elapsed() > self.duration
+            };
+            return if waited { self.write(json!({"metadata": {"name": Self::NAME}})).await } else { Ok(()) };
+        };
+        let holder = record["spec"]["holderIdentity"].as_str().unwrap_or_default();
+        if !holder.is_empty() && holder != self.identity {
+            let mut state = self.state.lock();
+            state.held_until = None;
+            if state.record.as_ref().map(version_of) != Some(version_of(&record)) {
+                (state.record, state.since) = (Some(record), Instant::now());
+                return Ok(());
+            }
+            let theirs = record["spec"]["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
+            if state.since.elapsed() <= theirs {
+                return Ok(());
+            }
+        }
+        self.write(record.take()).await
+    }
+
+    async fn write(&self, mut record: Value) -> Result<(), ApiError> {
+        record["spec"] = json!({
+            "holderIdentity": self.identity,
+            "leaseDurationSeconds": self.duration.as_secs_f64().ceil() as u64,
+            "renewTime": format!("{:.6}", Timestamp::now()),
+        });
+        let sent = Instant::now();
+        let is_new = version_of(&record) == 0;
+        let stored =
+            if is_new { self.leases.create(&record).await? } else { self.leases.replace(Self::NAME, &record).await? };
+        *self.state.lock() =
+            Knowledge { record: Some(stored), since: sent, held_until: Some(sent + self.duration.mul_f32(0.75)) };
+        Ok(())
+    }
+
+    /// Lets another replica take over at once. Call it only after all work, and `run`, have stopped.
+    pub async fn release(&self) -> Result<(), ApiError> {
+        self.state.lock().held_until = None;
+        match self.leases.get(Self::NAME).await? {
+            Some(mut record) if record["spec"]["holderIdentity"] == *self.identity => {
+                record["spec"]["holderIdentity"] = Value::Null;
+                self.leases.replace(Self::NAME, &record).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+}

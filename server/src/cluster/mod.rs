@@ -1,0 +1,164 @@
+//! The gateway's only door to Kubernetes: one shared watch for each resource, and live requests.
+
+pub mod api;
+mod cache;
+mod changes;
+mod events;
+mod lease;
+mod optional;
+mod store;
+mod views;
+mod watch;
+
+use std::{sync::Arc, time::Duration};
+
+use sparkgate_crds::SparkSlot;
+use tokio::{sync::mpsc, task::JoinSet};
+
+pub use cache::{Cache, View};
+pub use changes::Changes;
+pub use lease::Lease;
+pub use optional::Optional;
+pub use views::Archived;
+
+use self::{api::Collection, events::Events, watch::Watch};
+use crate::{
+    adapter::Kind,
+    name::Name,
+    observed::{Application, Pod, Warning},
+};
+
+const OUR_API: &str = "sparkgate.dev/v1";
+
+/// A client, and the part of the cluster that it serves.
+#[derive(Clone)]
+pub struct Connection {
+    pub client: kube::Client,
+    /// Empty for all.
+    pub namespaces: Vec<String>,
+    pub watch_period: Duration,
+    pub changes: Arc<Changes>,
+}
+
+impl Connection {
+    /// A namespace's objects, or with "" those of all.
+    pub fn collection(&self, api_version: &str, plural: &str, namespace: &str) -> Collection {
+        Collection::new(&self.client, api_version, plural, Some(namespace).filter(|namespace| !namespace.is_empty()))
+    }
+
+    pub fn definitions(&self) -> Collection {
+        self.collection("apiextensions.k8s.io/v1", "customresourcedefinitions", "")
+    }
+
+    pub fn leases(&self, namespace: &str) -> Collection {
+        self.collection("coordination.k8s.io/v1", "leases", namespace)
+    }
+
+    /// The served namespaces, or "" alone for all.
+    pub fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.iter().map(String::as_str).chain(self.namespaces.is_empty().then_some(""))
+    }
+
+    pub fn serves(&self, namespace: &str) -> bool {
+        self.scopes().any(|scope| scope.is_empty() || scope == namespace)
+    }
+
+    fn watch<T>(
+        &self,
+        cache: &Arc<Cache<T>>,
+        collection: Collection,
+        scope: &str,
+        filter: Vec<(&'static str, String)>,
+    ) -> Watch<T> {
+        Watch { cache: cache.clone(), collection, scope: scope.into(), filter, period: self.watch_period }
+    }
+
+    fn watches<T: View>(
+        &self,
+        cache: &Arc<Cache<T>>,
+        api_version: &str,
+        plural: &str,
+        filter: &[(&'static str, &str)],
+    ) -> Vec<impl Future<Output = ()> + Send + use<T>> {
+        let filter: Vec<_> = filter.iter().map(|(key, value)| (*key, (*value).to_owned())).collect();
+        let watch = |scope| self.watch(cache, self.collection(api_version, plural, scope), scope, filter.clone());
+        self.scopes().map(|scope| watch(scope).run()).collect()
+    }
+}
+
+pub struct Cluster {
+    pub connection: Connection,
+    pub slots: Arc<Cache<SparkSlot>>,
+    pub archive: Arc<Cache<Archived>>,
+    pub pods: Arc<Cache<Pod>>,
+    pub warnings: Arc<Cache<Warning>>,
+    applications: Vec<(Kind, Arc<Optional<Application>>)>,
+    events: Events,
+}
+
+impl Cluster {
+    /// Every Spark pod has this label, so no other pod is watched.
+    pub const SPARK_POD_LABEL: &str = "spark-role";
+
+    /// Starts the watches as tasks of the set.
+    pub fn start(connection: Connection, tasks: &mut JoinSet<()>) -> Arc<Self> {
+        let changes = &connection.changes;
+        let reconcile = || {
+            let changes = changes.clone();
+            move |name| changes.reconcile(name)
+        };
+        let announce = || {
+            let changes = changes.clone();
+            move |name| {
+                changes.announce(&name);
+                changes.reconcile(name);
+            }
+        };
+        let (slots, archive) = (Cache::new(changes, announce()), Cache::new(changes, announce()));
+        let pods: Arc<Cache<Pod>> = Cache::new(changes, reconcile());
+        let warnings = Cache::new(changes, {
+            let (pods, reconcile) = (pods.clone(), reconcile());
+            move |pod: Name| {
+                if let Some(application) = pods.last_seen(&pod).and_then(|pod| pod.application.clone()) {
+                    reconcile(Name::new(&pod.namespace, &application));
+                }
+            }
+        });
+        let pod_warnings = [("fieldSelector", "type=Warning,involvedObject.kind=Pod")];
+        spawn_all(tasks, connection.watches(&slots, OUR_API, "sparkslots", &[]));
+        spawn_all(tasks, connection.watches(&archive, OUR_API, "sparkruns", &[]));
+        spawn_all(tasks, connection.watches(&pods, "v1", "pods", &[("labelSelector", Self::SPARK_POD_LABEL)]));
+        spawn_all(tasks, connection.watches(&warnings, "v1", "events", &pod_warnings));
+        let optional = |kind: Kind| (kind, Optional::new(&connection, kind.resource(), reconcile()));
+        let applications: Vec<_> = Kind::all().map(optional).collect();
+        spawn_all(tasks, applications.iter().map(|(_, optional)| optional.clone().run()));
+        let (sender, queued) = mpsc::channel(events::QUEUE);
+        tasks.spawn(events::publish(connection.clone(), queued));
+        Arc::new(Self { connection, slots, archive, pods, warnings, applications, events: Events(sender) })
+    }
+
+    pub fn applications(&self, kind: Kind) -> &Optional<Application> {
+        let found = self.applications.iter().find(|(known, _)| *known == kind);
+        &found.expect("every kind is watched").1
+    }
+
+    pub fn pods_in(&self, namespace: &str) -> Collection {
+        self.connection.collection("v1", "pods", namespace)
+    }
+
+    /// Why the runs of this namespace, and of this kind if one is given, may have moved on unseen.
+    pub fn fault(&self, namespace: &str, kind: Option<Kind>) -> Option<String> {
+        let mut kinds = Kind::all().filter(|known| kind.is_none_or(|kind| kind == *known));
+        let own = self.slots.fault(namespace).or_else(|| self.pods.fault(namespace));
+        own.or_else(|| kinds.find_map(|kind| self.applications(kind).fault(namespace)))
+    }
+
+    /// Whether every cache that decisions rest on has been filled.
+    pub fn is_synced(&self) -> bool {
+        self.connection.scopes().all(|scope| self.fault(scope, None).or_else(|| self.archive.fault(scope)).is_none())
+    }
+}
+
+fn spawn_all(tasks: &mut JoinSet<()>, futures: impl IntoIterator<Item = impl Future<Output = ()> + Send + 'static>) {
+    futures.into_iter().for_each(|future| drop(tasks.spawn(future)));
+}

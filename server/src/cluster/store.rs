@@ -1,0 +1,76 @@
+//! Live reads and writes of slots and SparkRuns. Each reply goes into the cache, which tells the watchers.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use sparkgate_crds::{ArchivedRun, FORMAT, NAME_LABEL, Record, Slot, SparkRun, SparkSlot};
+
+use super::{
+    Archived, Cluster, OUR_API, View,
+    api::{ApiError, Collection},
+};
+use crate::name::Name;
+
+impl Cluster {
+    pub fn slots_in(&self, namespace: &str) -> Collection {
+        self.connection.collection(OUR_API, "sparkslots", namespace)
+    }
+
+    pub fn archive_in(&self, namespace: &str) -> Collection {
+        self.connection.collection(OUR_API, "sparkruns", namespace)
+    }
+
+    pub async fn read_slot(&self, name: &Name) -> Result<Option<Arc<SparkSlot>>, ApiError> {
+        let slot = self.slots_in(&name.namespace).get(&name.name).await?;
+        slot.map(|slot| self.slots.learn(slot).map_err(ApiError::NoAnswer)).transpose()
+    }
+
+    /// Stores the slot if it is still as `before`, or still does not exist.
+    pub async fn commit(
+        &self,
+        name: &Name,
+        before: Option<&SparkSlot>,
+        after: Slot,
+    ) -> Result<Arc<SparkSlot>, ApiError> {
+        let (slots, mut slot) = (self.slots_in(&name.namespace), SparkSlot::new(&name.name, after));
+        let stored = match before {
+            Some(before) => {
+                slot.metadata = before.metadata.clone();
+                slots.replace(&name.name, &slot).await?
+            }
+            None => slots.create(&slot).await?,
+        };
+        let stored = self.slots.learn(stored).map_err(ApiError::NoAnswer)?;
+        self.events.record(before.map(|slot| &slot.spec), &stored);
+        Ok(stored)
+    }
+
+    /// `object` is the SparkRun's own name.
+    pub async fn read_archived(&self, name: &Name, object: &str) -> Result<Option<Arc<Archived>>, ApiError> {
+        let run = self.archive_in(&name.namespace).get(object).await?;
+        run.map(|run| self.archive.learn(run).map_err(ApiError::NoAnswer)).transpose()
+    }
+
+    pub async fn list_archived(&self, name: &Name) -> Result<Vec<Archived>, ApiError> {
+        let runs = self.archive_in(&name.namespace).select(&format!("{NAME_LABEL}={}", name.name)).await?;
+        runs.into_iter().map(|run| Archived::decode(run).map_err(ApiError::NoAnswer)).collect()
+    }
+
+    /// Makes sure that a SparkRun holds this finished run.
+    pub async fn archive_run(&self, name: &Name, record: &Record) -> Result<(), ApiError> {
+        let object = name.archive_of_id(&record.run.run_id).ok_or(ApiError::NoAnswer("a malformed run id".into()))?;
+        let mut run = SparkRun::new(&object, ArchivedRun { format: FORMAT, record: record.clone() });
+        run.metadata.labels = Some(BTreeMap::from([(NAME_LABEL.into(), name.name.clone())]));
+        let archive = self.archive_in(&name.namespace);
+        let conflict = match archive.create(&run).await {
+            Ok(created) => return self.archive.learn(created).map(drop).map_err(ApiError::NoAnswer),
+            Err(error) if error.is_conflict() => error,
+            Err(error) => return Err(error),
+        };
+        match self.read_archived(name, &object).await? {
+            Some(existing) if existing.record.run.run_id == record.run.run_id => Ok(()),
+            // An earlier use of the key, which has outlasted its slot.
+            Some(expired) => archive.delete(&object, &expired.uid, None, false).await.and(Err(conflict)),
+            None => Err(conflict),
+        }
+    }
+}

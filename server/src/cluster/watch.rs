@@ -1,0 +1,96 @@
+//! Keeps a cache in step with the API server, and marks it unreliable whenever it may not be.
+//!
+//! kube's watcher shows neither a recovery nor a silent connection, and both decide `stale`. Here each watch
+//! asks the API server to end it after a set time, so one that ends early was cut and one that overruns is silent.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures::TryStreamExt;
+use kube::core::WatchEvent;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    api::{ApiError, Collection},
+    cache::{Cache, Entry, View},
+};
+
+/// After a fault, a watch this long must end cleanly, which also catches the cache up.
+const PROBE_SECONDS: u64 = 1;
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(2);
+
+pub struct Watch<T> {
+    pub cache: Arc<Cache<T>>,
+    pub collection: Collection,
+    /// The collection's namespace, or "".
+    pub scope: String,
+    pub filter: Vec<(&'static str, String)>,
+    /// How long each watch lasts. Silence is noticed within one and a half times this.
+    pub period: Duration,
+}
+
+impl<T: View> Watch<T> {
+    pub async fn run(self) {
+        let filter: Vec<(&str, &str)> = self.filter.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        let (mut version, mut healthy, mut backoff) = (None, true, FIRST_BACKOFF);
+        loop {
+            match self.round(&filter, &mut version, healthy).await {
+                Ok(()) => (healthy, backoff) = (true, FIRST_BACKOFF),
+                Err(error) => {
+                    // The version is too old, or from an etcd that has since been restored.
+                    if error.code() == Some(410) || error.says("Too large resource version") {
+                        version = None;
+                    }
+                    let fault = format!("cannot watch {}: {error}", self.collection.path());
+                    if self.cache.set_fault(&self.scope, Some(fault.clone())) {
+                        tracing::warn!("{fault}");
+                    }
+                    sleep(backoff).await;
+                    (healthy, backoff) = (false, MAX_BACKOFF.min(backoff * 2));
+                }
+            }
+        }
+    }
+
+    async fn round(&self, filter: &[(&str, &str)], version: &mut Option<u64>, healthy: bool) -> Result<(), ApiError> {
+        if version.is_none() {
+            let mut entries = Vec::new();
+            let listed = self.collection.list(filter, |object| entries.push(Entry::new(object))).await?;
+            self.cache.replace(&self.scope, entries, listed);
+            *version = Some(listed);
+            if healthy {
+                self.cache.set_fault(&self.scope, None);
+            }
+        }
+        let seconds = if healthy { self.period.as_secs().max(PROBE_SECONDS) } else { PROBE_SECONDS };
+        let (began, asked) = (Instant::now(), Duration::from_secs(seconds));
+        let followed = timeout(asked + self.period / 2, self.follow(filter, version.get_or_insert(0), seconds)).await;
+        followed.map_err(|_| ApiError::NoAnswer("the connection has gone silent".into()))??;
+        if began.elapsed() < asked.mul_f32(0.9) {
+            return Err(ApiError::NoAnswer("the watch was cut".into()));
+        }
+        if !healthy && self.cache.set_fault(&self.scope, None) {
+            tracing::info!("watching {} again", self.collection.path());
+        }
+        Ok(())
+    }
+
+    async fn follow(&self, filter: &[(&str, &str)], version: &mut u64, seconds: u64) -> Result<(), ApiError> {
+        let mut events = pin!(self.collection.watch(filter, *version, seconds).await?);
+        while let Some(event) = events.try_next().await? {
+            let (object, deleted) = match event {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
+                WatchEvent::Deleted(object) => (object, true),
+                WatchEvent::Bookmark(bookmark) => {
+                    *version = bookmark.metadata.resource_version.parse().unwrap_or(0).max(*version);
+                    continue;
+                }
+                WatchEvent::Error(status) => return Err(ApiError::Status(status)),
+            };
+            *version = super::api::version_of(&object);
+            self.cache.apply(&self.scope, Entry::new(object), deleted);
+        }
+        self.cache.bookmark(&self.scope, *version);
+        Ok(())
+    }
+}

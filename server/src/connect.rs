@@ -1,0 +1,67 @@
+//! Reaches the cluster at start-up, and says what to do if it is not fit for use.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+
+use crate::cluster::{Connection, api::ApiError};
+
+/// Chooses the source explicitly: kube's own inference falls back to the pod's cluster when a kubeconfig is broken.
+pub async fn config(kubeconfig: Option<&Path>) -> Result<Config> {
+    let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() && std::env::var_os("KUBECONFIG").is_none();
+    let file = match kubeconfig {
+        Some(path) => {
+            Some(Kubeconfig::read_from(path).with_context(|| format!("cannot use --kubeconfig {}", path.display()))?)
+        }
+        None if in_pod => None,
+        None => Some(Kubeconfig::read().context("found no cluster; name one with --kubeconfig FILE")?),
+    };
+    let mut config = match file {
+        Some(file) => Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+            .await
+            .context("cannot use the kubeconfig")?,
+        None => Config::incluster().context("cannot use the pod's service account")?,
+    };
+    config.default_retry = false;
+    Ok(config)
+}
+
+pub async fn check(connection: &Connection, server: &str, lease_namespace: &str) -> Result<()> {
+    let advise = |error: ApiError| match error.code() {
+        Some(401) => {
+            anyhow!("the cluster at {server} refuses the credentials: {error}; renew them, or use another --kubeconfig")
+        }
+        Some(403) => {
+            anyhow!("{error}; grant the rights that docs/running.md lists, or narrow the server with --namespace")
+        }
+        _ => anyhow!(
+            "cannot reach the cluster at {server}: {error}; check that it is up, and that --kubeconfig names the right one"
+        ),
+    };
+    for scope in connection.scopes() {
+        for plural in ["sparkslots", "sparkruns"] {
+            match connection.collection("sparkgate.dev/v1", plural, scope).probe().await {
+                Err(error) if error.code() == Some(404) => bail!(
+                    "the cluster has no CRD {plural}.sparkgate.dev; install it with: sparkgate-server crds | kubectl apply --server-side -f -"
+                ),
+                // A new CRD's storage answers so for a moment.
+                Err(error) if error.code() == Some(429) => {}
+                probed => probed.map_err(advise)?,
+            }
+        }
+        connection.collection("v1", "pods", scope).probe().await.map_err(advise)?;
+    }
+    let trial = serde_json::json!({"metadata": {"name": crate::cluster::Lease::NAME}});
+    match connection.leases(lease_namespace).dry_run(&trial).await {
+        Err(error) if error.is_missing_namespace() => {
+            bail!(
+                "the Lease's namespace {lease_namespace} does not exist; create it, or name another with --lease-namespace"
+            )
+        }
+        tried => tried.map_err(advise),
+    }
+}

@@ -1,0 +1,79 @@
+//! The server's command line. Each flag is also `SPARKGATE_<FLAG>` in the environment.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::name::check_namespace;
+
+/// A REST and gRPC gateway that submits Spark jobs to Kubernetes without races.
+#[derive(Parser)]
+#[command(name = "sparkgate-server", version)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the CRDs that the cluster needs, as YAML.
+    Crds,
+    /// Print the OpenAPI document.
+    Openapi,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct Flags {
+    /// The cluster to serve [default: the pod's own, else $KUBECONFIG or ~/.kube/config]
+    #[arg(long, env = "SPARKGATE_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The address for both REST and gRPC. It must be on loopback, since callers are not authenticated.
+    #[arg(long, env = "SPARKGATE_LISTEN", default_value = "127.0.0.1:8080", value_name = "IP:PORT")]
+    pub listen: SocketAddr,
+
+    /// Serve only this namespace; can be repeated [default: all]
+    #[arg(long = "namespace", env = "SPARKGATE_NAMESPACE", value_delimiter = ',', value_parser = namespace, value_name = "NS")]
+    pub namespaces: Vec<String>,
+
+    /// Where the leader's Lease lives [default: the kubeconfig's or the pod's namespace]
+    #[arg(long, env = "SPARKGATE_LEASE_NAMESPACE", value_parser = namespace, value_name = "NS")]
+    pub lease_namespace: Option<String>,
+
+    /// How long a dead leader holds up work.
+    #[arg(long, env = "SPARKGATE_LEASE_DURATION", default_value = "15s", value_parser = duration(1, 3600))]
+    pub lease_duration: Duration,
+
+    /// How long a run may take to start, unless its request says otherwise.
+    #[arg(long, env = "SPARKGATE_START_TIMEOUT", default_value = "15m", value_parser = duration(1, YEAR))]
+    pub start_timeout: Duration,
+
+    /// How long to wait for a driver that may still appear. Keep it above your slowest spark-submit.
+    #[arg(long, env = "SPARKGATE_DRIVER_GRACE", default_value = "30s", value_parser = duration(0, 3600))]
+    pub driver_grace: Duration,
+
+    /// How long a finished run, and so its key, is kept.
+    #[arg(long, env = "SPARKGATE_RETENTION", default_value = "72h", value_parser = duration(600, 10 * YEAR))]
+    pub retention: Duration,
+
+    /// Past this many finished runs, the oldest go early. This protects etcd.
+    #[arg(long, env = "SPARKGATE_MAX_RETAINED_RUNS", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_retained_runs: u32,
+}
+
+const YEAR: u64 = 365 * 24 * 3600;
+
+fn namespace(text: &str) -> Result<String, String> {
+    check_namespace(text.trim()).map(|()| text.trim().into()).map_err(|problem| problem.detail)
+}
+
+fn duration(least: u64, most: u64) -> impl Fn(&str) -> Result<Duration, String> + Clone {
+    let (least, most) = (Duration::from_secs(least), Duration::from_secs(most));
+    move |text| match humantime::parse_duration(text).map_err(|error| error.to_string())? {
+        short if short < least => Err(format!("it must be at least {}", humantime::format_duration(least))),
+        long if long > most => Err(format!("it must be at most {}h", most.as_secs() / 3600)),
+        duration => Ok(duration),
+    }
+}

@@ -1,0 +1,148 @@
+//! The gRPC face of the service, with health and reflection.
+
+use std::sync::Arc;
+
+use axum::{Router, middleware::map_response, response::Response};
+use futures::{StreamExt, stream::BoxStream};
+use sparkgate_proto::{
+    self as api,
+    v1::{
+        self,
+        gateway_server::{Gateway, GatewayServer},
+    },
+};
+use tonic::{Code, Request, Status, service::Routes};
+use tonic_health::pb::health_server::{Health, HealthServer};
+
+use crate::{
+    intake,
+    service::{Service, Submission},
+};
+
+pub const SERVICE_NAME: &str = v1::gateway_server::SERVICE_NAME;
+
+pub fn router(service: Arc<Service>, health: HealthServer<impl Health>) -> anyhow::Result<Router> {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(v1::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+    };
+    let gateway = GatewayServer::new(Grpc(service)).max_decoding_message_size(2 * intake::MAX_BYTES);
+    let routes = Routes::new(gateway).add_service(health).add_service(reflection().build_v1()?);
+    Ok(routes.add_service(reflection().build_v1alpha()?).into_axum_router().layer(map_response(oversize)))
+}
+
+/// tonic refuses a message over its limit with OUT_OF_RANGE, where the contract has TOO_LARGE.
+async fn oversize(response: Response) -> Response {
+    match Status::from_header_map(response.headers()) {
+        Some(status) if status.code() == Code::OutOfRange => Status::from(intake::too_large()).into_http(),
+        _ => response,
+    }
+}
+
+struct Grpc(Arc<Service>);
+
+type Reply<T> = Result<tonic::Response<T>, Status>;
+
+fn reply<T>(message: impl Into<T>) -> Reply<T> {
+    Ok(tonic::Response::new(message.into()))
+}
+
+fn given(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T, api::Problem> {
+    T::try_from(number).map_err(|_| api::Problem::invalid(field, format!("{number} is not a value of {field}")))
+}
+
+#[tonic::async_trait]
+impl Gateway for Grpc {
+    async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::RunResult> {
+        let r = request.into_inner();
+        let params = api::SubmitParams {
+            start_timeout_seconds: r.start_timeout_seconds,
+            strict: r.strict,
+            dry_run: r.dry_run,
+            if_changed: match known("ifChanged", r.if_changed)? {
+                v1::IfChanged::Replay => api::IfChanged::Replay,
+                v1::IfChanged::Reject | v1::IfChanged::Unspecified => api::IfChanged::Reject,
+            },
+            fence: r.fence,
+        };
+        let submission = Submission {
+            namespace: &r.namespace,
+            name: &r.name,
+            key: &r.idempotency_key,
+            manifest: r.manifest.as_bytes(),
+        };
+        reply(self.0.submit(submission, params).await?.result)
+    }
+
+    async fn replace(&self, request: Request<v1::ReplaceRequest>) -> Reply<v1::RunResult> {
+        let r = request.into_inner();
+        let params = api::ReplaceParams {
+            start_timeout_seconds: r.start_timeout_seconds,
+            strict: r.strict,
+            dry_run: r.dry_run,
+            expected_run_id: given(r.expected_run_id),
+        };
+        let submission = Submission {
+            namespace: &r.namespace,
+            name: &r.name,
+            key: &r.idempotency_key,
+            manifest: r.manifest.as_bytes(),
+        };
+        reply(self.0.replace(submission, params).await?.result)
+    }
+
+    async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::RunResult> {
+        let r = request.into_inner();
+        let params = api::CancelParams {
+            run_id: given(r.run_id),
+            idempotency_key: given(r.idempotency_key),
+            fence: r.fence,
+            delay_seconds: r.delay_seconds,
+            message: given(r.message),
+            force: r.force,
+        };
+        reply(self.0.cancel(&r.namespace, &r.name, params).await?.result)
+    }
+
+    async fn get(&self, request: Request<v1::GetRequest>) -> Reply<v1::Run> {
+        let r = request.into_inner();
+        let until = match known("until", r.until)? {
+            v1::Until::Unspecified => None,
+            v1::Until::Running => Some(api::Until::Running),
+            v1::Until::Final => Some(api::Until::Final),
+        };
+        let params = api::GetParams { idempotency_key: given(r.idempotency_key), until, wait_seconds: r.wait_seconds };
+        reply(self.0.get(&r.namespace, &r.name, given(r.run_id), params).await?)
+    }
+
+    type WatchStream = BoxStream<'static, Result<v1::Run, Status>>;
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
+        let r = request.into_inner();
+        let runs = self.0.watch(&r.namespace, &r.name, given(r.run_id), r.after).await?;
+        reply(runs.map(|run| Ok(run?.into())).boxed())
+    }
+
+    async fn list_runs(&self, request: Request<v1::ListRunsRequest>) -> Reply<v1::RunPage> {
+        let r = request.into_inner();
+        let params = api::ListRunsParams { page_size: Some(r.page_size), page_token: given(r.page_token) };
+        reply(self.0.list_runs(&r.namespace, &r.name, params).await?)
+    }
+
+    async fn list(&self, request: Request<v1::ListRequest>) -> Reply<v1::RunPage> {
+        let r = request.into_inner();
+        reply(self.0.list(api::ListParams {
+            namespace: given(r.namespace),
+            state: (r.state != 0).then(|| api::State::from_number(r.state)).transpose()?,
+            label_selector: given(r.label_selector),
+            page_size: Some(r.page_size),
+            page_token: given(r.page_token),
+        })?)
+    }
+}

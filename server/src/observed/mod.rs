@@ -1,0 +1,170 @@
+//! What the gateway knows about one name's objects, in terms that no longer depend on the operator.
+
+mod pod;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sparkgate_crds::Verdict;
+
+pub use pod::{Disturbance, Exit, Pod, Role};
+
+use crate::adapter::Kind;
+
+/// The result of a read. A failed read says nothing about whether the object exists.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Observation<T> {
+    Present(T),
+    #[default]
+    Absent,
+    Unreadable(String),
+}
+
+impl<T> Observation<T> {
+    /// The object if it exists, or why that is unknown.
+    pub fn known(self) -> Result<Option<T>, String> {
+        match self {
+            Self::Present(value) => Ok(Some(value)),
+            Self::Absent => Ok(None),
+            Self::Unreadable(cause) => Err(cause),
+        }
+    }
+}
+
+impl<T, E: ToString> From<Result<Option<T>, E>> for Observation<T> {
+    fn from(read: Result<Option<T>, E>) -> Self {
+        match read {
+            Ok(Some(value)) => Self::Present(value),
+            Ok(None) => Self::Absent,
+            Err(error) => Self::Unreadable(error.to_string()),
+        }
+    }
+}
+
+/// Everything of one name, at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// The operator's object, for each kind that the cluster has.
+    pub applications: Vec<(Kind, Observation<Arc<Application>>)>,
+    /// The pods labelled as this name's.
+    pub pods: Observation<Vec<Arc<Pod>>>,
+    /// The last state of drivers that were deleted lately, oldest first.
+    pub departed: Vec<Arc<Pod>>,
+    /// Rises whenever the watch on pods may have missed one.
+    pub pod_watch_gaps: u64,
+    /// The warnings about drivers that have not started. A failed mount is reported nowhere else.
+    pub warnings: Vec<Arc<Warning>>,
+    /// The run ids on the objects above that belong to SparkRuns.
+    pub archived: Vec<String>,
+    /// Runs that finished before this time are past their retention.
+    pub retention_cutoff: Timestamp,
+    /// A live read agreed with all of the above. Only then are the fields below filled in.
+    pub confirmed: bool,
+    /// Pods that are not this name's, yet hold the name of one of its drivers.
+    pub strangers: Vec<Arc<Pod>>,
+    /// A predecessor's objects that a new submission would trip over.
+    pub leftovers: Observation<Vec<Leftover>>,
+}
+
+/// An operator's object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Application {
+    pub kind: Kind,
+    pub uid: String,
+    pub version: u64,
+    pub run_id: Option<String>,
+    pub deleting: bool,
+    pub finalizers: Vec<String>,
+    pub report: Report,
+}
+
+impl Application {
+    /// Whether it carries our finalizer.
+    pub fn held(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == sparkgate_crds::FINALIZER)
+    }
+
+    /// Whether it is at work or may yet be. The operator can call it failed while its driver runs.
+    pub fn is_live(&self, pods: &[Arc<Pod>]) -> bool {
+        let driver_runs = pods.iter().any(|pod| pod.role == Role::Driver && pod.may_run() && !pod.deleting);
+        !self.deleting && (!self.report.phase.is_over() || driver_runs)
+    }
+}
+
+/// What an operator says about its object, and what its restart policy allows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Report {
+    pub phase: Phase,
+    /// The operator's own word for the state.
+    pub state: Option<String>,
+    /// The operator may be creating a driver at this moment.
+    pub submitting: bool,
+    /// The operator would run the job again after a successful driver.
+    pub repeats: bool,
+    /// The operator would run the job again after a failed driver.
+    pub retries: bool,
+    /// How long the operator waits before it runs the job again.
+    pub retry_delay_seconds: i64,
+    pub executions: i32,
+    /// Names the submission that this report is about, as in [`Pod::submission`].
+    pub submission: Option<String>,
+    pub driver_name: String,
+    pub spark_application_id: Option<String>,
+    pub ui_url: Option<String>,
+    pub executors_finished: i32,
+    pub executors_failed: i32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Phase {
+    /// The operator has reported nothing.
+    #[default]
+    New,
+    Suspended,
+    /// The operator follows a driver.
+    Active,
+    /// The operator is going to submit again, for this reason.
+    Restarting(String),
+    Succeeded,
+    Failed(Failure, Verdict),
+}
+
+impl Phase {
+    /// Whether the operator is done with the application.
+    pub fn is_over(&self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed(..))
+    }
+}
+
+/// What an operator's failure rests on, which decides how far to believe it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Failure {
+    /// It did not find the driver, perhaps only because its cache lagged.
+    DriverMissing,
+    /// A pod held the driver's name, perhaps the run's own driver.
+    Collision,
+    /// It saw the driver fail.
+    Driver,
+    /// Its own decision, such as a failed submission.
+    Operator,
+}
+
+/// A warning Event about a pod.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Warning {
+    pub pod_uid: String,
+    pub version: u64,
+    pub about_volume: bool,
+    pub about_scheduling: bool,
+    pub message: String,
+}
+
+/// An object of a predecessor's, besides its pods.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Leftover {
+    pub api_version: &'static str,
+    pub plural: &'static str,
+    pub name: String,
+    pub uid: String,
+    pub deleting: bool,
+}

@@ -1,0 +1,238 @@
+//! The reconciler's core: a pure function from a slot, an observation and the time to one next step.
+//!
+//! It keeps three rules. Nothing is decided on a failed read. A change to the slot is stored before any
+//! action that follows from it. Every action, and every verdict that rests on something being absent,
+//! waits for a live read that agrees with the cache.
+
+mod drain;
+mod follow;
+mod memory;
+mod start;
+#[cfg(test)]
+mod tests;
+mod tidy;
+mod verdict;
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use sparkgate_crds::{Record, Slot};
+use sparkgate_proto::State;
+
+pub use memory::{CreateFailure, Memory};
+
+use crate::{
+    adapter::Kind,
+    observed::{Application, Leftover, Observed, Pod},
+    slot::{self, Reason, Status},
+};
+
+/// How often to look at something that no watch covers.
+const POLL: SignedDuration = SignedDuration::from_secs(1);
+/// How long a change of mere details waits for a change of status to share a write with.
+const DETAIL_DELAY: SignedDuration = SignedDuration::from_secs(3);
+/// The same for a new message under the same reason, which a drain has for each pod that goes.
+const MESSAGE_DELAY: SignedDuration = SignedDuration::from_millis(500);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Nothing to do until something changes, or until this time.
+    Wait(Option<Timestamp>),
+    /// A read that the decision needs has failed, for this reason.
+    Blind(String),
+    /// Check the observation against a live read, then decide again.
+    Confirm,
+    Store(Slot),
+    Act(Action),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Create the operator's object for this run.
+    Create(Box<Record>),
+    /// Delete the object, if it is still exactly as observed.
+    Delete(Arc<Application>),
+    /// Remove our finalizer from the object.
+    Release(Arc<Application>),
+    /// Delete each pod, without grace where the flag is set.
+    DeletePods(Vec<(Arc<Pod>, bool)>),
+    DeleteLeftover(Leftover),
+    DeleteSlot,
+}
+
+/// `grace` is how long to wait for a driver that may still appear.
+pub fn decide(
+    stored: Option<&Slot>,
+    seen: &Observed,
+    memory: &mut Memory,
+    grace: SignedDuration,
+    now: Timestamp,
+) -> Step {
+    memory.observe(seen, now);
+    let slot = stored.cloned().unwrap_or_default();
+    let mut turn = Turn { slot, seen, memory, grace, now, wake: None, action: None, needs_proof: false };
+    let played = if stored.is_some() { turn.play() } else { turn.release_orphans() };
+    if let Err(cause) = played {
+        return Step::Blind(cause);
+    }
+    if (turn.needs_proof || turn.action.is_some()) && !seen.confirmed {
+        return Step::Confirm;
+    }
+    match stored {
+        Some(stored) if turn.worth_storing(stored) => {
+            turn.memory.details_since = None;
+            slot::number(stored, &mut turn.slot);
+            Step::Store(turn.slot)
+        }
+        _ => turn.action.map_or(Step::Wait(turn.wake), Step::Act),
+    }
+}
+
+/// A decision in the making. `Err` is the cause of a failed read.
+type Played<T = ()> = Result<T, String>;
+
+struct Turn<'a> {
+    slot: Slot,
+    seen: &'a Observed,
+    memory: &'a mut Memory,
+    grace: SignedDuration,
+    now: Timestamp,
+    wake: Option<Timestamp>,
+    action: Option<Action>,
+    needs_proof: bool,
+}
+
+impl Turn<'_> {
+    fn play(&mut self) -> Played {
+        self.apply_delayed_cancels();
+        let Some(at) = self.slot.holder() else { return self.tidy() };
+        let mut holder = self.slot.runs[at].clone();
+        let application = self.own_application(&holder)?;
+        if let Some(application) = &application {
+            holder.object_uid.get_or_insert_with(|| application.uid.clone());
+        }
+        let mut blocker = None;
+        if holder.stop.is_none() {
+            match holder.object_uid {
+                None => self.start(&mut holder)?,
+                Some(_) => self.follow(&mut holder, application.as_ref())?,
+            }
+        } else {
+            blocker = self.stop(&mut holder, application.as_ref())?;
+        }
+        let ended = holder.run.is_final;
+        let predecessor = holder.run.run_id.clone();
+        self.slot.runs[at] = holder;
+        if !ended {
+            self.hold_successor(at, &predecessor, blocker);
+        }
+        self.forget_forced()
+    }
+
+    fn apply_delayed_cancels(&mut self) {
+        for position in 0..self.slot.runs.len() {
+            if let Some(cancel) = self.slot.runs[position].delayed_cancel.clone()
+                && self.reached(cancel.at)
+            {
+                slot::cancel_now(&mut self.slot, position, cancel.message.as_deref(), cancel.force, self.now);
+            }
+        }
+    }
+
+    /// Tells the run behind the holder what it waits for, and ends it at its deadline.
+    fn hold_successor(&mut self, holder: usize, predecessor: &str, blocker: Option<String>) {
+        let Some(at) = (holder + 1..self.slot.runs.len()).find(|at| !self.slot.runs[*at].run.is_final) else { return };
+        let blocker = blocker.map(|what| format!(", which waits for {what}")).unwrap_or_default();
+        let message = format!("waiting for the end of run {predecessor}{blocker}");
+        self.slot.runs[at].show(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
+        if self.slot.runs[at].start_by.is_some_and(|deadline| self.reached(deadline)) {
+            self.needs_proof = true;
+            let verdict = verdict::timed_out(&self.slot.runs[at]);
+            self.slot.runs[at].finish(verdict, self.now);
+        }
+    }
+
+    fn worth_storing(&mut self, stored: &Slot) -> bool {
+        if self.slot == *stored {
+            self.memory.details_since = None;
+            return false;
+        }
+        let mut essence = self.slot.clone();
+        for (new, old) in essence.runs.iter_mut().zip(&stored.runs) {
+            new.run.executors = old.run.executors;
+            new.run.operator_state = old.run.operator_state.clone();
+            new.run.spark_application_id = old.run.spark_application_id.clone();
+            new.run.ui_url = old.run.ui_url.clone();
+        }
+        let delay = if essence == *stored { DETAIL_DELAY } else { MESSAGE_DELAY };
+        for (new, old) in essence.runs.iter_mut().zip(&stored.runs) {
+            new.run.message = old.run.message.clone();
+        }
+        let since = *self.memory.details_since.get_or_insert(self.now);
+        essence != *stored || self.reached(since + delay)
+    }
+
+    /// Whether the time has come. If not, the turn is played again when it has.
+    fn reached(&mut self, time: Timestamp) -> bool {
+        if self.now < time {
+            self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+        }
+        self.now >= time
+    }
+
+    fn poll(&mut self) {
+        self.reached(self.now + POLL);
+    }
+
+    /// Whether the operator has said nothing new about the object for the whole grace.
+    fn silent_for_grace(&mut self, application: &Application) -> bool {
+        self.reached(self.memory.unchanged_since(application, self.now) + self.grace)
+    }
+
+    /// Takes the action, unless this turn already has one.
+    fn act(&mut self, action: Action) {
+        self.action.get_or_insert(action);
+    }
+
+    fn pods(&self) -> Played<Vec<Arc<Pod>>> {
+        Ok(self.seen.pods.clone().known()?.unwrap_or_default())
+    }
+
+    fn pods_of(&self, record: &Record) -> Played<Vec<Arc<Pod>>> {
+        Ok(self.pods()?.into_iter().filter(|pod| is_of(&pod.run_id, record)).collect())
+    }
+
+    fn applications(&self) -> Played<Vec<Arc<Application>>> {
+        self.seen.applications.iter().filter_map(|(_, seen)| seen.clone().known().transpose()).collect()
+    }
+
+    /// The object of the run's kind and name, whoever made it.
+    fn application_like(&self, record: &Record) -> Played<Option<Arc<Application>>> {
+        let kind = kind_of(record).ok_or("this version of the gateway does not know the run's kind")?;
+        match self.seen.applications.iter().find(|(known, _)| *known == kind) {
+            Some((_, seen)) => seen.clone().known(),
+            None => Err(format!("the CRD {} is not installed", kind.resource().crd_name())),
+        }
+    }
+
+    fn own_application(&self, record: &Record) -> Played<Option<Arc<Application>>> {
+        Ok(self.application_like(record)?.filter(|application| match &record.object_uid {
+            Some(uid) => application.uid == *uid,
+            None => is_of(&application.run_id, record) && !record.healed.contains(&application.uid),
+        }))
+    }
+
+    /// Whether the id is that of a run of ours with a verdict.
+    fn has_ended(&self, run_id: &Option<String>) -> bool {
+        let ended = |id: &String| self.slot.by_id(id).map_or(self.seen.archived.contains(id), |r| r.run.is_final);
+        run_id.as_ref().is_some_and(ended)
+    }
+}
+
+fn is_of(run_id: &Option<String>, record: &Record) -> bool {
+    run_id.as_ref() == Some(&record.run.run_id)
+}
+
+pub fn kind_of(record: &Record) -> Option<Kind> {
+    Kind::of(record.run.api_version.as_deref()?, record.run.kind.as_deref()?)
+}

@@ -1,0 +1,78 @@
+//! From acceptance until the operator's object exists: clear the name, then create.
+
+use jiff::SignedDuration;
+use sparkgate_crds::{Record, Verb};
+use sparkgate_proto::State;
+
+use super::{Action, Played, Turn, is_of, verdict};
+use crate::slot::{Reason, Status};
+
+impl Turn<'_> {
+    pub(super) fn start(&mut self, record: &mut Record) -> Played {
+        if self.pods()?.iter().chain(&self.seen.departed).any(|pod| is_of(&pod.run_id, record)) {
+            // Its driver has started, so creating the object again could run the job twice.
+            self.needs_proof = true;
+            let message = "the driver appeared after its submission had been given up";
+            let given_up = Reason::SubmissionFailed.retryable_failure(message);
+            record.stop(if record.healed.is_empty() { verdict::deleted_externally() } else { given_up }, self.now);
+            return Ok(());
+        }
+        let failure = self.memory.create_failure_of(&record.run.run_id);
+        if let Some(failure) = failure.as_ref().filter(|failure| failure.refused) {
+            record.stop(Reason::Rejected.job_failure(&failure.message), self.now);
+            self.needs_proof = true;
+            return Ok(());
+        }
+        if record.start_by.is_some_and(|deadline| self.reached(deadline)) {
+            record.stop(verdict::timed_out(record), self.now);
+            self.needs_proof = true;
+            return Ok(());
+        }
+        if let Some((reason, message)) = self.clear_name(record)? {
+            record.show(State::Pending, Some((reason, &message)), self.now);
+            return Ok(());
+        }
+        if let Some(failure) = failure {
+            let message = format!("the cluster has not accepted the application yet: {}", failure.message);
+            record.show(State::Pending, Some((Reason::CreateRetrying, &message)), self.now);
+            let backoff = SignedDuration::from_millis(100 << failure.attempts.min(6));
+            if !self.reached(failure.at + backoff) {
+                return Ok(());
+            }
+        }
+        self.act(Action::Create(Box::new(record.clone())));
+        Ok(())
+    }
+
+    /// Removes whatever has the name, and says what the run still waits for.
+    fn clear_name(&mut self, record: &Record) -> Played<Option<(Reason, String)>> {
+        let Some(request) = &record.request else { return Err("the run has no request".into()) };
+        let waiting = |what: &str| Ok(Some((Reason::WaitingForPredecessor, format!("waiting for {what}"))));
+        let (applications, pods) = (self.applications()?, self.pods()?);
+        for application in &applications {
+            let ours = is_of(&application.run_id, record) || self.has_ended(&application.run_id);
+            if request.verb == Verb::Submit && !ours && application.is_live(&pods) {
+                let kind = application.kind.resource().kind;
+                return waiting(&format!("the end of a {kind} of this name that someone else created"));
+            }
+        }
+        if let Some(blocker) = self.drain(&applications, &pods, record.run.accepted_at, false) {
+            return waiting(&blocker);
+        }
+        if self.seen.strangers.iter().any(|pod| pod.name == request.driver_name) {
+            self.poll();
+            let message = format!(
+                "the driver's name is taken by pod {}, which is not this application's and will not be deleted",
+                request.driver_name
+            );
+            return Ok(Some((Reason::DriverNameTaken, message)));
+        }
+        let leftovers = self.seen.leftovers.clone().known()?.unwrap_or_default();
+        if let Some(leftover) = leftovers.iter().find(|leftover| !leftover.deleting) {
+            self.act(Action::DeleteLeftover(leftover.clone()));
+        }
+        let Some(leftover) = leftovers.first() else { return Ok(None) };
+        self.poll();
+        waiting(&format!("{}/{} to be deleted", leftover.plural, leftover.name))
+    }
+}

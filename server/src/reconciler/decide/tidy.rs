@@ -1,0 +1,99 @@
+//! After the verdict: release the object, remove strays, and enforce time to live and retention.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use sparkgate_crds::Record;
+
+use super::{Action, Played, Turn, is_of};
+use crate::observed::{Application, Phase, Pod, Role};
+
+/// A finished object also blocks a late create, so it stays at least this long.
+const MIN_TTL_SECONDS: i64 = 60;
+const MAX_TTL_SECONDS: i64 = 100 * 365 * 24 * 3600;
+
+impl Turn<'_> {
+    pub(super) fn tidy(&mut self) -> Played {
+        let expired = self.slot.idle_since().is_some_and(|since| since < self.seen.retention_cutoff);
+        let latest = self.slot.latest().cloned();
+        let is_latests = |uid: &String| latest.as_ref().is_some_and(|record| record.object_uid.as_ref() == Some(uid));
+        let (mut applications, mut pods) = (self.applications()?, self.pods()?);
+        applications.retain(|application| self.has_ended(&application.run_id) || is_latests(&application.uid));
+        pods.retain(|pod| self.has_ended(&pod.run_id));
+        if let Some(record) = latest.as_ref().filter(|_| !expired)
+            && let Some(at) = applications.iter().position(|application| is_latests(&application.uid))
+            && self.keep_for_inspection(record, &applications[at])?
+        {
+            applications.remove(at);
+            pods.retain(|pod| !is_of(&pod.run_id, record));
+        }
+        // A stray must not get the time to start, so its drain waits for no submission.
+        let clean = self.drain(&applications, &pods, self.now - self.grace, false).is_none();
+        self.release_orphans()?;
+        if expired && clean && self.slot.retired().next().is_none() {
+            self.act(Action::DeleteSlot);
+        }
+        self.forget_forced()
+    }
+
+    /// Whether a finished run's object can stay. If so, frees what it needlessly holds.
+    fn keep_for_inspection(&mut self, record: &Record, application: &Arc<Application>) -> Played<bool> {
+        let finished = record.run.finished_at.unwrap_or(self.now);
+        let ttl = record.request.as_ref().and_then(|request| request.ttl_seconds);
+        let ttl = ttl.map(|ttl| SignedDuration::from_secs(ttl.clamp(MIN_TTL_SECONDS, MAX_TTL_SECONDS)));
+        if application.deleting || record.stop.is_some() || ttl.is_some_and(|ttl| self.reached(finished + ttl)) {
+            return Ok(false);
+        }
+        let pods = self.pods_of(record)?;
+        let forced = self.slot.forced.contains(&record.run.run_id);
+        let mut unwanted: Vec<Arc<Pod>> = Vec::new();
+        for pod in &pods {
+            let stray = pod.role == Role::Driver && pod.may_run();
+            // A sidecar or an orphaned executor would hold its resources for ever.
+            if forced || stray || (pod.completed.is_none() && self.reached(finished + self.grace)) {
+                unwanted.push(pod.clone());
+            }
+        }
+        let driver_stays = pods.iter().any(|pod| pod.role == Role::Driver && !pod.deleting && !unwanted.contains(pod));
+        let report = &application.report;
+        let may_start_again = match report.phase {
+            Phase::Restarting(_) | Phase::Suspended => true,
+            Phase::New => !driver_stays,
+            Phase::Active => !driver_stays && report.retries,
+            Phase::Succeeded | Phase::Failed(..) => false,
+        };
+        if may_start_again {
+            return Ok(false);
+        }
+        self.delete_pods(&unwanted);
+        // A write during a submission makes Kubeflow submit twice.
+        if application.held() && (!report.submitting || self.silent_for_grace(application)) {
+            self.act(Action::Release(application.clone()));
+        }
+        Ok(true)
+    }
+
+    /// Releases objects that no run of this slot answers for, such as those whose slot was deleted.
+    pub(super) fn release_orphans(&mut self) -> Played {
+        for application in self.applications()? {
+            let known = self.slot.runs.iter().any(|record| record.object_uid.as_ref() == Some(&application.uid));
+            if application.held() && !known && !self.has_ended(&application.run_id) {
+                self.act(Action::Release(application));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn forget_forced(&mut self) -> Played {
+        let pods = self.pods()?;
+        let done = |id: &String| {
+            let id = Some(id.clone());
+            let unfinished = self.slot.runs.iter().any(|record| is_of(&id, record) && !record.run.is_final);
+            !unfinished && !pods.iter().any(|pod| pod.run_id == id)
+        };
+        let left: Vec<String> = self.slot.forced.iter().filter(|id| !done(id)).cloned().collect();
+        self.needs_proof |= left != self.slot.forced;
+        self.slot.forced = left;
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! How a driver's end and an operator's report make a verdict. `docs/verdicts.md` has this as a table.
+
+use jiff::Timestamp;
+use sparkgate_crds::{Record, Verdict};
+use sparkgate_proto::State;
+
+use crate::{
+    observed::{Application, Disturbance, Exit, Failure, Phase, Pod, Report},
+    slot::{Reason, success},
+};
+
+/// How the driver ended, or is bound to: one that was told to stop cannot succeed, whatever it exits with.
+pub fn outcome(pod: &Pod) -> Option<Verdict> {
+    let name = &pod.name;
+    Some(match (&pod.disturbance, &pod.exit, pod.completed) {
+        (Some(Disturbance::Deleted), ..) => {
+            Reason::DriverLost.retryable_failure(&format!("the driver pod {name} was deleted before it finished"))
+        }
+        (Some(Disturbance::Disrupted(reason, message)), ..) => disrupted(reason, message),
+        (None, Some(exit), _) => exited(exit),
+        (None, None, Some(true)) => success(None),
+        (None, None, Some(false)) => {
+            Reason::DriverLost.retryable_failure(&format!("the driver pod {name} failed without an exit code"))
+        }
+        (None, None, None) => return None,
+    })
+}
+
+fn disrupted(reason: &str, message: &str) -> Verdict {
+    let text = format!("Kubernetes ended the driver ({reason}): {message}");
+    let own_disk_limit = ["usage exceeds the total limit", "ephemeral storage limit", "Usage of EmptyDir volume"];
+    match reason {
+        "DeadlineExceeded" => Reason::DriverFailed.job_failure(&text),
+        "NodeLost" | "DeletionByTaintManager" | "DeletionByPodGC" => Reason::DriverLost.retryable_failure(&text),
+        _ if own_disk_limit.iter().any(|sign| message.contains(sign)) => Reason::DriverEvicted.job_failure(&text),
+        _ => Reason::DriverEvicted.retryable_failure(&text),
+    }
+}
+
+fn exited(exit: &Exit) -> Verdict {
+    let who = exit.init_container.as_ref().map_or("the driver".into(), |name| format!("the init container {name}"));
+    let detail = if exit.message.is_empty() { String::new() } else { format!(": {}", exit.message) };
+    match exit.reason.as_str() {
+        // Also with exit code 0: the kernel may have killed only a child, such as PySpark's Python.
+        "OOMKilled" => Reason::DriverOomKilled.job_failure(&format!("{who} exceeded its memory limit")),
+        // The second is what a container runtime reports after its node has restarted.
+        "ContainerStatusUnknown" | "Unknown" => {
+            Reason::DriverLost.retryable_failure(&format!("the node lost track of {who}"))
+        }
+        _ if exit.code == 0 => success(None),
+        _ => Reason::DriverFailed.job_failure(&format!("{who} exited with code {}{detail}", exit.code)),
+    }
+}
+
+pub fn timed_out(record: &Record) -> Verdict {
+    let seconds = record.request.as_ref().map_or(0, |request| request.start_timeout_seconds);
+    let last = record.run.message.as_deref().unwrap_or_default();
+    let message = format!("no driver ran within {seconds} s; last status: {last}");
+    // A missing image, secret or volume is the manifest's fault, and would stop a second run too.
+    let jobs_fault = [Reason::ImagePull, Reason::ContainerConfig, Reason::VolumeMount, Reason::Unschedulable]
+        .iter()
+        .any(|reason| record.run.reason == Some(reason.to_string()))
+        && ["not found", "couldn't find key", "manifest unknown", "invalid reference"]
+            .iter()
+            .any(|sign| last.contains(sign));
+    Verdict { retryable: !jobs_fault, ..Reason::StartTimeout.job_failure(&message) }
+}
+
+pub fn deleted_externally() -> Verdict {
+    Reason::DeletedExternally.ends(State::Cancelled, "someone else deleted the application")
+}
+
+/// The verdict of a driver that ended by itself, if the operator would not have run it again.
+pub fn of_own_end(record: &Record, report: Option<&Report>) -> Option<Verdict> {
+    let outcome = record.last_driver.as_ref()?.outcome.clone()?;
+    let settled = match report {
+        Some(report) if outcome.state == State::Succeeded => !report.repeats,
+        Some(report) => report.phase.is_over() || (report.phase == Phase::Active && !report.retries),
+        None => outcome.state == State::Succeeded,
+    };
+    let disturbed = Reason::DriverLost.explains(&outcome) || Reason::DriverEvicted.explains(&outcome);
+    (settled && !disturbed).then_some(outcome)
+}
+
+/// The real verdict of a run that had finished by the time it was told to stop. `driver` may have departed.
+pub fn reached_before(stop: Timestamp, record: &Record, driver: Option<&Pod>, own: &Application) -> Option<Verdict> {
+    match (driver, judge(record, None, &own.report)) {
+        (Some(pod), _) if pod.exit.as_ref()?.at? <= stop => of_own_end(record, Some(&own.report)),
+        (None, Judgement::Final(verdict)) if own.report.phase.is_over() && !own.deleting => Some(verdict),
+        _ => None,
+    }
+}
+
+/// What a run with no driver at work has come to.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Judgement {
+    Final(Verdict),
+    /// Final once the application is gone, since the operator might start it again.
+    FinalOnceDrained(Verdict),
+    /// A driver may still appear, or the operator still report; after the grace, this.
+    AfterGrace(Box<Judgement>),
+    Suspended,
+    Restarting(String),
+    WaitingForOperator,
+    WaitingForDriver,
+}
+
+/// Weighs the operator's report against the last driver. `pod` is that driver, if it is still there.
+pub fn judge(record: &Record, pod: Option<&Pod>, report: &Report) -> Judgement {
+    use Judgement::*;
+    let standing = pod.is_some_and(|pod| !pod.deleting);
+    let last = record.last_driver.as_ref();
+    let last_outcome = last.and_then(|driver| driver.outcome.clone());
+    let same_submission = last.is_some_and(|driver| driver.submission == report.submission);
+    // Whether the report is about the driver that we saw, and not about a later one.
+    let current = last.is_some() && (standing || same_submission || report.submission.is_none());
+    let outcome = last_outcome.clone().filter(|_| current);
+    let vanished = || Reason::DriverLost.retryable_failure("the driver pod disappeared before its result was known");
+
+    if let Some(succeeded) = last_outcome.clone().filter(|end| end.state == State::Succeeded && !report.repeats) {
+        return match report.phase {
+            Phase::Restarting(_) if standing && report.submitting && !same_submission => {
+                AfterGrace(Box::new(FinalOnceDrained(succeeded)))
+            }
+            Phase::Restarting(_) | Phase::Suspended => FinalOnceDrained(succeeded),
+            Phase::New | Phase::Active if !standing && (report.retries || !same_submission) => {
+                FinalOnceDrained(succeeded)
+            }
+            _ => Final(succeeded),
+        };
+    }
+    let ended = |outcome: &Verdict| outcome.message.clone().unwrap_or_else(|| "the driver has finished".into());
+    match &report.phase {
+        Phase::Suspended => Suspended,
+        Phase::Restarting(cause) => match outcome.filter(|outcome| !Reason::DriverLost.explains(outcome)) {
+            Some(outcome) => Restarting(ended(&outcome)),
+            None => Restarting(cause.clone()),
+        },
+        Phase::New if last.is_none() => WaitingForOperator,
+        Phase::New if report.repeats => WaitingForOperator,
+        Phase::New => AfterGrace(Box::new(FinalOnceDrained(last_outcome.unwrap_or_else(vanished)))),
+        Phase::Active if !current => WaitingForDriver,
+        Phase::Active if report.retries || report.repeats => Restarting(ended(&outcome.unwrap_or_else(vanished))),
+        Phase::Active => Final(outcome.unwrap_or_else(vanished)),
+        Phase::Succeeded => {
+            Final(outcome.unwrap_or_else(|| success(Some("as the operator reports; the driver pod was already gone"))))
+        }
+        Phase::Failed(failure, reported) => match (failure, outcome) {
+            // The operator deleted the driver because of its own failure, which is the better explanation.
+            (Failure::Operator, Some(outcome)) if Reason::DriverLost.explains(&outcome) => Final(reported.clone()),
+            (_, Some(outcome)) => Final(outcome),
+            (Failure::DriverMissing, None) if current => Final(vanished()),
+            (Failure::DriverMissing, None) => AfterGrace(Box::new(Final(reported.clone()))),
+            (Failure::Collision, None) => AfterGrace(Box::new(Final(match last {
+                Some(_) => last_outcome.unwrap_or_else(vanished),
+                None => reported.clone(),
+            }))),
+            (Failure::Driver | Failure::Operator, None) => Final(reported.clone()),
+        },
+    }
+}

@@ -1,0 +1,217 @@
+//! Makes the cluster match the slots. [`decide`] is the pure core; this module is its thin driver.
+//!
+//! Each name with work in hand has a task of its own, so one name's steps never overlap and never delay another's.
+
+pub mod decide;
+mod observe;
+mod perform;
+mod retention;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use sparkgate_crds::SparkSlot;
+use tokio::{
+    sync::{Notify, Semaphore, mpsc},
+    task::JoinSet,
+    time::timeout,
+};
+
+use self::{
+    decide::{Action, Memory, Step, decide},
+    observe::Confirmation,
+};
+use crate::{
+    adapter::Kind,
+    cluster::{Cluster, Lease, api::ApiError},
+    lock::Locks,
+    name::Name,
+};
+
+/// How many names may have requests in flight.
+const CONCURRENCY: usize = 64;
+/// The event that follows a write normally wakes the name. This is for one that no watch reports.
+const AFTER_WRITE: Duration = Duration::from_millis(500);
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(2);
+
+pub struct Settings {
+    pub driver_grace: SignedDuration,
+    pub retention: SignedDuration,
+    pub max_retained_runs: usize,
+}
+
+pub struct Reconciler {
+    cluster: Arc<Cluster>,
+    lease: Arc<Lease>,
+    locks: Arc<Locks>,
+    settings: Settings,
+    retention_cutoff: Mutex<Timestamp>,
+    permits: Semaphore,
+}
+
+/// When a name is to be looked at again, if nothing changes first.
+enum Next {
+    Now,
+    After(Duration),
+    OnChange,
+}
+
+enum Setback {
+    Read(String),
+    Write(ApiError),
+}
+
+impl Reconciler {
+    pub fn new(cluster: Arc<Cluster>, lease: Arc<Lease>, locks: Arc<Locks>, settings: Settings) -> Arc<Self> {
+        let (retention_cutoff, permits) = (Mutex::new(Timestamp::UNIX_EPOCH), Semaphore::new(CONCURRENCY));
+        Arc::new(Self { cluster, lease, locks, settings, retention_cutoff, permits })
+    }
+
+    /// Reconciles the names that arrive, while this replica leads. Dropping the future stops all work.
+    pub async fn run(self: Arc<Self>, mut names: mpsc::UnboundedReceiver<Name>) {
+        let mut tasks = JoinSet::new();
+        let mut busy: HashMap<Name, Arc<Notify>> = HashMap::new();
+        let mut health = self.cluster.connection.changes.health();
+        let mut sweeper = std::pin::pin!(self.clone().sweep());
+        let mut leading = false;
+        loop {
+            let mut due = Vec::new();
+            tokio::select! {
+                Some(name) = names.recv() => due.push(name),
+                Some(ended) = tasks.join_next() => {
+                    let name: Name = ended.expect("a name's task never panics");
+                    // A signal that came as the task was ending must not be lost.
+                    if busy.remove(&name).is_some_and(|signal| futures::FutureExt::now_or_never(signal.notified()).is_some()) {
+                        due.push(name);
+                    }
+                }
+                _ = health.changed() => {}
+                () = &mut sweeper => {}
+            }
+            let was_leading = std::mem::replace(&mut leading, self.lease.is_held());
+            if leading && !was_leading {
+                due.extend(self.known_names());
+            }
+            for name in due.into_iter().filter(|_| leading) {
+                match busy.get(&name) {
+                    Some(signal) => signal.notify_one(),
+                    None => drop(tasks.spawn(self.clone().tend(name.clone(), busy.entry(name).or_default().clone()))),
+                }
+            }
+        }
+    }
+
+    fn known_names(&self) -> Vec<Name> {
+        let applications = Kind::all().flat_map(|kind| self.cluster.applications(kind).objects.all());
+        let held = applications.filter(|(_, application)| application.held()).map(|(name, _)| name);
+        self.cluster.slots.all().into_iter().map(|(name, _)| name).chain(held).collect()
+    }
+
+    /// Works on one name until it has no unfinished run and nothing is due.
+    async fn tend(self: Arc<Self>, name: Name, signal: Arc<Notify>) -> Name {
+        let changes = &self.cluster.connection.changes;
+        let (mut memory, mut backoff) = (Memory::default(), FIRST_BACKOFF);
+        loop {
+            // Without the Lease the task idles, so that nothing is forgotten if this replica regains it.
+            let turn = if self.lease.is_held() {
+                Box::pin(self.turn(&name, &mut memory)).await
+            } else {
+                Ok(Next::After(MAX_BACKOFF))
+            };
+            let news = changes.set_blind(&name, matches!(turn, Err(Setback::Read(_))));
+            let next = match turn {
+                Ok(next) => {
+                    backoff = FIRST_BACKOFF;
+                    next
+                }
+                Err(setback) => {
+                    match setback {
+                        Setback::Read(cause) if news && self.cluster.is_synced() => {
+                            tracing::warn!(%name, "cannot see: {cause}")
+                        }
+                        Setback::Write(error) if !error.is_conflict() => {
+                            tracing::warn!(%name, "a write failed: {error}")
+                        }
+                        _ => {}
+                    }
+                    backoff = MAX_BACKOFF.min(backoff * 2);
+                    Next::After(backoff)
+                }
+            };
+            let unfinished = self.cluster.slots.last_seen(&name).is_some_and(|slot| slot.spec.holder().is_some());
+            match next {
+                Next::Now => {}
+                Next::After(delay) if unfinished || self.lease.is_held() => {
+                    drop(timeout(delay, signal.notified()).await)
+                }
+                Next::OnChange if unfinished => signal.notified().await,
+                _ => return name,
+            }
+        }
+    }
+
+    async fn turn(&self, name: &Name, memory: &mut Memory) -> Result<Next, Setback> {
+        let slot = self.cluster.slots.get(name).known().map_err(Setback::Read)?;
+        let slot = slot.as_deref();
+        let stepped = self.step(name, slot, memory).await;
+        // Archiving needs nothing but the slot, and a name that is busy or blind needs it most.
+        let archived = match slot {
+            Some(slot) if slot.spec.retired().next().is_some() && !matches!(stepped, Ok(Next::Now)) => {
+                self.archive(name, slot).await
+            }
+            _ => Ok(()),
+        };
+        stepped.and_then(|next| archived.map(|()| next).map_err(Setback::Write))
+    }
+
+    async fn step(&self, name: &Name, slot: Option<&SparkSlot>, memory: &mut Memory) -> Result<Next, Setback> {
+        let mut seen = observe::cached(&self.cluster, name, *self.retention_cutoff.lock());
+        let mut permit = None;
+        loop {
+            let now = Timestamp::now();
+            let step = decide(slot.map(|slot| &slot.spec), &seen, memory, self.settings.driver_grace, now);
+            if permit.is_none() && !matches!(step, Step::Wait(_) | Step::Blind(_)) {
+                permit = self.permits.acquire().await.ok();
+            }
+            return match step {
+                Step::Wait(None) => Ok(Next::OnChange),
+                Step::Wait(Some(until)) => Ok(Next::After(until.duration_since(now).unsigned_abs())),
+                Step::Blind(cause) => Err(Setback::Read(cause)),
+                Step::Confirm => match observe::confirm(&self.cluster, name, slot, seen).await {
+                    Ok(Confirmation::Agrees(confirmed)) => {
+                        seen = *confirmed;
+                        continue;
+                    }
+                    Ok(Confirmation::Behind) => Ok(Next::After(AFTER_WRITE)),
+                    Err(error) => Err(Setback::Read(error.to_string())),
+                },
+                _ if !self.lease.is_held() => Ok(Next::Now),
+                Step::Store(after) => {
+                    self.cluster.commit(name, slot, after).await.map(|_| Next::Now).map_err(Setback::Write)
+                }
+                Step::Act(action) => {
+                    let watched = !matches!(action, Action::Create(_) | Action::DeleteLeftover(_));
+                    let done = perform::perform(&self.cluster, &self.lease, name, slot, action, memory).await;
+                    done.map(|()| if watched { Next::After(AFTER_WRITE) } else { Next::Now }).map_err(Setback::Write)
+                }
+            };
+        }
+    }
+
+    /// Copies finished runs to SparkRuns, and only then removes them from the slot, so a key is always in one.
+    async fn archive(&self, name: &Name, slot: &SparkSlot) -> Result<(), ApiError> {
+        let _permit = self.permits.acquire().await;
+        let retired: Vec<_> = slot.spec.retired().collect();
+        futures::future::try_join_all(retired.iter().map(|record| self.cluster.archive_run(name, record))).await?;
+        // Under the name's lock, so that a stream of calls cannot starve this write.
+        let _lock = self.locks.lock(name).await;
+        let Some(current) = self.cluster.slots.last_seen(name) else { return Ok(()) };
+        let mut after = current.spec.clone();
+        after.runs.retain(|record| retired.iter().all(|gone| gone.run.run_id != record.run.run_id));
+        after.last_archived_finish =
+            retired.iter().map(|gone| gone.run.finished_at).fold(after.last_archived_finish, Ord::max);
+        self.cluster.commit(name, Some(&current), after).await.map(drop)
+    }
+}

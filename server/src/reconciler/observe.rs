@@ -1,0 +1,178 @@
+//! Builds the core's observation from the caches, and checks it against live reads.
+//!
+//! A live read never replaces what the watch has seen of a driver or an application. It only shows that the
+//! watch is up to date, because the order of the watch's events is evidence that a snapshot lacks.
+
+use std::sync::Arc;
+
+use futures::future::{join_all, try_join_all};
+use jiff::Timestamp;
+use serde_json::Value;
+use sparkgate_crds::{Slot, SparkSlot};
+
+use super::decide::kind_of;
+use crate::{
+    adapter::{Companion, Kind},
+    cluster::{
+        Cluster, View,
+        api::{ApiError, meta, version_of},
+    },
+    name::{Name, is_dns_subdomain},
+    observed::{Application, Leftover, Observation, Observed, Pod, Role},
+};
+
+pub fn cached(cluster: &Cluster, name: &Name, retention_cutoff: Timestamp) -> Observed {
+    let application = |kind: Kind| match cluster.applications(kind).api_version() {
+        Observation::Present(_) => Some((kind, cluster.applications(kind).objects.get(name))),
+        Observation::Unreadable(cause) => Some((kind, Observation::Unreadable(cause))),
+        Observation::Absent => None,
+    };
+    let applications: Vec<_> = Kind::all().filter_map(application).collect();
+    // Read in this order, a driver that is deleted in between is among the present or the departed.
+    let pods = cluster.pods.group(name);
+    let departed = cluster.pods.departed(name);
+    let present = pods.clone().known().ok().flatten().unwrap_or_default();
+    let unstarted = present.iter().filter(|pod| pod.role == Role::Driver && pod.started.is_none());
+    let warnings =
+        |pod: &Arc<Pod>| cluster.warnings.group(&Name::new(&name.namespace, &pod.name)).known().ok().flatten();
+    let run_ids = present_applications(&applications).map(|application| &application.run_id);
+    let mut archived: Vec<String> = run_ids.chain(present.iter().map(|pod| &pod.run_id)).flatten().cloned().collect();
+    archived.dedup();
+    archived.retain(|id| {
+        let run =
+            name.archive_of_id(id).and_then(|object| cluster.archive.last_seen(&Name::new(&name.namespace, &object)));
+        run.is_some_and(|run| run.record.run.run_id == *id)
+    });
+    Observed {
+        warnings: unstarted.filter_map(warnings).flatten().collect(),
+        pod_watch_gaps: cluster.pods.lists(&name.namespace),
+        applications,
+        pods,
+        departed,
+        archived,
+        retention_cutoff,
+        ..Observed::default()
+    }
+}
+
+fn present_applications(all: &[(Kind, Observation<Arc<Application>>)]) -> impl Iterator<Item = &Application> {
+    all.iter().filter_map(|(_, seen)| match seen {
+        Observation::Present(application) => Some(&**application),
+        _ => None,
+    })
+}
+
+pub enum Confirmation {
+    Agrees(Box<Observed>),
+    /// The watches have yet to deliver something.
+    Behind,
+}
+
+/// The reads run side by side. Each object was as cached both before they began and when it was read,
+/// so all were so at one moment.
+pub async fn confirm(
+    cluster: &Cluster,
+    name: &Name,
+    slot: Option<&SparkSlot>,
+    mut seen: Observed,
+) -> Result<Confirmation, ApiError> {
+    let spec = slot.map(|slot| &slot.spec);
+    let (live_slot, applications, pods, holders, leftovers) = tokio::join!(
+        cluster.read_slot(name),
+        join_all(seen.applications.iter().map(|(kind, _)| live_application(cluster, name, *kind))),
+        live_pods(cluster, name, &seen),
+        name_holders(cluster, name, spec, &seen),
+        leftovers(cluster, name, spec),
+    );
+    let version = |slot: &SparkSlot| slot.metadata.resource_version.clone();
+    let mut agrees = live_slot?.as_deref().map(version) == slot.map(version);
+    for ((_, cached), live) in seen.applications.iter_mut().zip(applications) {
+        match (cached.clone().known(), live) {
+            (Ok(cached), Ok(live)) => agrees &= cached.map(|application| application.version) == live,
+            (_, Err(cause)) => *cached = Observation::Unreadable(cause),
+            (Err(_), Ok(_)) => {}
+        }
+    }
+    let (live, mut holders) = (pods?, holders?);
+    let cached = seen.pods.clone().known().map_err(ApiError::NoAnswer)?.unwrap_or_default();
+    let (drivers, rest): (Vec<_>, Vec<_>) = live.into_iter().partition(|pod| pod.role == Role::Driver);
+    let mut pods: Vec<Arc<Pod>> = cached.into_iter().filter(|pod| pod.role == Role::Driver).collect();
+    agrees &=
+        drivers.len() == pods.len() && drivers.iter().all(|live| pods.iter().any(|pod| pod.version == live.version));
+    // Executors change too often to ever match, and carry no such evidence.
+    pods.extend(rest.into_iter().map(Arc::new));
+    holders.retain(|holder| pods.iter().all(|pod| pod.uid != holder.uid));
+    agrees &= holders.iter().all(|holder| holder.application.as_ref() != Some(&name.name));
+    seen.pods = Observation::Present(pods);
+    seen.strangers = holders.into_iter().map(Arc::new).collect();
+    seen.leftovers = leftovers.map(Some).into();
+    seen.confirmed = true;
+    Ok(if agrees { Confirmation::Agrees(Box::new(seen)) } else { Confirmation::Behind })
+}
+
+async fn live_application(cluster: &Cluster, name: &Name, kind: Kind) -> Result<Option<u64>, String> {
+    let collection = cluster.applications(kind).collection(&name.namespace)?.ok_or("the CRD has been removed")?;
+    Ok(collection.get(&name.name).await.map_err(|error| error.to_string())?.as_ref().map(version_of))
+}
+
+fn decode_pod(pod: Value) -> Result<Pod, ApiError> {
+    Pod::decode(pod).map_err(ApiError::NoAnswer)
+}
+
+async fn live_pods(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
+    let pods = cluster.pods_in(&name.namespace);
+    let cached = seen.pods.clone().known().ok().flatten().unwrap_or_default();
+    // Pods can outlive their operator's CRD.
+    let in_use = |kind: &Kind| !cached.is_empty() || seen.applications.iter().any(|(installed, _)| installed == kind);
+    let selectors = Kind::all().filter(in_use).map(|kind| format!("{}={}", kind.adapter().name_label(), name.name));
+    let selectors: Vec<String> = selectors.collect();
+    let lists = try_join_all(selectors.iter().map(|selector| pods.select(selector))).await?;
+    lists.into_iter().flatten().filter(|pod| Pod::group(pod) == name.name).map(decode_pod).collect()
+}
+
+/// The pods that have the name of a driver to come, or of a driver that an operator would delete.
+async fn name_holders(
+    cluster: &Cluster,
+    name: &Name,
+    slot: Option<&Slot>,
+    seen: &Observed,
+) -> Result<Vec<Pod>, ApiError> {
+    let next = slot.and_then(|slot| slot.runs[slot.holder()?].request.as_ref()).map(|request| &request.driver_name);
+    let current = present_applications(&seen.applications).map(|application| &application.report.driver_name);
+    let mut names: Vec<&String> = next.into_iter().chain(current).filter(|name| is_dns_subdomain(name)).collect();
+    names.dedup();
+    let pods = cluster.pods_in(&name.namespace);
+    try_join_all(names.into_iter().map(|name| pods.get(name))).await?.into_iter().flatten().map(decode_pod).collect()
+}
+
+/// What a predecessor has left in the way of a run whose object is yet to be created.
+async fn leftovers(cluster: &Cluster, name: &Name, slot: Option<&Slot>) -> Result<Vec<Leftover>, ApiError> {
+    let companions = slot.and_then(|slot| {
+        let record = Some(&slot.runs[slot.holder()?]).filter(|record| record.object_uid.is_none())?;
+        let manifest = serde_json::from_str(record.manifest.as_ref()?).ok()?;
+        Some(kind_of(record)?.adapter().companions(name, &manifest))
+    });
+    let read = async |(api_version, plural, object): Companion| {
+        let found = match cluster.connection.collection(api_version, plural, &name.namespace).get(&object).await {
+            // Only a scheduler's own kind can be missing, and then it has left nothing.
+            Err(error) if error.code() == Some(404) && plural == "podgroups" => None,
+            found => found?,
+        };
+        Ok::<_, ApiError>(found.filter(|found| belongs_to(found, name)).map(|found| Leftover {
+            api_version,
+            plural,
+            name: object,
+            uid: meta(&found, "uid").into(),
+            deleting: !meta(&found, "deletionTimestamp").is_empty(),
+        }))
+    };
+    Ok(try_join_all(companions.into_iter().flatten().map(read)).await?.into_iter().flatten().collect())
+}
+
+fn belongs_to(object: &Value, name: &Name) -> bool {
+    let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    owners.any(|owner| {
+        owner["name"] == *name.name && Kind::of(&text(&owner["apiVersion"]), &text(&owner["kind"])).is_some()
+    }) || Pod::group(object) == name.name
+}

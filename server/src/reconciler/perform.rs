@@ -1,0 +1,87 @@
+//! Carries out the core's actions. Each can be repeated, and each delete names its object by UID.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sparkgate_crds::{FINALIZER, Record, SparkSlot};
+
+use super::decide::{Action, CreateFailure, Memory, kind_of};
+use crate::{
+    cluster::{
+        Cluster, Lease,
+        api::{ApiError, Collection},
+    },
+    name::Name,
+    observed::Application,
+};
+
+const CONCURRENT_DELETES: usize = 8;
+
+pub async fn perform(
+    cluster: &Cluster,
+    lease: &Lease,
+    name: &Name,
+    slot: Option<&SparkSlot>,
+    action: Action,
+    memory: &mut Memory,
+) -> Result<(), ApiError> {
+    let collection = |application: &Application| -> Result<Collection, ApiError> {
+        let collection = cluster.applications(application.kind).collection(&name.namespace);
+        collection.and_then(|found| found.ok_or("the CRD has been removed".into())).map_err(ApiError::NoAnswer)
+    };
+    match action {
+        Action::Create(record) => {
+            let created = create(cluster, name, &record).await;
+            let earlier = memory.create_failure_of(&record.run.run_id);
+            memory.create_failure = created.err().map(|error| CreateFailure {
+                run_id: record.run.run_id.clone(),
+                message: error.to_string(),
+                refused: error.is_refusal(),
+                attempts: earlier.as_ref().map_or(0, |earlier| earlier.attempts + 1),
+                at: Timestamp::now(),
+                unanswered_at: error.is_in_doubt().then(Timestamp::now).or(earlier.and_then(|e| e.unanswered_at)),
+            });
+            Ok(())
+        }
+        Action::Delete(application) => {
+            collection(&application)?.delete(&name.name, &application.uid, Some(application.version), false).await
+        }
+        Action::Release(application) => {
+            let others: Vec<&String> = application.finalizers.iter().filter(|other| *other != FINALIZER).collect();
+            let version = application.version.to_string();
+            let patch = json!({"metadata": {"uid": application.uid, "resourceVersion": version, "finalizers": others}});
+            match collection(&application)?.patch(&name.name, &patch).await {
+                Err(error) if error.is_absence_of(&name.name) => Ok(()),
+                answer => answer.map(drop),
+            }
+        }
+        Action::DeletePods(due) => {
+            let pods = &cluster.pods_in(&name.namespace);
+            let due = stream::iter(due).take_while(|_| std::future::ready(lease.is_held())).map(Ok);
+            let delete = |(pod, forced): (std::sync::Arc<crate::observed::Pod>, bool)| async move {
+                pods.delete(&pod.name, &pod.uid, None, forced).await
+            };
+            due.try_for_each_concurrent(CONCURRENT_DELETES, delete).await
+        }
+        Action::DeleteLeftover(leftover) => {
+            let collection = cluster.connection.collection(leftover.api_version, leftover.plural, &name.namespace);
+            collection.delete(&leftover.name, &leftover.uid, None, false).await
+        }
+        Action::DeleteSlot => {
+            let Some(metadata) = slot.map(|slot| &slot.metadata) else { return Ok(()) };
+            let version = metadata.resource_version.as_ref().and_then(|version| version.parse().ok());
+            let uid = metadata.uid.as_deref().unwrap_or_default();
+            cluster.slots_in(&name.namespace).delete(&name.name, uid, version, false).await
+        }
+    }
+}
+
+async fn create(cluster: &Cluster, name: &Name, record: &Record) -> Result<(), ApiError> {
+    let manifest = record.manifest.as_deref().and_then(|manifest| serde_json::from_str::<Value>(manifest).ok());
+    let (Some(kind), Some(api_version), Some(manifest)) = (kind_of(record), &record.run.api_version, manifest) else {
+        return Err(ApiError::NoAnswer("the slot holds no usable manifest".into()));
+    };
+    let collection = cluster.connection.collection(api_version, kind.resource().plural, &name.namespace);
+    let created = collection.create(&kind.stamp(manifest, &record.run.run_id)).await?;
+    cluster.applications(kind).objects.learn(created).map(drop).map_err(ApiError::NoAnswer)
+}

@@ -1,0 +1,204 @@
+//! The routes for applications and their runs.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    Json,
+    extract::State,
+    http::HeaderMap,
+    response::{
+        IntoResponse,
+        sse::{Event, KeepAlive, Sse},
+    },
+};
+use futures::StreamExt;
+use serde::Deserialize;
+use serde_json::json;
+use sparkgate_proto::{
+    CancelParams, GetParams, ListParams, ListRunsParams, Problem, ReplaceParams, Run, RunPage, RunResult, SubmitParams,
+    WatchParams,
+};
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::edge::{Keyed, Path, Query, Refusal};
+use crate::service::{Answer, Service, Submission};
+
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+type Gateway = State<Arc<Service>>;
+
+pub fn routes() -> OpenApiRouter<Arc<Service>> {
+    OpenApiRouter::new()
+        .routes(routes!(submit))
+        .routes(routes!(replace))
+        .routes(routes!(cancel))
+        .routes(routes!(get))
+        .routes(routes!(get_run))
+        .routes(routes!(watch))
+        .routes(routes!(list_runs))
+        .routes(routes!(list))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct Named {
+    /// The Kubernetes namespace.
+    pub namespace: String,
+    /// A DNS-1035 label. It takes the place of the name in a manifest.
+    pub name: String,
+}
+
+impl Keyed {
+    pub fn submission<'a>(&'a self, path: &'a Named) -> Submission<'a> {
+        Submission { namespace: &path.namespace, name: &path.name, key: &self.key, manifest: &self.manifest }
+    }
+}
+
+/// Start a run, unless the name has a live one
+#[utoipa::path(
+    post, path = "/v1/namespaces/{namespace}/applications/{name}/submit", tag = "applications",
+    params(
+        Named, SubmitParams,
+        ("Idempotency-Key" = Option<String>, Header, nullable = false,
+            description = "1 to 255 printable ASCII characters. Required, except in a dry run."),
+    ),
+    request_body(content = String, content_type = "application/yaml", description = "The manifest, as YAML or JSON."),
+    responses(
+        (status = 202, body = RunResult, description = "A new run is stored."),
+        (status = 200, body = RunResult, description = "A replay or a dry run."),
+    ),
+)]
+async fn submit(
+    State(service): Gateway,
+    Path(path): Path<Named>,
+    Query(params): Query<SubmitParams>,
+    body: Keyed,
+) -> Result<Answer, Refusal> {
+    Ok(service.submit(body.submission(&path), params).await?)
+}
+
+/// Start a run in place of whatever holds the name
+#[utoipa::path(
+    post, path = "/v1/namespaces/{namespace}/applications/{name}/replace", tag = "applications",
+    params(
+        Named, ReplaceParams,
+        ("Idempotency-Key" = Option<String>, Header, nullable = false,
+            description = "1 to 255 printable ASCII characters. Required, except in a dry run."),
+    ),
+    request_body(content = String, content_type = "application/yaml", description = "The manifest, as YAML or JSON."),
+    responses(
+        (status = 202, body = RunResult, description = "A new run is stored."),
+        (status = 200, body = RunResult, description = "A replay or a dry run."),
+    ),
+)]
+async fn replace(
+    State(service): Gateway,
+    Path(path): Path<Named>,
+    Query(params): Query<ReplaceParams>,
+    body: Keyed,
+) -> Result<Answer, Refusal> {
+    Ok(service.replace(body.submission(&path), params).await?)
+}
+
+/// Stop one run, named by its id or its key
+#[utoipa::path(
+    post, path = "/v1/namespaces/{namespace}/applications/{name}/cancel", tag = "applications",
+    params(Named, CancelParams),
+    responses(
+        (status = 202, body = RunResult, description = "The run will be stopped."),
+        (status = 200, body = RunResult, description = "Nothing is left to stop."),
+    ),
+)]
+async fn cancel(
+    State(service): Gateway,
+    Path(path): Path<Named>,
+    Query(params): Query<CancelParams>,
+) -> Result<Answer, Refusal> {
+    Ok(service.cancel(&path.namespace, &path.name, params).await?)
+}
+
+/// Read the latest run, or the run with a key
+#[utoipa::path(
+    get, path = "/v1/namespaces/{namespace}/applications/{name}", tag = "applications",
+    params(Named, GetParams),
+    responses((status = 200, body = Run, description = "The run, also when a wait has run out.")),
+)]
+async fn get(
+    State(service): Gateway,
+    Path(path): Path<Named>,
+    Query(params): Query<GetParams>,
+) -> Result<Json<Run>, Refusal> {
+    Ok(Json(service.get(&path.namespace, &path.name, None, params).await?))
+}
+
+/// Read the run with an id
+#[utoipa::path(
+    get, path = "/v1/namespaces/{namespace}/applications/{name}/runs/{runId}", tag = "applications", operation_id = "getRun",
+    params(Named, ("runId" = String, Path, description = "The run's id."), GetParams),
+    responses((status = 200, body = Run, description = "The run, also when a wait has run out.")),
+)]
+async fn get_run(
+    State(service): Gateway,
+    Path((namespace, name, run_id)): Path<(String, String, String)>,
+    Query(params): Query<GetParams>,
+) -> Result<Json<Run>, Refusal> {
+    Ok(Json(service.get(&namespace, &name, Some(run_id), params).await?))
+}
+
+/// Follow one run to its verdict
+///
+/// Each event is `event: run`, with the run's sequence as `id` and the whole Run as `data`. A stream that
+/// must end before the verdict ends with `event: error` and a Problem.
+#[utoipa::path(
+    get, path = "/v1/namespaces/{namespace}/applications/{name}/watch", tag = "applications",
+    params(
+        Named, WatchParams,
+        ("Last-Event-ID" = Option<i64>, Header, nullable = false, description = "Send nothing with a sequence below this one."),
+    ),
+    responses((status = 200, body = String, content_type = "text/event-stream", description = "Server-sent events.")),
+)]
+async fn watch(
+    State(service): Gateway,
+    Path(path): Path<Named>,
+    Query(params): Query<WatchParams>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Refusal> {
+    let sequence = |id: &axum::http::HeaderValue| id.to_str().ok().and_then(|id| id.parse().ok());
+    let after = headers.get("last-event-id").filter(|id| !id.is_empty()).map(sequence);
+    let after = after
+        .map(|id| id.ok_or_else(|| Problem::invalid("after", "Last-Event-ID is not a run's sequence")))
+        .transpose()?;
+    let events = service.watch(&path.namespace, &path.name, params.run_id, after).await?.map(|item| {
+        Ok::<_, Infallible>(match item {
+            Ok(run) => Event::default().event("run").id(run.sequence.to_string()).data(json!(run).to_string()),
+            Err(problem) => Event::default().event("error").data(json!(problem).to_string()),
+        })
+    });
+    // The header stops nginx from holding events back.
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE))))
+}
+
+/// List the retained runs of one name, newest first
+#[utoipa::path(
+    get, path = "/v1/namespaces/{namespace}/applications/{name}/runs", tag = "applications", operation_id = "listRuns",
+    params(Named, ListRunsParams),
+    responses((status = 200, body = RunPage, description = "One page.")),
+)]
+async fn list_runs(
+    State(service): Gateway,
+    Path(path): Path<Named>,
+    Query(params): Query<ListRunsParams>,
+) -> Result<Json<RunPage>, Refusal> {
+    Ok(Json(service.list_runs(&path.namespace, &path.name, params).await?))
+}
+
+/// List the latest run of each name
+#[utoipa::path(
+    get, path = "/v1/applications", tag = "applications",
+    params(ListParams),
+    responses((status = 200, body = RunPage, description = "One page, ordered by namespace and name.")),
+)]
+async fn list(State(service): Gateway, Query(params): Query<ListParams>) -> Result<Json<RunPage>, Refusal> {
+    Ok(Json(service.list(params)?))
+}

@@ -1,0 +1,103 @@
+//! Where HTTP becomes arguments, and a problem becomes HTTP. Every refusal here is a problem document too.
+
+use axum::{
+    Json,
+    body::Bytes,
+    extract::{self, FromRequest, FromRequestParts, Request},
+    http::{HeaderValue, StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use http_body_util::BodyExt;
+use serde::de::DeserializeOwned;
+use sparkgate_proto::Problem;
+
+use crate::{intake, service::Answer, text::brief};
+
+/// A client that is still sending when the connection closes never sees the 413, so this much more is read.
+const DISCARD_BYTES: usize = 16 << 20;
+
+pub struct Refusal(pub Problem);
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self(problem)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response =
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(&self.0)).into_response();
+        if self.0.retryable {
+            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(Problem::RETRY_AFTER.as_secs()));
+        }
+        response
+    }
+}
+
+impl IntoResponse for Answer {
+    fn into_response(self) -> Response {
+        (if self.accepted { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(self.result)).into_response()
+    }
+}
+
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let path = extract::Path::from_request_parts(parts, state).await;
+        Ok(Self(path.map_err(|rejection| Problem::invalid("name", brief(&rejection.body_text())))?.0))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let query = extract::Query::try_from_uri(&parts.uri).map_err(|rejection| {
+            let text = rejection.body_text();
+            let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
+            Problem::invalid("query", brief(&format!("bad query parameter: {cause}")))
+        });
+        Ok(Self(query?.0))
+    }
+}
+
+/// The `Idempotency-Key`, and the manifest whatever its content type.
+pub struct Keyed {
+    pub key: String,
+    pub manifest: Bytes,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Keyed {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        let (parts, mut body) = request.into_parts();
+        let (mut manifest, mut length) = (Vec::new(), 0);
+        while length <= DISCARD_BYTES
+            && let Some(frame) = body.frame().await
+        {
+            let frame = frame.map_err(|error| intake::invalid(format!("the body was cut short: {error}")))?;
+            let data = frame.into_data().unwrap_or_default();
+            length += data.len();
+            if length <= intake::MAX_BYTES {
+                manifest.extend_from_slice(&data);
+            }
+        }
+        if length > intake::MAX_BYTES {
+            return Err(intake::too_large().into());
+        }
+        let mut keys = parts.headers.get_all("idempotency-key").iter();
+        let key = keys.next().map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned()).unwrap_or_default();
+        if keys.next().is_some() {
+            return Err(Problem::invalid("idempotencyKey", "send one Idempotency-Key header, not several").into());
+        }
+        Ok(Self { key, manifest: manifest.into() })
+    }
+}

@@ -1,0 +1,68 @@
+//! The REST face of the service, and the OpenAPI document that its routes generate.
+
+mod applications;
+mod edge;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    http::{Method, StatusCode, Uri},
+    routing::get,
+};
+use sparkgate_proto::{ErrorReason, Problem};
+use tokio::sync::watch;
+use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use self::edge::Refusal;
+use crate::{service::Service, text::quoted};
+
+#[derive(utoipa::OpenApi)]
+#[openapi(
+    info(title = "sparkgate", description = "Submit, replace, cancel and watch Spark jobs on Kubernetes, without races."),
+    components(schemas(Problem)),
+    tags((name = "applications", description = "Runs of a Spark application, under one lock for each name."))
+)]
+struct Document;
+
+fn routes() -> (Router<Arc<Service>>, OpenApi) {
+    let (router, mut document) = OpenApiRouter::with_openapi(<Document as utoipa::OpenApi>::openapi())
+        .merge(applications::routes())
+        .split_for_parts();
+    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let failure =
+        ResponseBuilder::new().description("The call failed.").content("application/problem+json", problem).build();
+    let items = document.paths.paths.values_mut();
+    for operation in items.flat_map(|item| [&mut item.get, &mut item.post, &mut item.put, &mut item.delete]).flatten() {
+        operation.responses.responses.insert("default".into(), failure.clone().into());
+    }
+    (router, document)
+}
+
+pub fn openapi() -> OpenApi {
+    routes().1
+}
+
+pub fn router(service: Arc<Service>, ready: watch::Receiver<bool>) -> Router {
+    let (router, document) = routes();
+    let readiness = move || async move {
+        if *ready.borrow() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready\n") }
+    };
+    let docs = SwaggerUi::new("/docs").url("/openapi.json", document).config(Config::default().validator_url("none"));
+    router
+        .with_state(service)
+        .route("/healthz", get(|| async { "ok\n" }))
+        .route("/readyz", get(readiness))
+        .merge(docs)
+        .fallback(|uri: Uri| async move {
+            Refusal(
+                ErrorReason::NotFound.because(format!("there is no route {}; /docs lists them", quoted(uri.path()))),
+            )
+        })
+        .method_not_allowed_fallback(|method: Method| async move {
+            let detail = format!("this route does not take {}; /docs lists the methods", quoted(method.as_str()));
+            Refusal(Problem { status: 405, ..ErrorReason::InvalidArgument.because(detail) })
+        })
+}

@@ -1,0 +1,191 @@
+//! Submit, Replace and Cancel: each is one compare-and-swap on the slot, and returns once that is stored.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use sparkgate_crds::{Record, Request, Slot, Verb};
+use sparkgate_proto::{CancelParams, ErrorReason, Problem, ReplaceParams, RunResult, SubmitParams};
+
+use super::{Service, from_cluster, in_time, unavailable, within};
+use crate::{
+    adapter::Kind,
+    cluster::{Archived, View},
+    name::{Key, Name},
+    observed::{Application, Pod},
+    slot::{self, Cancel, Launch, Outcome, Target},
+};
+
+const MAX_SECONDS: i64 = 365 * 24 * 3600;
+
+/// What Submit and Replace have in common.
+pub struct Submission<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub key: &'a str,
+    pub manifest: &'a [u8],
+}
+
+/// A call's result, and whether the gateway has taken on work for it.
+pub struct Answer {
+    pub result: RunResult,
+    pub accepted: bool,
+}
+
+impl Service {
+    pub async fn submit(&self, submission: Submission<'_>, params: SubmitParams) -> Result<Answer, Problem> {
+        in_time(self.launch(submission, Verb::Submit, params, None)).await
+    }
+
+    pub async fn replace(&self, submission: Submission<'_>, params: ReplaceParams) -> Result<Answer, Problem> {
+        let ReplaceParams { start_timeout_seconds, strict, dry_run, expected_run_id } = params;
+        let common = SubmitParams { start_timeout_seconds, strict, dry_run, ..SubmitParams::default() };
+        in_time(self.launch(submission, Verb::Replace, common, expected_run_id)).await
+    }
+
+    async fn launch(
+        &self,
+        submission: Submission<'_>,
+        verb: Verb,
+        params: SubmitParams,
+        expected_run_id: Option<String>,
+    ) -> Result<Answer, Problem> {
+        let name = self.name(submission.namespace, submission.name)?;
+        let key = (!params.dry_run).then(|| Key::parse(submission.key)).transpose()?;
+        let start_timeout = within("startTimeoutSeconds", params.start_timeout_seconds, 1..=MAX_SECONDS)?;
+        let prepared = self.prepare(&name, submission.manifest, params.strict).await?;
+        let Some(key) = key else {
+            self.dry_run(&name, &prepared).await?;
+            let (manifest, warnings) = (Some(prepared.manifest.object), prepared.manifest.warnings);
+            return Ok(Answer { result: RunResult { manifest, warnings, ..RunResult::default() }, accepted: false });
+        };
+        // This bars only a new run: a known key replays whatever the cluster says today.
+        let obstacle = match verb {
+            Verb::Replace => self.dry_run(&name, &prepared).await.err(),
+            Verb::Submit => self.check_not_taken(&name).await.err(),
+        };
+        let ask = Launch {
+            run_id: name.new_run_id(&key),
+            request: Request {
+                verb,
+                manifest_hash: prepared.hash,
+                start_timeout_seconds: start_timeout.unwrap_or(self.start_timeout.as_secs() as i64),
+                driver_name: prepared.driver_name,
+                ttl_seconds: prepared.ttl_seconds,
+            },
+            api_version: prepared.api_version,
+            kind: prepared.kind.resource().kind.into(),
+            labels: prepared.manifest.labels,
+            manifest: prepared.text,
+            fence: params.fence,
+            if_changed: params.if_changed,
+            expected_run_id,
+            name,
+            key,
+        };
+        let change = |slot: &mut Slot, archived: Option<&Record>| {
+            // A stopping run is already removing whatever has the name.
+            let draining = verb == Verb::Submit && slot.holder().is_some();
+            let outcome = slot::launch(slot, archived, &ask, Timestamp::now())?;
+            obstacle.clone().filter(|_| outcome.accepted && !draining).map_or(Ok(outcome), Err)
+        };
+        let mut answer = self.transact(&ask.name, &Target::Key(ask.key.clone()), change).await?;
+        answer.result.warnings.extend(prepared.manifest.warnings);
+        Ok(answer)
+    }
+
+    /// Refuses a name whose live application the gateway did not create. A new name costs no read.
+    async fn check_not_taken(&self, name: &Name) -> Result<(), Problem> {
+        let pods: Vec<Arc<Pod>> = self.cluster.pods.group(name).known().ok().flatten().unwrap_or_default();
+        let is_foreign_and_live =
+            |application: &Application| application.run_id.is_none() && application.is_live(&pods);
+        for kind in Kind::all() {
+            let applications = self.cluster.applications(kind);
+            if applications.objects.last_seen(name).is_some_and(|cached| is_foreign_and_live(&cached))
+                && let Some(collection) = applications.collection(&name.namespace).map_err(unavailable)?
+                && let Some(live) = collection.get(&name.name).await.map_err(unavailable)?
+                && is_foreign_and_live(&Application::decode(live).map_err(unavailable)?)
+            {
+                let kind = kind.resource().kind;
+                let detail =
+                    format!("{name} is in use by a {kind} that someone else created; wait for it, or use Replace");
+                return Err(ErrorReason::NameInUse.because(detail));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn cancel(&self, namespace: &str, name: &str, params: CancelParams) -> Result<Answer, Problem> {
+        in_time(async {
+            let name = self.name(namespace, name)?;
+            let delay = within("delaySeconds", params.delay_seconds, 0..=MAX_SECONDS)?.unwrap_or(0);
+            let Some(target) = super::read::target(params.run_id, params.idempotency_key)? else {
+                return Err(self.no_target(&name).await);
+            };
+            let ask = Cancel {
+                run_id: match &target {
+                    Target::Key(key) => name.new_run_id(key),
+                    Target::Id(id) => id.clone(),
+                },
+                fence: params.fence,
+                delay: SignedDuration::from_secs(delay),
+                message: params.message.filter(|message| !message.trim().is_empty()),
+                force: params.force,
+                name,
+                target,
+            };
+            self.transact(&ask.name, &ask.target, |slot, archived| slot::cancel(slot, archived, &ask, Timestamp::now()))
+                .await
+        })
+        .await
+    }
+
+    async fn no_target(&self, name: &Name) -> Problem {
+        let rule = "Cancel needs a runId or an idempotencyKey, so that it cannot hit a successor";
+        let slot = self.cluster.read_slot(name).await.ok().flatten();
+        match slot.as_ref().and_then(|slot| slot.spec.latest()).map(|latest| &latest.run.run_id) {
+            Some(id) => Problem::invalid("runId", format!("{rule}; the latest run is {id}")).about_run(id),
+            None => Problem::invalid("runId", rule),
+        }
+    }
+
+    /// Applies `change` to the slot and the target's SparkRun, and again whenever another writer came first.
+    async fn transact(
+        &self,
+        name: &Name,
+        target: &Target,
+        change: impl Fn(&mut Slot, Option<&Record>) -> Result<Outcome, Problem>,
+    ) -> Result<Answer, Problem> {
+        let _lock = self.locks.lock(name).await;
+        // A name that looks new is simply created. The create fails if it is not, and nothing else is decided
+        // on the guess. SparkRuns never outlast their slot's retention, so a new slot has no keys to miss.
+        let cluster = &self.cluster;
+        let mut guessing = cluster.slots.last_seen(name).is_none() && !cluster.archive.has_group(name);
+        loop {
+            let (stored, archived): (_, Option<Arc<Archived>>) =
+                if guessing { (None, None) } else { self.look_up(name, target).await? };
+            let archived = archived.as_ref().map(|run| &run.record);
+            let before = stored.as_ref().map(|slot| slot.spec.clone()).unwrap_or_default();
+            let mut after = before.clone();
+            let outcome = change(&mut after, archived);
+            if std::mem::take(&mut guessing) && (outcome.is_err() || after == before) {
+                continue;
+            }
+            let Outcome { run_id, replayed, accepted, warning } = outcome?;
+            slot::number(&before, &mut after);
+            let run = after.by_id(&run_id).or(archived).map(|record| self.present(record));
+            if after != before {
+                match cluster.commit(name, stored.as_deref(), after).await {
+                    Ok(_) => {}
+                    Err(error)
+                        if error.is_conflict() || error.is_absence_of(&name.name) && !error.is_missing_namespace() =>
+                    {
+                        continue;
+                    }
+                    Err(error) => return Err(from_cluster(name, error)),
+                }
+            }
+            let result = RunResult { run, replayed, warnings: Vec::from_iter(warning), ..RunResult::default() };
+            return Ok(Answer { result, accepted });
+        }
+    }
+}

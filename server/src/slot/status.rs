@@ -1,0 +1,142 @@
+//! How a stored run changes state. Nothing else writes `state`, `history` or `sequence`.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use sparkgate_crds::{Record, Slot, Stop, Verdict};
+use sparkgate_proto::{State, Transition};
+
+use crate::text::brief;
+
+const HISTORY: usize = 32;
+
+/// Why a run is in its state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Reason {
+    Accepted,
+    WaitingForPredecessor,
+    DriverNameTaken,
+    CreateRetrying,
+    Suspended,
+    WaitingForOperator,
+    WaitingForDriver,
+    Unschedulable,
+    ImagePull,
+    VolumeMount,
+    ContainerConfig,
+    Restarting,
+    Stalled,
+    DriverTerminating,
+    CancelRequested,
+    ReplaceRequested,
+    StartTimeout,
+    DeletedExternally,
+    DriverFailed,
+    DriverOomKilled,
+    DriverEvicted,
+    DriverLost,
+    DriverNotFound,
+    SubmissionFailed,
+    Rejected,
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Reason {
+    pub fn ends(self, state: State, message: &str) -> Verdict {
+        Verdict { state, reason: Some(self.to_string()), message: Some(brief(message)), retryable: false }
+    }
+
+    /// A failure that running the job again would repeat.
+    pub fn job_failure(self, message: &str) -> Verdict {
+        self.ends(State::Failed, message)
+    }
+
+    /// A failure that the infrastructure caused.
+    pub fn retryable_failure(self, message: &str) -> Verdict {
+        Verdict { retryable: true, ..self.job_failure(message) }
+    }
+
+    pub fn explains(self, verdict: &Verdict) -> bool {
+        verdict.reason == Some(self.to_string())
+    }
+}
+
+pub fn success(message: Option<&str>) -> Verdict {
+    Verdict { state: State::Succeeded, reason: None, message: message.map(brief), retryable: false }
+}
+
+/// The changes of state. Each leaves a final run as it is.
+pub trait Status {
+    /// Says where an unfinished run is, and what it waits for.
+    fn show(&mut self, state: State, why: Option<(Reason, &str)>, now: Timestamp);
+    /// Begins to end the run. The first cause names the verdict.
+    fn stop(&mut self, verdict: Verdict, now: Timestamp);
+    fn finish(&mut self, verdict: Verdict, now: Timestamp);
+    /// Adds to a stopping run's message what holds it up.
+    fn stopping_waits_for(&mut self, what: &str);
+}
+
+impl Status for Record {
+    fn show(&mut self, state: State, why: Option<(Reason, &str)>, now: Timestamp) {
+        if self.stop.is_none() {
+            enter(self, state, why.map(|why| why.0.to_string()), why.map(|why| brief(why.1)), now);
+        }
+    }
+
+    fn stop(&mut self, verdict: Verdict, now: Timestamp) {
+        if self.stop.is_none() && !self.run.is_final {
+            enter(self, State::Stopping, verdict.reason.clone(), verdict.message.clone(), now);
+            self.stop = Some(Stop { at: now, verdict });
+            self.manifest = None;
+            self.delayed_cancel = None;
+        }
+    }
+
+    fn finish(&mut self, verdict: Verdict, now: Timestamp) {
+        if !self.run.is_final {
+            enter(self, verdict.state, verdict.reason, verdict.message, now);
+            self.run.is_final = true;
+            self.run.retryable = verdict.retryable;
+            self.run.finished_at = Some(now.max(self.run.accepted_at));
+            self.manifest = None;
+            self.delayed_cancel = None;
+        }
+    }
+
+    fn stopping_waits_for(&mut self, what: &str) {
+        if let Some(stop) = self.stop.as_ref().filter(|_| !self.run.is_final) {
+            let cause = stop.verdict.message.as_deref().unwrap_or("the driver has finished");
+            self.run.message = Some(brief(&format!("waiting for {what} ({cause})")));
+        }
+    }
+}
+
+fn enter(record: &mut Record, state: State, reason: Option<String>, message: Option<String>, now: Timestamp) {
+    let run = &mut record.run;
+    if run.is_final {
+        return;
+    }
+    let last = run.history.last();
+    if last.is_none_or(|last| last.state != state) {
+        let time = last.map_or(now, |last| now.max(last.time));
+        run.history.push(Transition { state, reason: reason.clone(), time });
+        run.history.drain(..run.history.len().saturating_sub(HISTORY));
+    }
+    (run.state, run.reason, run.message) = (state, reason, message);
+}
+
+/// Gives each run that callers will see changed its next sequence number. Call it once for each write.
+pub fn number(before: &Slot, after: &mut Slot) {
+    for record in &mut after.runs {
+        match before.by_id(&record.run.run_id) {
+            Some(old) if old.run == record.run => {}
+            Some(old) => record.run.sequence = old.run.sequence + 1,
+            None => record.run.sequence = 1,
+        }
+    }
+}
