@@ -30,6 +30,9 @@ pub struct Record {
     /// UIDs of objects given up because a leftover pod held the driver's name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub healed: Vec<String>,
+    /// Another pod has held the driver's name, so what the operator reports may be about that pod.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub contested: bool,
     /// The driver pod last seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_driver: Option<SeenDriver>,

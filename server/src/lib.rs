@@ -3,6 +3,7 @@
 //! `cluster` does all I/O with Kubernetes.
 
 mod adapter;
+mod clock;
 mod cluster;
 mod connect;
 mod flags;

@@ -28,7 +28,7 @@ pub struct Server {
     flags: Flags,
     listener: TcpListener,
     connection: Connection,
-    lease: Arc<Lease>,
+    lease_namespace: String,
     names: tokio::sync::mpsc::UnboundedReceiver<crate::name::Name>,
 }
 
@@ -53,14 +53,13 @@ impl Server {
             client: kube::Client::try_from(config).context("cannot use the kubeconfig")?,
             namespaces: flags.namespaces.clone(),
             watch_period: flags.lease_duration,
-            changes: changes.clone(),
+            changes,
         };
         connect::check(&connection, &server, &lease_namespace).await?;
         let listener = TcpListener::bind(flags.listen).await;
         let listener = listener
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", flags.listen))?;
-        let lease = Lease::new(connection.leases(&lease_namespace), flags.lease_duration, changes);
-        Ok(Self { flags, listener, connection, lease, names })
+        Ok(Self { flags, listener, connection, lease_namespace, names })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -70,9 +69,10 @@ impl Server {
     /// Serves until `stop` completes. Calls in flight then finish, and the Lease is handed over.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         tracing::info!("listening on http://{}", self.address()?);
-        let Self { flags, listener, connection, lease, names } = self;
+        let Self { flags, listener, connection, lease_namespace, names } = self;
         let (mut watches, mut leading) = (JoinSet::new(), JoinSet::new());
         let (cluster, locks) = (Cluster::start(connection, &mut watches), Arc::new(Locks::default()));
+        let lease = Lease::new(cluster.clone(), &lease_namespace, flags.lease_duration);
         let settings = Settings {
             driver_grace: flags.driver_grace.try_into()?,
             retention: flags.retention.try_into()?,

@@ -1,0 +1,58 @@
+//! The harness of the end-to-end suites. Each test gets a namespace, an operator and a gateway of its own,
+//! on a real API server that the tests share.
+
+mod gateway;
+mod job;
+mod objects;
+mod play;
+mod witness;
+mod world;
+
+use std::time::Duration;
+
+pub use gateway::Gateway;
+pub use job::Job;
+pub use objects::Objects;
+pub use play::{Play, exited, running, waiting};
+pub use witness::Witness;
+pub use world::{Operator, Setup, World};
+
+/// Far above anything that a test waits for. It only turns a hang into a failure.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Waits until `probe` has a value.
+pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let began = std::time::Instant::now();
+    loop {
+        if let Some(value) = probe().await {
+            return value;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(10) + began.elapsed().min(Duration::from_secs(2)) / 20).await;
+    }
+}
+
+/// The problem that a call was refused with.
+#[track_caller]
+pub fn refusal<T: std::fmt::Debug>(answer: Result<T, sparkgate::Error>) -> sparkgate::Problem {
+    match answer {
+        Err(sparkgate::Error::Refused(problem)) => *problem,
+        other => panic!("expected a refusal, got {other:?}"),
+    }
+}
+
+/// A run's state and reason, as in `"FAILED DRIVER_LOST retryable"`.
+pub fn status(run: &sparkgate::Run) -> String {
+    let words = [Some(run.state.to_string()), run.reason.clone(), run.retryable.then(|| "retryable".into())];
+    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// Whether the run's message has these words.
+pub fn says(run: &sparkgate::Run, words: &str) -> bool {
+    run.message.as_ref().is_some_and(|message| message.contains(words))
+}
+
+/// A program of this package. Cargo builds them next to the folder of the test executables.
+pub fn program(name: &str) -> std::path::PathBuf {
+    std::env::current_exe().unwrap().parent().unwrap().with_file_name(name)
+}

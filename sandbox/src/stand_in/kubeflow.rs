@@ -1,6 +1,10 @@
 //! A stand-in for Kubeflow's operator: its state machine, its retries, and its bugs.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
@@ -32,11 +36,18 @@ struct Operator {
     client: Client,
     /// The spec last seen of each application, by UID, to notice edits.
     specs: Mutex<HashMap<String, Value>>,
+    /// The UIDs of applications whose first submission 1.x has dropped.
+    dropped: Mutex<HashSet<String>>,
 }
 
 impl Kubeflow {
     pub async fn run(self, scope: Scope) {
-        let operator = Arc::new(Operator { version: self, client: scope.client.clone(), specs: Mutex::default() });
+        let operator = Arc::new(Operator {
+            version: self,
+            client: scope.client.clone(),
+            specs: Mutex::default(),
+            dropped: Mutex::default(),
+        });
         let (resource, config) = (KUBEFLOW_APPLICATION.resource(), watcher::Config::default());
         let application_of = |pod: DynamicObject| {
             let name = pod.labels().get(NAME_LABEL)?;
@@ -93,7 +104,10 @@ impl Operator {
             if live.metadata.deletion_timestamp.is_some() && !retrying {
                 return application.delete_driver().await.map(|()| Action::await_change());
             }
-            let before = application.status.clone();
+            let (before, uid) = (application.status.clone(), live.uid().unwrap_or_default());
+            if self.dropped.lock().contains(&uid) {
+                return Ok(Action::await_change());
+            }
             let wait = if self.was_edited(&live) && !application.state().is_empty() {
                 application.enter("INVALIDATING", "");
                 None
@@ -101,6 +115,7 @@ impl Operator {
                 application.step(&api).await?
             };
             if application.status == before {
+                self.dropped.lock().extend(application.state().is_empty().then_some(uid));
                 return Ok(wait.map_or(Action::await_change(), Action::requeue));
             }
             // 1.x writes its status over whatever is there.

@@ -61,6 +61,10 @@ impl Changes {
         self.blind.lock().contains(name)
     }
 
+    pub fn blind_names(&self) -> Vec<Name> {
+        self.blind.lock().iter().cloned().collect()
+    }
+
     pub fn subscribe(self: &Arc<Self>, name: &Name) -> Subscription {
         let own = self.watched.lock().entry(name.clone()).or_default().subscribe();
         Subscription { changes: self.clone(), name: name.clone(), own: Some(own), health: self.health() }

@@ -1,13 +1,13 @@
 //! A Kubernetes Event on the slot for each change of state. Events are a courtesy: no run waits for one.
 
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use sparkgate_crds::{RUN_ID_LABEL, Slot, SparkSlot};
 use sparkgate_proto::State;
 use tokio::sync::mpsc;
 
 use super::{Connection, OUR_API, api::meta};
+use crate::clock;
 
 pub const QUEUE: usize = 4096;
 const CONCURRENCY: usize = 4;
@@ -22,7 +22,7 @@ impl Events {
             }
             let why = [run.reason.as_deref(), run.message.as_deref()].into_iter().flatten();
             let why: String = why.map(|part| format!(": {part}")).collect();
-            let now = Timestamp::now();
+            let now = clock::now();
             tracing::info!(namespace = run.namespace, name = run.name, run = run.run_id, "{}{why}", run.state);
             let event = json!({
                 "metadata": {

@@ -10,18 +10,24 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::{adapter::Kind, name::Name};
+
 use super::{
-    Changes,
+    Cluster,
     api::{ApiError, Collection, version_of},
+    blind_spots::BlindSpots,
 };
 
+const BLIND_SPOTS: &str = "sparkgate.dev/blind-spots";
+/// Also how late the other replicas can learn of a blind spot.
+const MAX_RENEWAL_GAP: Duration = Duration::from_secs(4);
 const FOLLOWER_POLL: Duration = Duration::from_millis(500);
 
 pub struct Lease {
     leases: Collection,
     identity: String,
     duration: Duration,
-    changes: Arc<Changes>,
+    cluster: Arc<Cluster>,
     state: Mutex<Knowledge>,
 }
 
@@ -30,16 +36,23 @@ struct Knowledge {
     record: Option<Value>,
     since: Instant,
     held_until: Option<Instant>,
+    /// Those of another replica, while it leads.
+    blind_spots: BlindSpots,
 }
 
 impl Lease {
     pub const NAME: &str = "sparkgate";
 
-    pub fn new(leases: Collection, duration: Duration, changes: Arc<Changes>) -> Arc<Self> {
+    pub fn new(cluster: Arc<Cluster>, namespace: &str, duration: Duration) -> Arc<Self> {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "sparkgate".into());
         let identity = format!("{host}_{}", uuid::Uuid::new_v4());
-        let state = Mutex::new(Knowledge { record: None, since: Instant::now(), held_until: None });
-        Arc::new(Self { leases, identity, duration, changes, state })
+        let state = Mutex::new(Knowledge {
+            record: None,
+            since: Instant::now(),
+            held_until: None,
+            blind_spots: BlindSpots::default(),
+        });
+        Arc::new(Self { leases: cluster.connection.leases(namespace), identity, duration, cluster, state })
     }
 
     /// Whether this replica may act at this instant.
@@ -52,8 +65,13 @@ impl Lease {
         self.state.lock().since.elapsed() < self.duration.mul_f32(1.25)
     }
 
+    /// Whether the leader is another replica, which says that it cannot see this name.
+    pub fn leader_is_blind(&self, name: &Name, kind: Option<Kind>) -> bool {
+        self.state.lock().blind_spots.cover(name, kind)
+    }
+
     pub async fn run(self: Arc<Self>) {
-        let (mut announced, mut failing) = ((false, true), false);
+        let (mut announced, mut failing) = ((false, true, BlindSpots::default()), false);
         loop {
             let attempt = timeout(self.duration / 3, self.claim()).await;
             match attempt.unwrap_or_else(|_| Err(ApiError::NoAnswer("timed out".into()))) {
@@ -62,15 +80,21 @@ impl Lease {
                 }
                 outcome => failing &= outcome.is_err(),
             }
-            let now = (self.is_held(), self.has_leader());
+            let (held, blind_spots) = (self.is_held(), self.state.lock().blind_spots.clone());
+            let now = (held, self.has_leader(), blind_spots);
             if now != announced {
                 if now.0 != announced.0 {
                     tracing::info!("this replica {} the leader", if now.0 { "is" } else { "is no longer" });
                 }
                 announced = now;
-                self.changes.health_changed();
+                self.cluster.connection.changes.health_changed();
             }
-            sleep(if now.0 && !failing { self.duration / 4 } else { FOLLOWER_POLL.min(self.duration / 8) }).await;
+            sleep(if held && !failing {
+                MAX_RENEWAL_GAP.min(self.duration / 4)
+            } else {
+                FOLLOWER_POLL.min(self.duration / 8)
+            })
+            .await;
         }
     }
 
@@ -96,6 +120,8 @@ impl Lease {
             let mut state = self.state.lock();
             state.held_until = None;
             if state.record.as_ref().map(version_of) != Some(version_of(&record)) {
+                let spots = record["metadata"]["annotations"][BLIND_SPOTS].as_str().unwrap_or_default();
+                state.blind_spots = serde_json::from_str(spots).unwrap_or_default();
                 (state.record, state.since) = (Some(record), Instant::now());
                 return Ok(());
             }
@@ -113,12 +139,17 @@ impl Lease {
             "leaseDurationSeconds": self.duration.as_secs_f64().ceil() as u64,
             "renewTime": format!("{:.6}", Timestamp::now()),
         });
+        record["metadata"]["annotations"][BLIND_SPOTS] = json!(BlindSpots::of(&self.cluster)).to_string().into();
         let sent = Instant::now();
         let is_new = version_of(&record) == 0;
         let stored =
             if is_new { self.leases.create(&record).await? } else { self.leases.replace(Self::NAME, &record).await? };
-        *self.state.lock() =
-            Knowledge { record: Some(stored), since: sent, held_until: Some(sent + self.duration.mul_f32(0.75)) };
+        *self.state.lock() = Knowledge {
+            record: Some(stored),
+            since: sent,
+            held_until: Some(sent + self.duration.mul_f32(0.75)),
+            blind_spots: BlindSpots::default(),
+        };
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! The gateway's only door to Kubernetes: one shared watch for each resource, and live requests.
 
 pub mod api;
+mod blind_spots;
 mod cache;
 mod changes;
 mod events;

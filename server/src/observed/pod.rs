@@ -6,6 +6,7 @@ use sparkgate_crds::RUN_ID_LABEL;
 
 use crate::{
     adapter::Kind,
+    clock,
     slot::Reason,
     text::{brief, clip},
 };
@@ -121,7 +122,7 @@ impl Pod {
             },
             started: state
                 .and_then(|state| match (&state.running, &state.terminated) {
-                    (Some(running), _) => Some(running.started_at.as_ref().map_or(Timestamp::now(), |time| time.0)),
+                    (Some(running), _) => Some(running.started_at.as_ref().map_or(clock::now(), |time| time.0)),
                     (_, Some(ended)) => ended.started_at.as_ref().map(|time| time.0),
                     _ => None,
                 })

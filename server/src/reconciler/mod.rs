@@ -15,7 +15,7 @@ use sparkgate_crds::SparkSlot;
 use tokio::{
     sync::{Notify, Semaphore, mpsc},
     task::JoinSet,
-    time::timeout,
+    time::{Instant, timeout},
 };
 
 use self::{
@@ -24,6 +24,7 @@ use self::{
 };
 use crate::{
     adapter::Kind,
+    clock,
     cluster::{Cluster, Lease, api::ApiError},
     lock::Locks,
     name::Name,
@@ -33,6 +34,8 @@ use crate::{
 const CONCURRENCY: usize = 64;
 /// The event that follows a write normally wakes the name. This is for one that no watch reports.
 const AFTER_WRITE: Duration = Duration::from_millis(500);
+/// A watch that trails the live reads for longer than this has stopped, whatever its connection says.
+const MAX_LAG: Duration = Duration::from_secs(3);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(2);
 
@@ -55,6 +58,8 @@ pub struct Reconciler {
 enum Next {
     Now,
     After(Duration),
+    /// When the watches have caught up with a live read.
+    CaughtUp,
     OnChange,
 }
 
@@ -112,13 +117,19 @@ impl Reconciler {
     /// Works on one name until it has no unfinished run and nothing is due.
     async fn tend(self: Arc<Self>, name: Name, signal: Arc<Notify>) -> Name {
         let changes = &self.cluster.connection.changes;
-        let (mut memory, mut backoff) = (Memory::default(), FIRST_BACKOFF);
+        let (mut memory, mut backoff, mut behind_since) = (Memory::default(), FIRST_BACKOFF, None);
         loop {
             // Without the Lease the task idles, so that nothing is forgotten if this replica regains it.
             let turn = if self.lease.is_held() {
                 Box::pin(self.turn(&name, &mut memory)).await
             } else {
                 Ok(Next::After(MAX_BACKOFF))
+            };
+            behind_since = matches!(turn, Ok(Next::CaughtUp)).then(|| behind_since.unwrap_or_else(Instant::now));
+            let turn = match behind_since {
+                Some(since) if since.elapsed() > MAX_LAG => Err(Setback::Read("a watch has fallen behind".into())),
+                Some(_) => Ok(Next::After(AFTER_WRITE)),
+                None => turn,
             };
             let news = changes.set_blind(&name, matches!(turn, Err(Setback::Read(_))));
             let next = match turn {
@@ -170,7 +181,7 @@ impl Reconciler {
         let mut seen = observe::cached(&self.cluster, name, *self.retention_cutoff.lock());
         let mut permit = None;
         loop {
-            let now = Timestamp::now();
+            let now = clock::now();
             let step = decide(slot.map(|slot| &slot.spec), &seen, memory, self.settings.driver_grace, now);
             if permit.is_none() && !matches!(step, Step::Wait(_) | Step::Blind(_)) {
                 permit = self.permits.acquire().await.ok();
@@ -184,7 +195,7 @@ impl Reconciler {
                         seen = *confirmed;
                         continue;
                     }
-                    Ok(Confirmation::Behind) => Ok(Next::After(AFTER_WRITE)),
+                    Ok(Confirmation::Behind) => Ok(Next::CaughtUp),
                     Err(error) => Err(Setback::Read(error.to_string())),
                 },
                 _ if !self.lease.is_held() => Ok(Next::Now),

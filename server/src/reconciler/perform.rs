@@ -1,12 +1,12 @@
 //! Carries out the core's actions. Each can be repeated, and each delete names its object by UID.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use sparkgate_crds::{FINALIZER, Record, SparkSlot};
 
 use super::decide::{Action, CreateFailure, Memory, kind_of};
 use crate::{
+    clock,
     cluster::{
         Cluster, Lease,
         api::{ApiError, Collection},
@@ -38,8 +38,8 @@ pub async fn perform(
                 message: error.to_string(),
                 refused: error.is_refusal(),
                 attempts: earlier.as_ref().map_or(0, |earlier| earlier.attempts + 1),
-                at: Timestamp::now(),
-                unanswered_at: error.is_in_doubt().then(Timestamp::now).or(earlier.and_then(|e| e.unanswered_at)),
+                at: clock::now(),
+                unanswered_at: error.is_in_doubt().then(clock::now).or(earlier.and_then(|e| e.unanswered_at)),
             });
             Ok(())
         }

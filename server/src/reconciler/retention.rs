@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::Reconciler;
+use crate::clock;
 
 /// A sweep reads only the caches, so it costs the API server nothing while nothing is due.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
@@ -24,7 +25,7 @@ impl Reconciler {
         let (slots, archive) = (self.cluster.slots.all(), self.cluster.archive.all());
         let latest = slots.iter().filter_map(|(_, slot)| slot.spec.latest());
         let records = latest.chain(archive.iter().map(|(_, run)| &run.record));
-        let by_age = Timestamp::now() - self.settings.retention;
+        let by_age = clock::now() - self.settings.retention;
         let by_count = count_cutoff(
             records.filter_map(|record| record.run.finished_at).collect(),
             self.settings.max_retained_runs,

@@ -48,10 +48,12 @@ impl Service {
     /// The run as callers see it. A verdict cannot change, so it is never stale.
     fn present(&self, record: &Record) -> Run {
         let run = &record.run;
+        let (name, kind) = (Name::new(&run.namespace, &run.name), kind_of(record));
         let stale = !run.is_final
             && (!self.lease.has_leader()
-                || self.cluster.fault(&run.namespace, kind_of(record)).is_some()
-                || self.cluster.connection.changes.is_blind(&Name::new(&run.namespace, &run.name)));
+                || self.lease.leader_is_blind(&name, kind)
+                || self.cluster.fault(&run.namespace, kind).is_some()
+                || self.cluster.connection.changes.is_blind(&name));
         Run { stale, ..run.clone() }
     }
 }

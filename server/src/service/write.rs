@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use sparkgate_crds::{Record, Request, Slot, Verb};
 use sparkgate_proto::{CancelParams, ErrorReason, Problem, ReplaceParams, RunResult, SubmitParams};
 
 use super::{Service, from_cluster, in_time, unavailable, within};
 use crate::{
     adapter::Kind,
+    clock,
     cluster::{Archived, View},
     name::{Key, Name},
     observed::{Application, Pod},
@@ -85,7 +86,7 @@ impl Service {
         let change = |slot: &mut Slot, archived: Option<&Record>| {
             // A stopping run is already removing whatever has the name.
             let draining = verb == Verb::Submit && slot.holder().is_some();
-            let outcome = slot::launch(slot, archived, &ask, Timestamp::now())?;
+            let outcome = slot::launch(slot, archived, &ask, clock::now())?;
             obstacle.clone().filter(|_| outcome.accepted && !draining).map_or(Ok(outcome), Err)
         };
         let mut answer = self.transact(&ask.name, &Target::Key(ask.key.clone()), change).await?;
@@ -133,7 +134,7 @@ impl Service {
                 name,
                 target,
             };
-            self.transact(&ask.name, &ask.target, |slot, archived| slot::cancel(slot, archived, &ask, Timestamp::now()))
+            self.transact(&ask.name, &ask.target, |slot, archived| slot::cancel(slot, archived, &ask, clock::now()))
                 .await
         })
         .await

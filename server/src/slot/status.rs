@@ -61,6 +61,10 @@ impl Reason {
         Verdict { retryable: true, ..self.job_failure(message) }
     }
 
+    pub fn is_shown(self, record: &Record) -> bool {
+        record.run.reason == Some(self.to_string())
+    }
+
     pub fn explains(self, verdict: &Verdict) -> bool {
         verdict.reason == Some(self.to_string())
     }

@@ -1,1 +1,136 @@
+use proptest::{
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
 
+use super::*;
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+pub fn ask(verb: Verb, key: &str, manifest: &str) -> Launch {
+    let (name, key) = (Name::new("etl", "job"), Key::parse(key).unwrap());
+    Launch {
+        run_id: name.new_run_id(&key),
+        request: Request {
+            verb,
+            manifest_hash: manifest.into(),
+            start_timeout_seconds: 900,
+            driver_name: "job-driver".into(),
+            ttl_seconds: None,
+        },
+        api_version: "sparkoperator.k8s.io/v1beta2".into(),
+        kind: "SparkApplication".into(),
+        labels: BTreeMap::new(),
+        manifest: "{}".into(),
+        fence: None,
+        if_changed: IfChanged::Reject,
+        expected_run_id: None,
+        name,
+        key,
+    }
+}
+
+pub fn cancel_key(key: &str) -> Cancel {
+    let Launch { name, key, run_id, .. } = ask(Verb::Submit, key, "");
+    Cancel {
+        name,
+        target: Target::Key(key),
+        run_id,
+        fence: None,
+        delay: SignedDuration::ZERO,
+        message: None,
+        force: false,
+    }
+}
+
+const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+#[derive(Clone, Debug)]
+enum Event {
+    Launch(Verb, u8, bool),
+    Cancel(u8),
+    HolderEnds,
+    Archive,
+}
+
+fn events() -> impl Strategy<Value = Vec<Event>> {
+    let verb = prop_oneof![Just(Verb::Submit), Just(Verb::Replace)];
+    let launch = (verb, 0..8u8, any::<bool>()).prop_map(|(verb, key, manifest)| Event::Launch(verb, key, manifest));
+    prop::collection::vec(
+        prop_oneof![4 => launch, 2 => (0..8u8).prop_map(Event::Cancel), 1 => Just(Event::HolderEnds), 1 => Just(Event::Archive)],
+        0..40,
+    )
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn any_series_of_calls_keeps_one_run_per_key_one_live_run_and_every_verdict(events in events()) {
+        let (mut slot, mut archive, mut ids) = (Slot::default(), Vec::<Record>::new(), BTreeMap::new());
+        for event in events {
+            let before = slot.clone();
+            let archived = |key: u8| archive.iter().find(|record| record.run.idempotency_key == key.to_string());
+            let answered = match event {
+                Event::Launch(verb, key, manifest) => {
+                    Some((key, launch(&mut slot, archived(key), &ask(verb, &key.to_string(), &manifest.to_string()), NOW)))
+                }
+                Event::Cancel(key) => Some((key, cancel(&mut slot, archived(key), &cancel_key(&key.to_string()), NOW))),
+                Event::HolderEnds => {
+                    slot.holder().into_iter().for_each(|at| slot.runs[at].finish(success(None), NOW));
+                    None
+                }
+                Event::Archive => {
+                    archive.extend(slot.retired().cloned());
+                    slot.runs.retain(|record| !archive.contains(record));
+                    None
+                }
+            };
+            match answered {
+                Some((key, Ok(outcome))) => prop_assert_eq!(&*ids.entry(key).or_insert(outcome.run_id.clone()), &outcome.run_id),
+                Some((_, Err(_))) => prop_assert_eq!(&slot, &before),
+                None => {}
+            }
+            let unfinished: Vec<State> = slot.runs.iter().map(|record| record.run.state).filter(|state| !state.is_final()).collect();
+            prop_assert!(matches!(unfinished[..], [] | [_] | [State::Stopping, State::Pending]), "{:?}", unfinished);
+            for old in &before.runs {
+                let Some(new) = slot.by_id(&old.run.run_id) else { continue };
+                prop_assert!(!old.run.is_final || new == old);
+                prop_assert!(old.stop.is_none() || new.stop == old.stop);
+            }
+            let mut accepted: Vec<_> = slot.runs.iter().chain(&archive).filter(|record| record.request.is_some()).collect();
+            accepted.sort_by_key(|record| record.run.accepted_at);
+            prop_assert_eq!(slot.latest(), accepted.last().copied());
+        }
+    }
+}
+
+#[test]
+fn a_slot_that_nobody_archives_refuses_new_runs_but_not_a_cancel_or_a_replay() {
+    let mut slot = Slot::default();
+    for key in 0..MAX_RUNS {
+        launch(&mut slot, None, &ask(Verb::Replace, &key.to_string(), "m"), NOW).unwrap();
+    }
+    assert_eq!(
+        launch(&mut slot, None, &ask(Verb::Replace, "more", "m"), NOW).unwrap_err().reason,
+        ErrorReason::Overloaded
+    );
+    assert!(launch(&mut slot, None, &ask(Verb::Replace, "3", "m"), NOW).unwrap().replayed);
+    cancel(&mut slot, None, &cancel_key(&(MAX_RUNS - 1).to_string()), NOW).unwrap();
+    assert_eq!(slot.latest().unwrap().run.state, State::Cancelled);
+}
+
+#[test]
+fn history_keeps_the_last_32_changes_and_sequence_counts_only_visible_ones() {
+    let mut slot = Slot::default();
+    launch(&mut slot, None, &ask(Verb::Submit, "k", "m"), NOW).unwrap();
+    number(&Slot::default(), &mut slot);
+    for state in [State::Starting, State::Running, State::Running].into_iter().cycle().take(60) {
+        let before = slot.clone();
+        slot.runs[0].show(state, None, NOW);
+        number(&before, &mut slot);
+    }
+    assert_eq!((slot.runs[0].run.history.len(), slot.runs[0].run.sequence), (32, 41));
+}

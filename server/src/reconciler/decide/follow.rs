@@ -48,10 +48,13 @@ impl Turn<'_> {
 
     /// Records the run's newest driver, and returns it if it still exists.
     pub(super) fn note_driver(&mut self, record: &mut Record, report: Option<&Report>) -> Played<Option<Arc<Pod>>> {
-        let is_driver = |pod: &&Arc<Pod>| pod.role == Role::Driver && is_of(&pod.run_id, record);
+        let run_id = Some(record.run.run_id.clone());
+        let is_driver = |pod: &&Arc<Pod>| pod.role == Role::Driver && pod.run_id == run_id;
         let pods = self.pods()?;
         let present = pods.iter().filter(is_driver).max_by_key(|pod| (pod.may_run(), !pod.deleting, pod.created));
         let last = record.last_driver.clone();
+        let mut others = pods.iter().chain(&self.seen.strangers).filter(|pod| pod.run_id != run_id);
+        record.contested |= report.is_some_and(|report| others.any(|pod| pod.name == report.driver_name));
         let is_last = |pod: &Pod| last.as_ref().is_some_and(|last| last.uid == pod.uid);
         // A departed driver that is not the recorded one is news only if it departed after the recorded one.
         let departed = self.seen.departed.iter().rfind(is_driver);
@@ -124,12 +127,12 @@ impl Turn<'_> {
     /// gone, an unbroken watch on pods is.
     fn heal(&mut self, record: &mut Record, application: &Application, others: &[Arc<Pod>]) -> bool {
         let report = &application.report;
-        if record.manifest.is_none() || record.healed.len() >= MAX_HEALS {
-            return false;
-        }
         let evidence = Some((application.uid.clone(), self.seen.pod_watch_gaps));
         if others.iter().chain(&self.seen.strangers).any(|pod| pod.name == report.driver_name) {
             self.memory.collision = evidence.clone();
+        }
+        if record.manifest.is_none() || record.healed.len() >= MAX_HEALS {
+            return false;
         }
         let stuck = match report.phase {
             Phase::Failed(Failure::Collision, _) => true,
@@ -141,7 +144,7 @@ impl Turn<'_> {
             return false;
         }
         record.healed.extend(record.object_uid.take());
-        record.run.operator_state = None;
+        (record.run.operator_state, record.contested) = (None, false);
         let message =
             format!("pod {} held the driver's name; the application will be created again", report.driver_name);
         record.show(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
@@ -160,6 +163,10 @@ impl Turn<'_> {
                 Some((Reason::DriverTerminating, format!("waiting for pod {name} on node {node} to terminate")))
             }
             _ if state == State::Running => None,
+            // A back-off does not repeat why the pull failed.
+            (Some((Reason::ImagePull, what)), _) if what.contains("Back-off") && Reason::ImagePull.is_shown(record) => {
+                return;
+            }
             (Some((reason, what)), _) => Some((*reason, format!("pod {name} {what}"))),
             (None, Some(warning)) => {
                 let reason = if warning.about_volume { Reason::VolumeMount } else { Reason::WaitingForDriver };

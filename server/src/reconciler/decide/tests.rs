@@ -1,1 +1,145 @@
+use proptest::{option, prelude::*, sample::select};
+use sparkgate_crds::{FINALIZER, Verb};
 
+use super::*;
+use crate::{
+    observed::{Disturbance, Exit, Failure, Observation, Phase, Report, Role},
+    slot::tests::{ask, cancel_key, seeded},
+};
+
+const GRACE: SignedDuration = SignedDuration::from_secs(30);
+const START: Timestamp = Timestamp::UNIX_EPOCH;
+
+/// A run in any situation, whether or not a cluster could produce it.
+#[derive(Clone, Debug)]
+struct Situation {
+    created: bool,
+    cancelled: bool,
+    application: Option<(Report, bool, bool)>,
+    driver: Option<(Pod, bool)>,
+    elapsed: i64,
+}
+
+fn situations() -> impl Strategy<Value = Situation> {
+    let failed = |failure| Phase::Failed(failure, Reason::DriverFailed.job_failure("reported"));
+    let failures = [Failure::DriverMissing, Failure::Collision, Failure::Driver, Failure::Operator].map(failed);
+    let phases = [
+        &[Phase::New, Phase::Suspended, Phase::Active, Phase::Restarting("again".into()), Phase::Succeeded],
+        &failures[..],
+    ]
+    .concat();
+    let report = (select(phases), any::<[bool; 2]>()).prop_map(|(phase, [repeats, retries])| Report {
+        submitting: matches!(phase, Phase::New | Phase::Restarting(_)),
+        repeats: repeats && !phase.is_over(),
+        retries: retries || repeats,
+        driver_name: "job-driver".into(),
+        phase,
+        ..Report::default()
+    });
+    let exits = option::of(select(vec![0, 1]).prop_map(|code| Exit { code, at: Some(START), ..Exit::default() }));
+    let disturbances =
+        option::of(select(vec![Disturbance::Deleted, Disturbance::Disrupted("Evicted".into(), String::new())]));
+    let pod = (exits, disturbances).prop_map(|(exit, disturbance)| Pod {
+        name: "job-driver".into(),
+        role: Role::Driver,
+        started: Some(START),
+        deleting: disturbance == Some(Disturbance::Deleted),
+        exit,
+        disturbance,
+        ..Pod::default()
+    });
+    let objects = (option::of((report, any::<bool>(), any::<bool>())), option::of((pod, any::<bool>())));
+    (any::<[bool; 2]>(), objects, select(vec![0, 60, 1000])).prop_map(
+        |([created, cancelled], (application, driver), elapsed)| Situation {
+            created,
+            cancelled,
+            application,
+            driver,
+            elapsed,
+        },
+    )
+}
+
+impl Situation {
+    fn build(&self) -> (Slot, Observed) {
+        let (mut slot, ask) = (Slot::default(), ask(Verb::Replace, "k", "m"));
+        slot::launch(&mut slot, None, &ask, START).unwrap();
+        slot.runs[0].object_uid = self.created.then(|| "own".into());
+        if self.cancelled {
+            slot::cancel(&mut slot, None, &cancel_key("k"), START).unwrap();
+        }
+        let (kind, id) = (kind_of(&slot.runs[0]).unwrap(), |own: bool| own.then(|| ask.run_id.clone()));
+        let application = self.application.clone().map(|(report, own, deleting)| {
+            let (uid, finalizers) = (if own { "own" } else { "other" }.into(), vec![FINALIZER.into()]);
+            Arc::new(Application { kind, uid, version: 1, run_id: id(own), deleting, finalizers, report })
+        });
+        let pods = self.driver.clone().map(|(pod, own)| Arc::new(Pod { run_id: id(own), ..pod }));
+        let applications = vec![(kind, application.map_or(Observation::Absent, Observation::Present))];
+        (slot, Observed { applications, pods: Observation::Present(Vec::from_iter(pods)), ..Observed::default() })
+    }
+
+    /// Stores every change, at the start and again after the time has passed, up to the first other step.
+    fn settle(&self, mut slot: Slot, seen: &Observed) -> (Record, Step) {
+        let (mut memory, mut now, end) = (Memory::default(), START, START + SignedDuration::from_secs(self.elapsed));
+        for _ in 0..20 {
+            match decide(Some(&slot), seen, &mut memory, GRACE, now) {
+                Step::Store(next) => slot = next,
+                Step::Wait(_) if now < end => now = end,
+                step => return (slot.runs.remove(0), step),
+            }
+        }
+        panic!("the slot never settles");
+    }
+
+    fn own_driver(&self) -> Option<&Pod> {
+        self.driver.as_ref().filter(|(_, own)| *own).map(|(pod, _)| pod)
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(20_000))]
+
+    #[test]
+    fn nothing_is_done_or_judged_on_a_failed_read(situation in situations(), pods_fail in any::<bool>()) {
+        let (slot, mut seen) = situation.build();
+        seen.confirmed = true;
+        if pods_fail {
+            seen.pods = Observation::Unreadable("503".into());
+        } else {
+            seen.applications[0].1 = Observation::Unreadable("503".into());
+        }
+        prop_assert_eq!(situation.settle(slot.clone(), &seen), (slot.runs[0].clone(), Step::Blind("503".into())));
+    }
+
+    #[test]
+    fn the_cache_alone_leads_to_no_action_and_to_no_verdict_but_a_seen_success(situation in situations()) {
+        let (slot, seen) = situation.build();
+        let (record, step) = situation.settle(slot, &seen);
+        prop_assert!(!matches!(step, Step::Act(_)));
+        prop_assert!(!record.run.is_final || (record.run.state == State::Succeeded && situation.own_driver().is_some()));
+    }
+
+    #[test]
+    fn every_verdict_and_every_create_keeps_the_guarantees(situation in situations()) {
+        let (slot, seen) = situation.build();
+        let (record, step) = situation.settle(slot, &Observed { confirmed: true, ..seen });
+        let own = situation.application.as_ref().filter(|(_, own, _)| *own);
+        let driver = situation.own_driver();
+        if matches!(step, Step::Act(Action::Create(_))) {
+            prop_assert!(!situation.created && !situation.cancelled && situation.application.is_none() && situation.driver.is_none());
+        }
+        match record.run.state {
+            State::Succeeded => prop_assert!(match driver {
+                Some(pod) => pod.disturbance.is_none() && pod.exit.as_ref().is_some_and(|exit| exit.code == 0),
+                None => situation.driver.is_none() && own.is_some_and(|(report, ..)| report.phase == Phase::Succeeded),
+            }, "a false success"),
+            State::Failed => {
+                prop_assert!(driver.is_none_or(|pod| !pod.may_run()));
+                prop_assert!(own.is_none_or(|(report, ..)| report.phase.is_over() || (report.phase == Phase::Active && !report.retries)));
+            }
+            State::Cancelled | State::Replaced => prop_assert!(driver.is_none() && own.is_none()),
+            State::Running => {}
+            _ => prop_assert!(record.run.reason.is_some() || record.stop.is_some()),
+        }
+    }
+}

@@ -59,7 +59,7 @@ pub fn timed_out(record: &Record) -> Verdict {
     // A missing image, secret or volume is the manifest's fault, and would stop a second run too.
     let jobs_fault = [Reason::ImagePull, Reason::ContainerConfig, Reason::VolumeMount, Reason::Unschedulable]
         .iter()
-        .any(|reason| record.run.reason == Some(reason.to_string()))
+        .any(|reason| reason.is_shown(record))
         && ["not found", "couldn't find key", "manifest unknown", "invalid reference"]
             .iter()
             .any(|sign| last.contains(sign));
@@ -142,6 +142,10 @@ pub fn judge(record: &Record, pod: Option<&Pod>, report: &Report) -> Judgement {
         Phase::Active if !current => WaitingForDriver,
         Phase::Active if report.retries || report.repeats => Restarting(ended(&outcome.unwrap_or_else(vanished))),
         Phase::Active => Final(outcome.unwrap_or_else(vanished)),
+        Phase::Succeeded | Phase::Failed(Failure::Driver, _) if record.contested && outcome.is_none() => {
+            let message = "the operator reports on another pod that held the driver's name";
+            Final(Reason::DriverNotFound.retryable_failure(message))
+        }
         Phase::Succeeded => {
             Final(outcome.unwrap_or_else(|| success(Some("as the operator reports; the driver pod was already gone"))))
         }

@@ -1,0 +1,5 @@
+//! `sparkgate`, built within this package so that Cargo never lets a test run an outdated one.
+
+fn main() -> std::process::ExitCode {
+    sparkgate::cli::main()
+}

@@ -1,0 +1,96 @@
+//! A server process.
+
+use std::path::Path;
+
+use rustix::process::Signal;
+use sparkgate_sandbox::process::{Process, Scratch, free_port};
+
+use crate::{eventually, program};
+
+pub struct Gateway {
+    pub url: String,
+    flags: Vec<String>,
+    process: Option<Process>,
+    scratch: Scratch,
+}
+
+impl Gateway {
+    /// Starts a server, and waits until it is ready.
+    pub async fn start(kubeconfig: &Path, flags: &str) -> Self {
+        let mut gateway = Self::spawn(kubeconfig, flags);
+        gateway.ready().await;
+        gateway
+    }
+
+    /// Starts a server that is expected to give up, and returns what it says.
+    pub async fn refusal(kubeconfig: &Path, flags: &str) -> String {
+        let mut gateway = Self::spawn(kubeconfig, flags);
+        assert!(!gateway.exit().await.success());
+        gateway.log()
+    }
+
+    fn spawn(kubeconfig: &Path, flags: &str) -> Self {
+        let address = format!("127.0.0.1:{}", free_port().unwrap());
+        let listen = if flags.contains("--listen") { String::new() } else { format!("--listen {address}") };
+        let mut flags: Vec<String> =
+            flags.split_whitespace().chain(listen.split_whitespace()).map(Into::into).collect();
+        flags.push(format!("--kubeconfig={}", kubeconfig.display()));
+        let mut gateway =
+            Self { url: format!("http://{address}"), flags, process: None, scratch: Scratch::new().unwrap() };
+        gateway.launch();
+        gateway
+    }
+
+    fn launch(&mut self) {
+        let mut command = Process::command(program("server-under-test"));
+        // A kubeconfig of a real cluster may run a credential helper that needs these.
+        command.envs(std::env::vars().filter(|(name, _)| name == "HOME" || name.starts_with("AWS_")));
+        self.process = Some(Process::start(command.args(&self.flags), &self.scratch.join("gateway.log")).unwrap());
+    }
+
+    async fn ready(&mut self) {
+        let (http, url) = (crate::world::http(), format!("{}/readyz", self.url));
+        let ready = async |_: &Process| http.get(&url).send().await.ok()?.error_for_status().ok();
+        self.process.as_mut().unwrap().until(ready).await.unwrap();
+    }
+
+    async fn exit(&mut self) -> std::process::ExitStatus {
+        let mut process = self.process.take().unwrap();
+        eventually("the gateway to exit", async || process.exit_status().unwrap()).await
+    }
+
+    /// `kill -9`
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// SIGTERM, and a clean exit.
+    pub async fn stop(&mut self) {
+        self.signal(Signal::TERM);
+        assert!(self.exit().await.success());
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.process.as_ref().unwrap().signal(signal).unwrap();
+    }
+
+    /// Starts it again at the same address.
+    pub async fn resume(&mut self) {
+        self.launch();
+        self.ready().await;
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.scratch.join("gateway.log")).unwrap_or_default()
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<&str> = log.lines().collect();
+            eprintln!("the end of the gateway's log:\n{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+        }
+    }
+}

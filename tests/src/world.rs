@@ -1,0 +1,315 @@
+//! Everything that one test runs against.
+
+use std::{env, path::PathBuf, pin::pin};
+
+use futures::TryStreamExt;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
+use serde_json::{Value, json};
+use sparkgate::{Application, CancelParams, Client, Run, RunResult, State};
+use sparkgate_sandbox::{
+    control_plane::{Access, ControlPlane},
+    crds,
+    process::{Process, Scratch},
+    proxy::{Fault, Proxy},
+    real_operator::RealOperator,
+    stand_in::{self, KUBEFLOW_APPLICATION, Kubeflow, POD, Scope, Type},
+};
+use tokio::{sync::OnceCell, task::JoinSet};
+
+use crate::{Gateway, Job, Objects, PATIENCE, Witness};
+
+/// Who acts on the applications.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Operator {
+    Kubeflow1,
+    #[default]
+    Kubeflow2,
+    /// Nobody, so the test can play the operator.
+    None,
+}
+
+#[derive(Default)]
+pub struct Setup {
+    operator: Operator,
+    flags: String,
+    proxied: bool,
+    portable: bool,
+    cluster: Option<Access>,
+}
+
+impl Setup {
+    pub fn operator(self, operator: Operator) -> Self {
+        Self { operator, ..self }
+    }
+
+    /// More flags for the gateway.
+    pub fn flags(self, flags: &str) -> Self {
+        Self { flags: flags.into(), ..self }
+    }
+
+    /// Puts the fault-injecting proxy in front of the gateway's API server.
+    pub fn proxied(self) -> Self {
+        Self { proxied: true, ..self }
+    }
+
+    /// The test needs no stand-in, so it uses the real operator or cluster that the environment names, if any.
+    pub fn portable(self) -> Self {
+        Self { portable: true, ..self }
+    }
+
+    /// Uses a cluster of the test's own in place of the shared one.
+    pub fn on(self, cluster: &Access) -> Self {
+        Self { cluster: Some(cluster.clone()), ..self }
+    }
+
+    pub async fn start(self) -> World {
+        let named = |variable: &str| env::var_os(variable).filter(|_| self.portable).map(PathBuf::from);
+        let real = named("SPARKGATE_TEST_OPERATOR")
+            .map(|binary| RealOperator::new(&binary, &named("SPARK_HOME").expect("SPARK_HOME is set")).unwrap());
+        let asked = if self.operator == Operator::Kubeflow1 { Kubeflow::V1 } else { Kubeflow::V2 };
+        let version = real.as_ref().map_or(asked, |real| real.version);
+        let external = named("SPARKGATE_TEST_KUBECONFIG").map(|kubeconfig| Access { kubeconfig });
+        let access = match external.clone().or(self.cluster) {
+            Some(access) => access,
+            None => shared_cluster(version).await,
+        };
+        let (kube, scratch) = (access.client().await.unwrap(), Scratch::new().unwrap());
+        let namespace = match external {
+            Some(_) => access.config().await.unwrap().default_namespace,
+            None => new_namespace(&kube).await,
+        };
+        let (mut stand_ins, mut operator) = (JoinSet::new(), None);
+        let scope = Scope { client: kube.clone(), namespace: Some(namespace.clone()) };
+        if external.is_none() {
+            stand_ins.spawn(stand_in::node(scope.clone()));
+            match (&real, self.operator) {
+                (Some(real), _) => {
+                    operator = Some(real.start(&access, Some(&namespace), scratch.path()).await.unwrap())
+                }
+                (None, Operator::None) => {}
+                (None, _) => drop(stand_ins.spawn(version.run(scope))),
+            }
+        }
+        let proxy =
+            if self.proxied { Some(Proxy::start(&access, &scratch.join("kubeconfig")).await.unwrap()) } else { None };
+        let flags = format!("--namespace {namespace} --lease-namespace {namespace} {}", self.flags);
+        let gateway = Gateway::start(&proxy.as_ref().map_or(&access, |proxy| &proxy.access).kubeconfig, &flags).await;
+        World {
+            client: Client::new(&gateway.url).unwrap().with_patience(PATIENCE),
+            witness: Witness::start(Api::namespaced(kube.clone(), &namespace)).await,
+            is_real: real.is_some() || external.is_some(),
+            version,
+            gateway,
+            flags,
+            proxy,
+            namespace,
+            kube,
+            access,
+            operator,
+            _stand_ins: stand_ins,
+            scratch,
+        }
+    }
+}
+
+/// The two releases' CRDs have one name, so each has a cluster.
+async fn shared_cluster(version: Kubeflow) -> Access {
+    static CLUSTERS: [OnceCell<ControlPlane>; 2] = [OnceCell::const_new(), OnceCell::const_new()];
+    let start = async || {
+        ControlPlane::start(&[crds::gateway().unwrap(), crds::kubeflow(version).unwrap()].concat()).await.unwrap()
+    };
+    CLUSTERS[version as usize].get_or_init(start).await.access.clone()
+}
+
+async fn new_namespace(kube: &kube::Client) -> String {
+    let namespace = serde_json::from_value(json!({"metadata": {"generateName": "test-"}})).unwrap();
+    Api::<Namespace>::all(kube.clone()).create(&Default::default(), &namespace).await.unwrap().metadata.name.unwrap()
+}
+
+pub(crate) fn http() -> reqwest::Client {
+    sparkgate::install_crypto();
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
+}
+
+pub struct World {
+    pub namespace: String,
+    pub client: Client,
+    pub gateway: Gateway,
+    pub witness: Witness,
+    pub kube: kube::Client,
+    pub access: Access,
+    pub version: Kubeflow,
+    /// The operator is not a stand-in.
+    pub is_real: bool,
+    flags: String,
+    proxy: Option<Proxy>,
+    operator: Option<Process>,
+    _stand_ins: JoinSet<()>,
+    pub scratch: Scratch,
+}
+
+impl World {
+    pub fn setup() -> Setup {
+        Setup::default()
+    }
+
+    pub async fn start() -> Self {
+        Self::setup().start().await
+    }
+
+    /// One more replica of the gateway, which reaches the API server directly.
+    pub async fn replica(&self) -> Gateway {
+        Gateway::start(&self.access.kubeconfig, &self.flags).await
+    }
+
+    /// A replica that can see everything, and can never take the Lease.
+    pub async fn follower(&self) -> (Gateway, Proxy) {
+        let proxy = Proxy::start(&self.access, &self.scratch.join("follower.kubeconfig")).await.unwrap();
+        proxy.inject([Fault::Status(500).on("create update", "leases")]);
+        (Gateway::start(&proxy.access.kubeconfig, &self.flags).await, proxy)
+    }
+
+    pub fn proxy(&self) -> &Proxy {
+        self.proxy.as_ref().expect("the test is set up with a proxy")
+    }
+
+    pub fn objects(&self, kind: Type) -> Objects {
+        Objects(kind.within(&self.kube, &self.namespace))
+    }
+
+    pub fn applications(&self) -> Objects {
+        self.objects(KUBEFLOW_APPLICATION)
+    }
+
+    pub fn pods(&self) -> Objects {
+        self.objects(POD)
+    }
+
+    pub fn slots(&self) -> Objects {
+        self.objects(Type("sparkgate.dev/v1", "SparkSlot"))
+    }
+
+    pub fn archive(&self) -> Objects {
+        self.objects(Type("sparkgate.dev/v1", "SparkRun"))
+    }
+
+    pub fn app(&self, name: &str) -> Application {
+        self.client.application(&self.namespace, name)
+    }
+
+    /// A request to a route under the namespace's applications.
+    pub fn request(&self, method: &str, tail: &str) -> reqwest::RequestBuilder {
+        self.raw(method, &format!("/v1/namespaces/{}/applications/{tail}", self.namespace))
+    }
+
+    pub fn raw(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
+        http().request(method.parse().unwrap(), format!("{}{path}", self.gateway.url))
+    }
+
+    pub async fn try_submit(&self, name: &str, key: &str, job: &Job) -> Result<RunResult, sparkgate::Error> {
+        self.app(name).submit(key, job.text(), &Default::default()).await
+    }
+
+    pub async fn try_replace(&self, name: &str, key: &str, job: &Job) -> Result<RunResult, sparkgate::Error> {
+        self.app(name).replace(key, job.text(), &Default::default()).await
+    }
+
+    /// Submits under a new key.
+    pub async fn submit(&self, name: &str, job: &Job) -> Run {
+        self.try_submit(name, &uuid::Uuid::new_v4().to_string(), job).await.unwrap().run.unwrap()
+    }
+
+    /// Submits under a new key, with a start deadline.
+    pub async fn submit_within(&self, name: &str, job: &Job, seconds: i64) -> Run {
+        let params = sparkgate::SubmitParams { start_timeout_seconds: Some(seconds), ..Default::default() };
+        self.app(name).submit(&uuid::Uuid::new_v4().to_string(), job.text(), &params).await.unwrap().run.unwrap()
+    }
+
+    /// Replaces under a new key.
+    pub async fn replace(&self, name: &str, job: &Job) -> Run {
+        self.try_replace(name, &uuid::Uuid::new_v4().to_string(), job).await.unwrap().run.unwrap()
+    }
+
+    pub async fn cancel(&self, run: &Run) -> RunResult {
+        self.app(&run.name)
+            .cancel(&CancelParams { run_id: Some(run.run_id.clone()), ..Default::default() })
+            .await
+            .unwrap()
+    }
+
+    /// The run as it is now.
+    pub async fn now(&self, run: &Run) -> Run {
+        self.app(&run.name).get(Some(&run.run_id), &Default::default()).await.unwrap()
+    }
+
+    /// Watches until the condition holds. Fails if the run ends first.
+    pub async fn until(&self, run: &Run, condition: impl Fn(&Run) -> bool) -> Run {
+        let (mut changes, mut last) = (pin!(self.app(&run.name).watch(Some(&run.run_id))), run.clone());
+        loop {
+            match tokio::time::timeout(PATIENCE, changes.try_next()).await {
+                Ok(Ok(Some(next))) if condition(&next) => return next,
+                Ok(Ok(Some(next))) => last = next,
+                end => panic!("the awaited status never came ({end:?}); the last was {last:#?}"),
+            }
+        }
+    }
+
+    /// Watches until [`crate::status`] gives this.
+    pub async fn until_status(&self, run: &Run, wanted: &str) -> Run {
+        self.until(run, |run| crate::status(run) == wanted).await
+    }
+
+    pub async fn running(&self, run: &Run) -> Run {
+        self.until(run, |run| run.state == State::Running).await
+    }
+
+    /// Submits a job, and waits until it runs.
+    pub async fn run(&self, name: &str, job: &Job) -> Run {
+        self.running(&self.submit(name, job).await).await
+    }
+
+    /// Waits for the verdict, which must be this [`crate::status`].
+    pub async fn ends(&self, run: &Run, wanted: &str) -> Run {
+        let verdict = self.until(run, |run| run.is_final).await;
+        assert_eq!(crate::status(&verdict), wanted, "{verdict:#?}");
+        verdict
+    }
+
+    /// Edits the stored record of the name's latest run, to stand in for the passing of time.
+    pub async fn edit_record(&self, name: &str, edit: impl Fn(&mut Value)) {
+        let swap = async || {
+            let mut slot = self.slots().get(name).await?;
+            edit(slot["spec"]["runs"].as_array_mut()?.last_mut()?);
+            self.slots().0.replace(name, &Default::default(), &serde_json::from_value(slot).ok()?).await.ok()
+        };
+        crate::eventually("the edit to be stored", swap).await;
+    }
+
+    /// Makes the start deadline of the name's latest run pass now.
+    pub async fn pass_deadline(&self, name: &str) {
+        self.edit_record(name, |record| record["startBy"] = json!(jiff::Timestamp::now())).await;
+    }
+
+    /// Creates a pod that neither the gateway nor an operator has asked for.
+    pub async fn plant_pod(&self, name: &str, labels: Value, stop_takes: &str) -> Value {
+        let annotations =
+            json!({"sandbox.sparkgate.dev/stop-takes": stop_takes, "sandbox.sparkgate.dev/runs-for": "1h"});
+        let spec = json!({"nodeName": stand_in::NODE, "restartPolicy": "Never", "containers": [{"name": "spark-kubernetes-driver", "image": "none"}]});
+        self.pods()
+            .create(json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}, "spec": spec}))
+            .await
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if let Some(operator) = self.operator.as_ref().filter(|_| std::thread::panicking()) {
+            let output = operator.output();
+            eprintln!(
+                "the end of the operator's log:\n{}",
+                &output[output.floor_char_boundary(output.len().saturating_sub(6000))..]
+            );
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Failures F1 and F2: a rerun that races with the dying driver.
+
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use sparkgate::State;
+use sparkgate_sandbox::{
+    crds,
+    stand_in::{Kubeflow, SERVICE},
+};
+use sparkgate_tests::{Job, Operator, World, says, status};
+
+/// A job whose driver terminates only when the test ends its termination.
+fn lingering() -> Job {
+    Job::quick().endless().simulate("stop-takes", "1h").set("/spec/executor", json!({}))
+}
+
+fn driver_labels(name: &str, run_id: Option<&str>) -> Value {
+    let mut labels = json!({"sparkoperator.k8s.io/app-name": name, "spark-role": "driver"});
+    run_id.into_iter().for_each(|id| labels["sparkgate.dev/run-id"] = id.into());
+    labels
+}
+
+/// The control: what happens without the gateway.
+async fn delete_then_create(operator: Operator) {
+    let world = World::setup().operator(operator).portable().start().await;
+    let applications = world.applications();
+    applications.create(lingering().named("job")).await;
+    applications.until_state("job", "RUNNING").await;
+    applications.delete("job").await;
+    let old_driver = world.pods().until_deleting("job-driver").await;
+    applications.create(Job::quick().named("job")).await;
+    if world.version == Kubeflow::V2 {
+        let failed = applications.until_state("job", "FAILED").await;
+        assert!(
+            failed["status"]["applicationState"]["errorMessage"].as_str().unwrap().contains("driver pod already exist")
+        );
+    } else {
+        // The operator has had its chance once a later, slower application is through.
+        applications.create(Job::quick().simulate("submit-takes", "1s").named("later")).await;
+        applications.until_state("later", "COMPLETED").await;
+        let state = applications.get("job").await.unwrap()["status"]["applicationState"]["state"].clone();
+        assert!(state.as_str().unwrap_or_default().is_empty(), "{state}");
+    }
+    assert_eq!(world.pods().get("job-driver").await.unwrap()["metadata"]["uid"], old_driver["metadata"]["uid"]);
+}
+
+#[tokio::test]
+async fn without_the_gateway_kubeflow_1_stays_blank() {
+    delete_then_create(Operator::Kubeflow1).await;
+}
+
+#[tokio::test]
+async fn without_the_gateway_kubeflow_2_fails() {
+    delete_then_create(Operator::Kubeflow2).await;
+}
+
+/// `rerun` starts the old job in its own way, and returns once it runs.
+async fn fifty_reruns(operator: Operator, start_old: impl AsyncFn(&World, &str, &Job)) {
+    let world = World::setup().operator(operator).start().await;
+    let rerun = async |round: usize| {
+        let name = format!("job-{round}");
+        // The old pods take ten times as long to go as the new submission takes.
+        start_old(&world, &name, &Job::quick().endless().simulate("stop-takes", "500ms")).await;
+        let run = world.ends(&world.replace(&name, &Job::quick()).await, "SUCCEEDED").await;
+        assert_eq!(run.history.iter().filter(|step| step.state == State::Pending).count(), 1, "it needed a heal");
+    };
+    stream::iter(0..50).for_each_concurrent(10, |round| rerun(round)).await;
+    assert_eq!(world.witness.all_drivers().await, 100);
+    world.witness.assert_no_overlap().await;
+}
+
+async fn through_the_gateway(world: &World, name: &str, job: &Job) {
+    world.run(name, job).await;
+}
+
+async fn directly_then_deleted(world: &World, name: &str, job: &Job) {
+    world.applications().create(job.named(name)).await;
+    world.applications().until_state(name, "RUNNING").await;
+    world.applications().delete(name).await;
+}
+
+#[tokio::test]
+async fn replace_succeeds_50_times_in_50_on_kubeflow_1() {
+    fifty_reruns(Operator::Kubeflow1, through_the_gateway).await;
+}
+
+#[tokio::test]
+async fn replace_succeeds_50_times_in_50_on_kubeflow_2() {
+    fifty_reruns(Operator::Kubeflow2, through_the_gateway).await;
+}
+
+#[tokio::test]
+async fn replace_after_someone_elses_delete_succeeds_50_times_in_50_on_kubeflow_1() {
+    fifty_reruns(Operator::Kubeflow1, directly_then_deleted).await;
+}
+
+#[tokio::test]
+async fn replace_after_someone_elses_delete_succeeds_50_times_in_50_on_kubeflow_2() {
+    fifty_reruns(Operator::Kubeflow2, directly_then_deleted).await;
+}
+
+#[tokio::test]
+async fn a_published_example_is_submitted_replaced_while_it_runs_and_followed_to_its_verdict() {
+    let own = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/spark-pi.yaml");
+    let example =
+        std::fs::read(crds::upstream().map_or(own, |folder| folder.join("kubeflow-2.5.2/examples/spark-pi.yaml")))
+            .unwrap();
+    let world = World::setup().portable().start().await;
+    let app = world.app("spark-pi");
+    let old = app.submit("1", example.clone(), &Default::default()).await.unwrap().run.unwrap();
+    world.running(&old).await;
+    let new = app.replace("2", example, &Default::default()).await.unwrap().run.unwrap();
+    world.ends(&old, "REPLACED REPLACE_REQUESTED").await;
+    let states: Vec<State> = world.ends(&new, "SUCCEEDED").await.history.iter().map(|step| step.state).collect();
+    assert_eq!(states, [State::Pending, State::Starting, State::Running, State::Succeeded]);
+    world.witness.assert_no_overlap().await;
+}
+
+#[tokio::test]
+async fn the_successor_waits_for_a_slow_driver_and_says_so() {
+    let world = World::start().await;
+    let old = world.run("job", &lingering()).await;
+    let new = world.replace("job", &Job::quick()).await;
+    let waiting = world.until(&new, |run| says(run, "pod job-driver on node sandbox to terminate")).await;
+    assert_eq!(status(&waiting), "PENDING WAITING_FOR_PREDECESSOR");
+    assert_eq!(status(&world.until(&old, |run| says(run, "job-driver")).await), "STOPPING REPLACE_REQUESTED");
+    assert_eq!(world.applications().get("job").await, None);
+    world.pods().force_delete("job-driver").await;
+    world.ends(&new, "SUCCEEDED").await;
+}
+
+#[tokio::test]
+async fn the_successor_waits_for_executors_too() {
+    let world = World::start().await;
+    let labels = json!({"sparkoperator.k8s.io/app-name": "job", "spark-role": "executor"});
+    world.plant_pod("job-exec-1", labels, "1h").await;
+    let run = world.submit("job", &Job::quick()).await;
+    world.until(&run, |run| says(run, "job-exec-1")).await;
+    world.pods().until_deleting("job-exec-1").await;
+    assert_eq!(world.applications().get("job").await, None);
+    world.pods().force_delete("job-exec-1").await;
+    world.ends(&run, "SUCCEEDED").await;
+    world.witness.assert_no_overlap().await;
+}
+
+#[tokio::test]
+async fn replacing_someone_elses_application_in_mid_submit_waits_for_its_driver() {
+    for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
+        let world = World::setup().operator(operator).start().await;
+        world.applications().create(Job::quick().endless().simulate("submit-takes", "2s").named("job")).await;
+        world.ends(&world.replace("job", &Job::quick()).await, "SUCCEEDED").await;
+        world.witness.assert_no_overlap().await;
+    }
+}
+
+#[tokio::test]
+async fn a_predecessors_ui_service_is_drained_and_an_unrelated_one_is_not() {
+    let world = World::setup().operator(Operator::None).start().await;
+    for (name, labels) in [("old", json!({"sparkoperator.k8s.io/app-name": "old"})), ("other", json!({}))] {
+        let metadata = json!({"name": format!("{name}-ui-svc"), "labels": labels});
+        world.objects(SERVICE).create(json!({"metadata": metadata, "spec": {"clusterIP": "None"}})).await;
+        world.until_status(&world.submit(name, &Job::quick()).await, "STARTING WAITING_FOR_OPERATOR").await;
+    }
+    assert!(world.objects(SERVICE).get("old-ui-svc").await.is_none());
+    assert!(world.objects(SERVICE).get("other-ui-svc").await.is_some());
+}
+
+#[tokio::test]
+async fn a_collision_that_still_happens_is_healed() {
+    for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
+        let world = World::setup().operator(operator).flags("--driver-grace 5s").start().await;
+        let run = world.submit("job", &Job::quick().simulate("submit-takes", "3s")).await;
+        let first = world.applications().until_present("job").await;
+        world.plant_pod("job-driver", driver_labels("job", None), "1h").await;
+        world.until(&run, |run| run.state == State::Pending && run.history.len() == 3).await;
+        world.pods().force_delete("job-driver").await;
+        world.ends(&run, "SUCCEEDED").await;
+        assert_ne!(world.applications().get("job").await.unwrap()["metadata"]["uid"], first["metadata"]["uid"]);
+        assert_eq!(world.witness.drivers(&run.run_id).await, 1);
+    }
+}
+
+fn collision() -> serde_json::Value {
+    json!({"applicationState": {"state": "FAILED", "errorMessage": "driver pod already exist"}, "driverInfo": {}})
+}
+
+#[tokio::test]
+async fn a_run_is_healed_three_times_and_no_more() {
+    let world = World::setup().operator(Operator::None).flags("--driver-grace 1s").start().await;
+    let (run, mut last) = (world.submit("job", &Job::quick()).await, Value::Null);
+    for _ in 0..4 {
+        last = world.applications().until("job", |job| job["metadata"]["uid"] != last).await["metadata"]["uid"].clone();
+        world.plant_pod("job-driver", driver_labels("job", None), "1h").await;
+        world.pods().until_deleting("job-driver").await;
+        world.applications().set_status("job", collision()).await;
+        world.pods().force_delete("job-driver").await;
+    }
+    world.ends(&run, "FAILED SUBMISSION_FAILED retryable").await;
+}
+
+#[tokio::test]
+async fn a_collision_without_a_leftover_pod_is_not_healed() {
+    let world = World::setup().operator(Operator::None).flags("--driver-grace 1s").start().await;
+    let run = world.submit("job", &Job::quick()).await;
+    let created = world.applications().until_present("job").await;
+    world.applications().set_status("job", collision()).await;
+    world.ends(&run, "FAILED SUBMISSION_FAILED retryable").await;
+    assert_eq!(world.applications().get("job").await.unwrap()["metadata"]["uid"], created["metadata"]["uid"]);
+}
+
+#[tokio::test]
+async fn a_driver_or_an_application_that_lands_after_its_run_has_ended_is_removed() {
+    let world = World::start().await;
+    let old = world.run("job", &Job::quick().endless()).await;
+    world.cancel(&old).await;
+    world.ends(&old, "CANCELLED CANCEL_REQUESTED").await;
+    let strays = async || {
+        world.plant_pod("job-late", driver_labels("job", Some(&old.run_id)), "0s").await;
+        world.pods().until_gone("job-late").await;
+    };
+    strays().await;
+    let late = Job::quick().endless().set("/metadata/labels", json!({"sparkgate.dev/run-id": old.run_id}));
+    world.applications().create(late.set("/metadata/finalizers", json!(["sparkgate.dev/verdict"])).named("job")).await;
+    world.applications().until_gone("job").await;
+    let new = world.run("job", &Job::quick().endless()).await;
+    strays().await;
+    assert_eq!(status(&world.now(&new).await), "RUNNING");
+    assert_eq!(world.witness.pods(&old.run_id).await, 0);
+}
