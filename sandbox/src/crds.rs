@@ -9,7 +9,7 @@ use kube::{
     api::{Patch, PatchParams},
     runtime::wait::{await_condition, conditions},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::stand_in::Kubeflow;
 
@@ -31,19 +31,33 @@ pub fn kubeflow(version: Kubeflow) -> Result<Vec<Value>> {
 }
 
 fn load(release: &str, compact: &str) -> Result<Vec<Value>> {
-    let Some(folder) = upstream().map(|folder| folder.join(release).join("crds")) else { return parse(compact) };
+    let Some(folder) = upstream().map(|folder| folder.join(release).join("crds")) else { return Ok(serde_saphyr::from_str(compact)?) };
     let mut definitions = Vec::new();
     for file in folder
         .read_dir()
         .with_context(|| format!("SPARKGATE_UPSTREAM is set, but {} is unreadable", folder.display()))?
     {
-        definitions.extend(parse(&std::fs::read_to_string(file?.path())?)?);
+        definitions.push(serde_saphyr::from_str(&std::fs::read_to_string(file?.path())?)?);
     }
     Ok(definitions)
 }
 
-fn parse(yaml: &str) -> Result<Vec<Value>> {
-    Ok(serde_saphyr::from_multiple(yaml)?)
+/// A CRD that takes any object.
+pub fn untyped(api_version: &str, kind: &str) -> Value {
+    let (group, version) = api_version.split_once('/').unwrap_or_default();
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}],
+        },
+    })
 }
 
 /// Returns once the API server serves them all.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{control_plane::Access, process::Process, stand_in::Kubeflow};
+use crate::{control_plane::Access, crds, process::Process, stand_in::Kubeflow};
 
 #[derive(Clone, Debug)]
 pub struct RealOperator {
@@ -42,8 +42,10 @@ impl RealOperator {
                 "Starting the workers of the SparkApplication controller"
             }
             Kubeflow::V2 => {
-                command
-                    .args(["controller", "start", "--leader-election=false"])
+                // From 2.3 it does not start without this kind.
+                let connect = crds::untyped("sparkoperator.k8s.io/v1alpha1", "SparkConnect");
+                crds::install(&access.client().await?, &[connect]).await?;
+                command.args(["controller", "start", "--leader-election=false"])
                     .arg(format!("--namespaces={namespace}"));
                 command.args(["--health-probe-bind-address=0", "--metrics-bind-address=0", "--pprof-bind-address=0"]);
                 "Starting workers"

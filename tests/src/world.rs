@@ -34,7 +34,8 @@ pub struct Setup {
     operator: Operator,
     flags: String,
     proxied: bool,
-    portable: bool,
+    real_operator: bool,
+    real_cluster: bool,
     cluster: Option<Access>,
 }
 
@@ -53,9 +54,14 @@ impl Setup {
         Self { proxied: true, ..self }
     }
 
-    /// The test needs no stand-in, so it uses the real operator or cluster that the environment names, if any.
-    pub fn portable(self) -> Self {
-        Self { portable: true, ..self }
+    /// Uses the real operator that the environment names, if any, in place of the stand-in.
+    pub fn or_real_operator(self) -> Self {
+        Self { real_operator: true, ..self }
+    }
+
+    /// The test needs no stand-in at all, so it also runs on the cluster that the environment names, if any.
+    pub fn or_real_cluster(self) -> Self {
+        Self { real_operator: true, real_cluster: true, ..self }
     }
 
     /// Uses a cluster of the test's own in place of the shared one.
@@ -64,12 +70,12 @@ impl Setup {
     }
 
     pub async fn start(self) -> World {
-        let named = |variable: &str| env::var_os(variable).filter(|_| self.portable).map(PathBuf::from);
+        let named = |variable: &str| env::var_os(variable).filter(|_| self.real_operator).map(PathBuf::from);
         let real = named("SPARKGATE_TEST_OPERATOR")
             .map(|binary| RealOperator::new(&binary, &named("SPARK_HOME").expect("SPARK_HOME is set")).unwrap());
         let asked = if self.operator == Operator::Kubeflow1 { Kubeflow::V1 } else { Kubeflow::V2 };
         let version = real.as_ref().map_or(asked, |real| real.version);
-        let external = named("SPARKGATE_TEST_KUBECONFIG").map(|kubeconfig| Access { kubeconfig });
+        let external = named("SPARKGATE_TEST_KUBECONFIG").filter(|_| self.real_cluster).map(|kubeconfig| Access { kubeconfig });
         let access = match external.clone().or(self.cluster) {
             Some(access) => access,
             None => shared_cluster(version).await,
@@ -98,7 +104,6 @@ impl Setup {
         World {
             client: Client::new(&gateway.url).unwrap().with_patience(PATIENCE),
             witness: Witness::start(Api::namespaced(kube.clone(), &namespace)).await,
-            is_real: real.is_some() || external.is_some(),
             version,
             gateway,
             flags,
@@ -140,8 +145,6 @@ pub struct World {
     pub kube: kube::Client,
     pub access: Access,
     pub version: Kubeflow,
-    /// The operator is not a stand-in.
-    pub is_real: bool,
     flags: String,
     proxy: Option<Proxy>,
     operator: Option<Process>,
@@ -274,6 +277,18 @@ impl World {
         let verdict = self.until(run, |run| run.is_final).await;
         assert_eq!(crate::status(&verdict), wanted, "{verdict:#?}");
         verdict
+    }
+
+    /// Removes all that a test has made under names with this prefix, since a real cluster outlasts the test.
+    pub async fn clean_up(&mut self, prefix: &str) {
+        for objects in [self.applications(), self.slots(), self.archive()] {
+            for object in objects.list().await {
+                let Some(name) = object["metadata"]["name"].as_str().filter(|name| name.starts_with(prefix)) else { continue };
+                objects.delete(name).await;
+                objects.until_gone(name).await;
+            }
+        }
+        self.gateway.stop().await;
     }
 
     /// Edits the stored record of the name's latest run, to stand in for the passing of time.

@@ -87,7 +87,7 @@ impl Operator {
         Application {
             version: self.version,
             name: object.name_any(),
-            status: object.data.get("status").cloned().unwrap_or_else(|| json!({})),
+            status: object.data.get("status").cloned().unwrap_or_else(|| json!({"driverInfo": {}})),
             object: json!(object),
             pods: POD.within(&self.client, &namespace),
             services: SERVICE.within(&self.client, &namespace),

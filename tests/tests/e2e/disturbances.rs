@@ -7,7 +7,7 @@ use sparkgate_tests::{Job, Operator, Play, World, says, status};
 #[tokio::test]
 async fn an_application_that_someone_deletes_is_cancelled_once_its_pods_are_gone() {
     for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
-        let world = World::setup().operator(operator).portable().start().await;
+        let world = World::setup().operator(operator).or_real_operator().start().await;
         let run = world.run("job", &Job::quick().endless().retries(3).simulate("stop-exit-code", "0")).await;
         world.applications().delete("job").await;
         world.ends(&run, "CANCELLED DELETED_EXTERNALLY").await;
@@ -46,7 +46,7 @@ async fn an_application_torn_from_its_finalizer_is_not_created_again_and_its_usu
 
 #[tokio::test]
 async fn an_edited_application_restarts_under_the_same_run() {
-    let world = World::setup().portable().start().await;
+    let world = World::setup().or_real_operator().start().await;
     let run = world.run("job", &Job::quick().endless().simulate("submit-takes", "1s")).await;
     world.applications().until_state("job", "RUNNING").await;
     world.applications().patch("job", json!({"spec": Job::quick().0["spec"]})).await;
@@ -86,7 +86,7 @@ async fn a_suspended_application_is_queued_with_its_deadline_paused() {
 
 #[tokio::test]
 async fn suspending_a_running_application_is_no_failure() {
-    let world = World::setup().portable().start().await;
+    let world = World::setup().or_real_operator().start().await;
     let run = world.run("job", &Job::quick().endless()).await;
     world.applications().until_state("job", "RUNNING").await;
     world.applications().patch("job", json!({"spec": {"suspend": true}})).await;

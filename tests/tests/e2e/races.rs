@@ -22,7 +22,7 @@ fn driver_labels(name: &str, run_id: Option<&str>) -> Value {
 
 /// The control: what happens without the gateway.
 async fn delete_then_create(operator: Operator) {
-    let world = World::setup().operator(operator).portable().start().await;
+    let world = World::setup().operator(operator).or_real_operator().start().await;
     let applications = world.applications();
     applications.create(lingering().named("job")).await;
     applications.until_state("job", "RUNNING").await;
@@ -105,7 +105,7 @@ async fn a_published_example_is_submitted_replaced_while_it_runs_and_followed_to
     let example =
         std::fs::read(crds::upstream().map_or(own, |folder| folder.join("kubeflow-2.5.2/examples/spark-pi.yaml")))
             .unwrap();
-    let world = World::setup().portable().start().await;
+    let world = World::setup().or_real_operator().start().await;
     let app = world.app("spark-pi");
     let old = app.submit("1", example.clone(), &Default::default()).await.unwrap().run.unwrap();
     world.running(&old).await;

@@ -20,9 +20,10 @@ macro_rules! for_each_operator {
             use super::*;
             $(#[tokio::test]
             async fn $scenario() {
-                let world = World::setup().operator(Operator::$operator).portable().start().await;
-                super::$scenario(&world, &name(), Job::quick()).await;
+                let (mut world, name) = (World::setup().operator(Operator::$operator).or_real_cluster().start().await, name());
+                super::$scenario(&world, &name, Job::quick()).await;
                 world.witness.assert_no_overlap().await;
+                world.clean_up(&name).await;
             })*
         }
     };
