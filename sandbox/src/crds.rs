@@ -31,7 +31,9 @@ pub fn kubeflow(version: Kubeflow) -> Result<Vec<Value>> {
 }
 
 fn load(release: &str, compact: &str) -> Result<Vec<Value>> {
-    let Some(folder) = upstream().map(|folder| folder.join(release).join("crds")) else { return Ok(serde_saphyr::from_str(compact)?) };
+    let Some(folder) = upstream().map(|folder| folder.join(release).join("crds")) else {
+        return Ok(serde_saphyr::from_str(compact)?);
+    };
     let mut definitions = Vec::new();
     for file in folder
         .read_dir()

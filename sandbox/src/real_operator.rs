@@ -45,7 +45,8 @@ impl RealOperator {
                 // From 2.3 it does not start without this kind.
                 let connect = crds::untyped("sparkoperator.k8s.io/v1alpha1", "SparkConnect");
                 crds::install(&access.client().await?, &[connect]).await?;
-                command.args(["controller", "start", "--leader-election=false"])
+                command
+                    .args(["controller", "start", "--leader-election=false"])
                     .arg(format!("--namespaces={namespace}"));
                 command.args(["--health-probe-bind-address=0", "--metrics-bind-address=0", "--pprof-bind-address=0"]);
                 "Starting workers"

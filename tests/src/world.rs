@@ -75,7 +75,8 @@ impl Setup {
             .map(|binary| RealOperator::new(&binary, &named("SPARK_HOME").expect("SPARK_HOME is set")).unwrap());
         let asked = if self.operator == Operator::Kubeflow1 { Kubeflow::V1 } else { Kubeflow::V2 };
         let version = real.as_ref().map_or(asked, |real| real.version);
-        let external = named("SPARKGATE_TEST_KUBECONFIG").filter(|_| self.real_cluster).map(|kubeconfig| Access { kubeconfig });
+        let external =
+            named("SPARKGATE_TEST_KUBECONFIG").filter(|_| self.real_cluster).map(|kubeconfig| Access { kubeconfig });
         let access = match external.clone().or(self.cluster) {
             Some(access) => access,
             None => shared_cluster(version).await,
@@ -283,7 +284,9 @@ impl World {
     pub async fn clean_up(&mut self, prefix: &str) {
         for objects in [self.applications(), self.slots(), self.archive()] {
             for object in objects.list().await {
-                let Some(name) = object["metadata"]["name"].as_str().filter(|name| name.starts_with(prefix)) else { continue };
+                let Some(name) = object["metadata"]["name"].as_str().filter(|name| name.starts_with(prefix)) else {
+                    continue;
+                };
                 objects.delete(name).await;
                 objects.until_gone(name).await;
             }

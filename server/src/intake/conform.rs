@@ -137,7 +137,9 @@ fn scalar(text: &str, plain: bool, shape: &Shape) -> Option<Value> {
         Shape::IntegerOrText => exact_integer().or_else(|| Some(text.into())),
         // With no type to go by, only what JSON would read the same way is a number or a boolean.
         Shape::Any if plain => {
-            let literal = serde_json::from_str::<Value>(text).ok().filter(|value| value.to_string() == text);
+            let literal = serde_json::from_str::<Value>(text)
+                .ok()
+                .filter(|value| serde_json::to_string(value).is_ok_and(|spelt| spelt == text));
             literal.or_else(|| Some(text.into()))
         }
         Shape::Any => Some(text.into()),

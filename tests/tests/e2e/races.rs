@@ -54,7 +54,7 @@ async fn without_the_gateway_kubeflow_2_fails() {
     delete_then_create(Operator::Kubeflow2).await;
 }
 
-/// `rerun` starts the old job in its own way, and returns once it runs.
+/// `start_old` starts the old job in its own way, and returns once it runs.
 async fn fifty_reruns(operator: Operator, start_old: impl AsyncFn(&World, &str, &Job)) {
     let world = World::setup().operator(operator).start().await;
     let rerun = async |round: usize| {
@@ -64,7 +64,7 @@ async fn fifty_reruns(operator: Operator, start_old: impl AsyncFn(&World, &str, 
         let run = world.ends(&world.replace(&name, &Job::quick()).await, "SUCCEEDED").await;
         assert_eq!(run.history.iter().filter(|step| step.state == State::Pending).count(), 1, "it needed a heal");
     };
-    stream::iter(0..50).for_each_concurrent(10, |round| rerun(round)).await;
+    stream::iter(0..50).for_each_concurrent(10, rerun).await;
     assert_eq!(world.witness.all_drivers().await, 100);
     world.witness.assert_no_overlap().await;
 }
