@@ -113,7 +113,7 @@ impl Setup {
             kube,
             access,
             operator,
-            _stand_ins: stand_ins,
+            stand_ins,
             scratch,
         }
     }
@@ -149,7 +149,7 @@ pub struct World {
     flags: String,
     proxy: Option<Proxy>,
     operator: Option<Process>,
-    _stand_ins: JoinSet<()>,
+    stand_ins: JoinSet<()>,
     pub scratch: Scratch,
 }
 
@@ -278,6 +278,25 @@ impl World {
         let verdict = self.until(run, |run| run.is_final).await;
         assert_eq!(crate::status(&verdict), wanted, "{verdict:#?}");
         verdict
+    }
+
+    /// Waits until the operator has begun the name's first submission. Returns false if that cannot be seen.
+    pub async fn until_submitting(&self, name: &str) -> bool {
+        let has_name = |process: std::fs::DirEntry| {
+            let command = std::fs::read(process.path().join("cmdline")).unwrap_or_default();
+            [format!("app-name={name}\0"), format!("namespace={}\0", self.namespace)]
+                .iter()
+                .all(|word| String::from_utf8_lossy(&command).contains(word))
+        };
+        if self.operator.is_some() {
+            crate::eventually("spark-submit", async || {
+                std::fs::read_dir("/proc").unwrap().flatten().any(has_name).then_some(())
+            })
+            .await;
+        } else if !self.stand_ins.is_empty() {
+            self.objects(stand_in::EVENT).until_present(&format!("{name}.submitting")).await;
+        }
+        !self.stand_ins.is_empty()
     }
 
     /// Removes all that a test has made under names with this prefix, since a real cluster outlasts the test.

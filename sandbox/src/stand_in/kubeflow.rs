@@ -16,7 +16,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{KUBEFLOW_APPLICATION, POD, SERVICE, Scope, job::Job, now, pods, try_again};
+use super::{EVENT, KUBEFLOW_APPLICATION, POD, SERVICE, Scope, job::Job, now, pods, try_again};
 
 const NAME_LABEL: &str = "sparkoperator.k8s.io/app-name";
 
@@ -79,6 +79,7 @@ struct Application {
     status: Value,
     pods: Api<DynamicObject>,
     services: Api<DynamicObject>,
+    events: Api<DynamicObject>,
 }
 
 impl Operator {
@@ -91,6 +92,7 @@ impl Operator {
             object: json!(object),
             pods: POD.within(&self.client, &namespace),
             services: SERVICE.within(&self.client, &namespace),
+            events: EVENT.within(&self.client, &namespace),
         }
     }
 
@@ -236,6 +238,12 @@ impl Application {
         let job = Job::from_annotations(&pods::strings(&self.object["spec"]["driver"]["annotations"]));
         let submission = uuid::Uuid::new_v4().to_string();
         let driver = self.driver(&submission);
+        let about =
+            json!({"kind": self.object["kind"], "namespace": self.object["metadata"]["namespace"], "name": self.name});
+        let metadata = json!({"name": format!("{}.submitting", self.name)});
+        let event = json!({"metadata": metadata, "involvedObject": about, "reason": "Submitting", "message": "a simulated spark-submit"});
+        // Only the first submission of a name gets its Event.
+        let _ = pods::create(&self.events, event).await;
         tokio::time::sleep(job.submit_takes).await;
         let created = match job.driver_late {
             Some(delay) => {

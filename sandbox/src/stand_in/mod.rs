@@ -30,6 +30,7 @@ pub struct Scope {
 pub struct Type(pub &'static str, pub &'static str);
 
 pub const POD: Type = Type("v1", "Pod");
+pub const EVENT: Type = Type("v1", "Event");
 pub const SERVICE: Type = Type("v1", "Service");
 pub const KUBEFLOW_APPLICATION: Type = Type("sparkoperator.k8s.io/v1beta2", "SparkApplication");
 

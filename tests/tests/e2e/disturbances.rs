@@ -20,9 +20,7 @@ async fn an_application_that_someone_deletes_is_cancelled_once_its_pods_are_gone
 async fn an_application_deleted_in_mid_submit_is_not_cancelled_before_its_driver_is_gone() {
     let world = World::start().await;
     let run = world.submit("job", &Job::quick().endless().simulate("submit-takes", "2s")).await;
-    world.applications().until_present("job").await;
-    world.applications().create(Job::quick().named("later")).await;
-    world.pods().until_present("later-driver").await;
+    world.until_submitting("job").await;
     world.applications().delete("job").await;
     world.ends(&run, "CANCELLED DELETED_EXTERNALLY").await;
     assert_eq!((world.witness.drivers(&run.run_id).await, world.witness.pods(&run.run_id).await), (1, 0));

@@ -148,6 +148,7 @@ async fn replacing_someone_elses_application_in_mid_submit_waits_for_its_driver(
     for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
         let world = World::setup().operator(operator).start().await;
         world.applications().create(Job::quick().endless().simulate("submit-takes", "2s").named("job")).await;
+        world.until_submitting("job").await;
         world.ends(&world.replace("job", &Job::quick()).await, "SUCCEEDED").await;
         world.witness.assert_no_overlap().await;
     }
@@ -170,6 +171,7 @@ async fn a_collision_that_still_happens_is_healed() {
     for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
         let world = World::setup().operator(operator).flags("--driver-grace 5s").start().await;
         let run = world.submit("job", &Job::quick().simulate("submit-takes", "3s")).await;
+        world.until_submitting("job").await;
         let first = world.applications().until_present("job").await;
         world.plant_pod("job-driver", driver_labels("job", None), "1h").await;
         world.until(&run, |run| run.state == State::Pending && run.history.len() == 3).await;

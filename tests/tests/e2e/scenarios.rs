@@ -73,9 +73,11 @@ async fn a_cancel_in_mid_submit_leaves_no_driver(world: &World, name: &str, job:
     let slow = job.simulate("submit-takes", "2s");
     let run = world.submit(name, &slow.clone().endless()).await;
     world.until(&run, |run| run.state == State::Starting).await;
+    let in_flight = world.until_submitting(name).await;
     world.cancel(&run).await;
     world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
     let drivers = world.witness.drivers(&run.run_id).await;
+    assert!(drivers == 1 || !in_flight, "the verdict came before the driver");
     assert_eq!(world.witness.pods(&run.run_id).await, 0);
     // A later job that is as slow to submit has finished, so a driver of the first would have shown by now.
     world.ends(&world.submit(&format!("{name}-later"), &slow).await, "SUCCEEDED").await;
@@ -85,6 +87,7 @@ async fn a_cancel_in_mid_submit_leaves_no_driver(world: &World, name: &str, job:
 async fn a_replace_in_mid_submit_runs_only_the_successor(world: &World, name: &str, job: Job) {
     let old = world.submit(name, &job.clone().endless().simulate("submit-takes", "2s")).await;
     world.until(&old, |run| run.state == State::Starting).await;
+    world.until_submitting(name).await;
     let new = world.replace(name, &job).await;
     world.ends(&old, "REPLACED REPLACE_REQUESTED").await;
     let drivers = world.witness.drivers(&old.run_id).await;

@@ -249,10 +249,7 @@ async fn v15_a_late_driver_is_followed_to_its_real_result_and_runs_once() {
 async fn v15_an_application_that_collided_with_its_own_driver_runs_on() {
     let world = World::start().await;
     let run = world.submit("job", &Job::quick().simulate("submit-takes", "2s").simulate("runs-for", "5s")).await;
-    world.applications().until_present("job").await;
-    // The stand-in is in its spark-submit once it has finished with a later application.
-    world.applications().create(Job::quick().named("later")).await;
-    world.pods().until_present("later-driver").await;
+    world.until_submitting("job").await;
     world.applications().patch("job", json!({"metadata": {"annotations": {"touched": "yes"}}})).await;
     world.applications().until_state("job", "FAILED").await;
     assert_eq!(world.now(&run).await.state, State::Running);
