@@ -14,6 +14,14 @@ pub enum IfChanged {
     Replay,
 }
 
+/// What Replace does when the live run has the same manifest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum IfUnchanged {
+    #[default]
+    Rerun,
+}
+
 /// How far a run must get before Get answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -49,6 +57,9 @@ pub struct ReplaceParams {
     pub strict: bool,
     /// Validate against the cluster and store nothing. Needs no key.
     pub dry_run: bool,
+    /// What to do when the live run has the same manifest.
+    #[param(inline)]
+    pub if_unchanged: IfUnchanged,
     /// Fail with RUN_MISMATCH unless this is the latest run.
     pub expected_run_id: Option<String>,
 }

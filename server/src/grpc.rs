@@ -87,6 +87,7 @@ impl Gateway for Grpc {
             strict: r.strict,
             dry_run: r.dry_run,
             expected_run_id: given(r.expected_run_id),
+            if_unchanged: api::IfUnchanged::Rerun,
         };
         let submission = Submission {
             namespace: &r.namespace,

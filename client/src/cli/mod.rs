@@ -123,7 +123,17 @@ impl Session {
         let answer = match replacing {
             Some(expected_run_id) => {
                 application
-                    .replace(&key, bytes, &ReplaceParams { start_timeout_seconds, strict, dry_run, expected_run_id })
+                    .replace(
+                        &key,
+                        bytes,
+                        &ReplaceParams {
+                            start_timeout_seconds,
+                            strict,
+                            dry_run,
+                            expected_run_id,
+                            ..Default::default()
+                        },
+                    )
                     .await
             }
             None => {

@@ -16,6 +16,8 @@ use crate::{
 
 pub struct Kubeflow;
 
+pub const SUBMISSION_LABEL: &str = "sparkoperator.k8s.io/submission-id";
+const NOT_FOUND: &str = "driver pod not found";
 const DEFAULT_RETRY_INTERVAL: i64 = 5;
 
 impl Adapter for Kubeflow {
@@ -66,7 +68,7 @@ impl Adapter for Kubeflow {
     }
 
     fn submission_of(&self, _: &str, labels: &BTreeMap<String, String>) -> Option<String> {
-        labels.get("sparkoperator.k8s.io/submission-id").cloned()
+        labels.get(SUBMISSION_LABEL).cloned()
     }
 
     fn report(&self, name: &Name, object: &Value) -> Result<Report, serde_json::Error> {
@@ -110,6 +112,8 @@ impl Adapter for Kubeflow {
                 "SUBMISSION_FAILED" => resubmits,
                 _ => matches!(state, "PENDING_RERUN" | "RESUMING"),
             },
+            awaits_driver: matches!(state, "SUBMITTED" | "RUNNING" | "UNKNOWN")
+                || error.to_lowercase().contains(NOT_FOUND),
             repeats,
             retries,
             retry_delay_seconds: interval
@@ -128,7 +132,7 @@ impl Adapter for Kubeflow {
 /// FAILED does not say which step failed; only its message does.
 fn failed(error: &str) -> Phase {
     let lower = error.to_lowercase();
-    if lower.contains("driver pod not found") {
+    if lower.contains(NOT_FOUND) {
         let verdict =
             Reason::DriverNotFound.retryable_failure("the operator submitted the job, but no driver pod appeared");
         Phase::Failed(Failure::DriverMissing, verdict)

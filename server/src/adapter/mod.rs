@@ -88,7 +88,9 @@ impl Kind {
 
 /// Whether the gateway relies on this label, so that a manifest may not set it.
 pub fn is_reserved_label(key: &str) -> bool {
-    key.starts_with("sparkgate.dev/") || ADAPTERS.iter().any(|adapter| adapter.name_label() == key)
+    key.starts_with("sparkgate.dev/")
+        || key == kubeflow::SUBMISSION_LABEL
+        || ADAPTERS.iter().any(|adapter| adapter.name_label() == key)
 }
 
 /// Removes reserved labels from the label maps at these JSON pointers, and from `sparkConf`.

@@ -99,6 +99,8 @@ pub struct Report {
     pub state: Option<String>,
     /// The operator may be creating a driver at this moment.
     pub submitting: bool,
+    /// The submission has succeeded, and the operator has not seen its driver end.
+    pub awaits_driver: bool,
     /// The operator would run the job again after a successful driver.
     pub repeats: bool,
     /// The operator would run the job again after a failed driver.

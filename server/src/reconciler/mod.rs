@@ -205,6 +205,8 @@ impl Reconciler {
                 Step::Act(action) => {
                     let watched = !matches!(action, Action::Create(_) | Action::DeleteLeftover(_));
                     let done = perform::perform(&self.cluster, &self.lease, name, slot, action, memory).await;
+                    memory.failed_write =
+                        done.as_ref().err().filter(|error| !error.is_conflict()).map(ToString::to_string);
                     done.map(|()| if watched { Next::After(AFTER_WRITE) } else { Next::Now }).map_err(Setback::Write)
                 }
             };

@@ -57,11 +57,19 @@ impl Service {
         records.into_iter().find(|record| target.is(record)).map(|record| self.present(record))
     }
 
-    async fn find(&self, name: &Name, target: &Target) -> Result<Run, Problem> {
+    fn cached(&self, name: &Name, target: &Target) -> Option<Run> {
         let slot = self.cluster.slots.last_seen(name);
         let archived = archive_name(name, target)
             .and_then(|object| self.cluster.archive.last_seen(&Name::new(&name.namespace, &object)));
-        if let Some(run) = self.pick(slot, archived, target) {
+        self.pick(slot, archived, target)
+    }
+
+    pub(super) fn is_known(&self, name: &Name, run_id: &str) -> bool {
+        self.cached(name, &Target::Id(run_id.into())).is_some()
+    }
+
+    async fn find(&self, name: &Name, target: &Target) -> Result<Run, Problem> {
+        if let Some(run) = self.cached(name, target) {
             return Ok(run);
         }
         let (slot, archived) = in_time(self.look_up(name, target)).await?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use sparkgate_crds::{Record, Request, Slot, Verb};
-use sparkgate_proto::{CancelParams, ErrorReason, Problem, ReplaceParams, RunResult, SubmitParams};
+use sparkgate_proto::{CancelParams, ErrorReason, IfUnchanged, Problem, ReplaceParams, RunResult, SubmitParams};
 
 use super::{Service, from_cluster, in_time, unavailable, within};
 use crate::{
@@ -38,7 +38,8 @@ impl Service {
     }
 
     pub async fn replace(&self, submission: Submission<'_>, params: ReplaceParams) -> Result<Answer, Problem> {
-        let ReplaceParams { start_timeout_seconds, strict, dry_run, expected_run_id } = params;
+        let ReplaceParams { start_timeout_seconds, strict, dry_run, expected_run_id, if_unchanged: IfUnchanged::Rerun } =
+            params;
         let common = SubmitParams { start_timeout_seconds, strict, dry_run, ..SubmitParams::default() };
         in_time(self.launch(submission, Verb::Replace, common, expected_run_id)).await
     }
@@ -97,15 +98,22 @@ impl Service {
     /// Refuses a name whose live application the gateway did not create. A new name costs no read.
     async fn check_not_taken(&self, name: &Name) -> Result<(), Problem> {
         let pods: Vec<Arc<Pod>> = self.cluster.pods.group(name).known().ok().flatten().unwrap_or_default();
-        let is_foreign_and_live =
-            |application: &Application| application.run_id.is_none() && application.is_live(&pods);
+        let is_foreign_and_live = |application: &Application| {
+            application.is_live(&pods) && !application.run_id.as_ref().is_some_and(|id| self.is_known(name, id))
+        };
         for kind in Kind::all() {
             let applications = self.cluster.applications(kind);
             if applications.objects.last_seen(name).is_some_and(|cached| is_foreign_and_live(&cached))
                 && let Some(collection) = applications.collection(&name.namespace).map_err(unavailable)?
                 && let Some(live) = collection.get(&name.name).await.map_err(unavailable)?
-                && is_foreign_and_live(&Application::decode(live).map_err(unavailable)?)
+                && let application = Application::decode(live).map_err(unavailable)?
+                && is_foreign_and_live(&application)
             {
+                // The run may be one that another replica has just accepted.
+                let slot = self.cluster.read_slot(name).await.map_err(unavailable)?;
+                if slot.is_some_and(|slot| application.run_id.is_some_and(|id| slot.spec.by_id(&id).is_some())) {
+                    continue;
+                }
                 let kind = kind.resource().kind;
                 let detail =
                     format!("{name} is in use by a {kind} that someone else created; wait for it, or use Replace");

@@ -113,3 +113,15 @@ async fn a_foreign_finalizer_that_holds_up_a_stop_is_named() {
     world.applications().patch("job", json!({"metadata": {"finalizers": null}})).await;
     world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
 }
+
+#[tokio::test]
+async fn an_application_that_someone_replaces_becomes_theirs() {
+    let world = World::start().await;
+    let run = world.run("job", &Job::quick().endless()).await;
+    world.applications().until_state("job", "RUNNING").await;
+    let theirs = json!({"metadata": {"labels": null, "finalizers": null}, "spec": Job::quick().0["spec"]});
+    world.applications().patch("job", theirs).await;
+    world.ends(&run, "CANCELLED DELETED_EXTERNALLY").await;
+    world.applications().until_state("job", "COMPLETED").await;
+    assert_eq!(world.pods().get("job-driver").await.unwrap()["status"]["phase"], "Succeeded");
+}

@@ -249,3 +249,14 @@ async fn a_replica_that_can_see_reports_stale_while_the_leader_cannot() {
     world.proxy().heal();
     world.until(&run, |run| !run.stale).await;
 }
+
+#[tokio::test]
+async fn a_delete_that_the_cluster_refuses_is_named_in_the_status() {
+    let world = World::setup().proxied().start().await;
+    let run = world.run("job", &Job::quick().endless()).await;
+    world.proxy().inject([Fault::Status(403).on("delete", "sparkapplications")]);
+    world.cancel(&run).await;
+    world.until(&run, |run| says(run, "an injected fault (403)")).await;
+    world.proxy().heal();
+    world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
+}

@@ -161,6 +161,7 @@ async fn an_application_whose_slot_is_deleted_is_released_and_left_running() {
     world.slots().delete("job").await;
     let released = world.applications().until("job", |job| job["metadata"]["finalizers"].is_null()).await;
     assert!(released["metadata"]["deletionTimestamp"].is_null());
+    assert_eq!(refusal(world.try_submit("job", "k", &Job::quick()).await).status, 409);
 }
 
 #[tokio::test]

@@ -180,7 +180,9 @@ async fn v10_a_driver_past_its_active_deadline_fails() {
 async fn v11_a_deleted_driver_that_exits_0_on_sigterm_has_not_succeeded() {
     for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
         let world = World::setup().operator(operator).start().await;
-        let run = world.run("job", &Job::quick().endless().simulate("stop-exit-code", "0")).await;
+        let copied = json!({"sparkoperator.k8s.io/submission-id": "old", "sparkgate.dev/run-id": "old"});
+        let job = Job::quick().endless().simulate("stop-exit-code", "0").set("/spec/driver/labels", copied);
+        let run = world.run("job", &job).await;
         world.pods().delete("job-driver").await;
         world.ends(&run, "FAILED DRIVER_LOST retryable").await;
     }
@@ -383,6 +385,35 @@ async fn v25_a_cancelled_driver_that_exits_0_is_cancelled() {
     let run = world.run("job", &Job::quick().endless().simulate("stop-exit-code", "0")).await;
     world.cancel(&run).await;
     world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
+}
+
+#[tokio::test]
+async fn v25_a_submission_that_fails_after_the_cancel_changes_nothing() {
+    let play = Play::new(World::setup(), Job::quick()).await;
+    play.world.cancel(&play.run).await;
+    play.report("FAILED", "failed to run spark-submit: Error: exceeded quota").await;
+    play.ends("CANCELLED CANCEL_REQUESTED").await;
+}
+
+#[tokio::test]
+async fn v25_a_cancel_waits_for_the_late_driver_of_any_attempt() {
+    for (state, retries) in [("FAILING", 3), ("FAILED", 1)] {
+        let play = Play::running(World::setup(), Job::quick().retries(retries)).await;
+        play.driver("Failed", exited(1, "Error")).await;
+        play.shows("STARTING RESTARTING").await;
+        play.world.pods().delete("job-driver").await;
+        let report = json!({"state": state, "errorMessage": "driver pod not found"});
+        let second = json!({"applicationState": report, "submissionID": "second", "executionAttempts": 2});
+        play.world.applications().set_status("job", second).await;
+        play.world.cancel(&play.run).await;
+        play.world.until(&play.run, |run| says(run, "may be in flight")).await;
+        play.create_driver(&[DRIVER]).await;
+        let labels = json!({"sparkoperator.k8s.io/submission-id": "second"});
+        play.world.pods().patch("job-driver", json!({"metadata": {"labels": labels}})).await;
+        play.world.pods().until_deleting("job-driver").await;
+        play.world.pods().force_delete("job-driver").await;
+        play.ends("CANCELLED CANCEL_REQUESTED").await;
+    }
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use sparkgate_crds::Record;
 
 use super::{Action, Played, Turn, is_of, verdict};
 use crate::{
-    observed::{Application, Failure, Phase, Pod, Role},
+    observed::{Application, Pod, Report, Role},
     slot::Status,
 };
 
@@ -23,18 +23,18 @@ impl Turn<'_> {
         }
         let like = self.application_like(record)?.filter(|application| is_of(&application.run_id, record));
         let applications = Vec::from_iter(own.cloned().or(like));
-        let driver_is_due = record.last_driver.is_none()
-            && own.is_some_and(|application| match application.report.phase {
-                Phase::Failed(failure, _) => failure == Failure::DriverMissing,
-                ref phase => *phase == Phase::Active,
-            });
+        let unseen =
+            |report: &Report| record.last_driver.as_ref().is_none_or(|last| last.submission != report.submission);
+        let driver_is_due = own.is_some_and(|own| own.report.awaits_driver && unseen(&own.report));
         let unanswered = self.memory.create_failure_of(&record.run.run_id).and_then(|failure| failure.unanswered_at);
         let blocker = self.drain(&applications, &self.pods_of(record)?, stop.at, driver_is_due).or_else(|| {
             let in_doubt = record.object_uid.is_none() && unanswered.is_some_and(|at| !self.reached(at + self.grace));
             in_doubt.then(|| "a create that the cluster has not answered".into())
         });
         match (&blocker, record.stop.clone()) {
-            (Some(what), _) if self.action.is_none() => record.stopping_waits_for(what),
+            (Some(what), _) if self.action.is_none() || self.memory.failed_write.is_some() => {
+                record.stopping_waits_for(what)
+            }
             (None, Some(stop)) => {
                 self.needs_proof = true;
                 record.finish(stop.verdict, self.now);
@@ -48,6 +48,20 @@ impl Turn<'_> {
     ///
     /// `driver_is_due` is set if the operator has reported a submission whose driver has not been seen.
     pub(super) fn drain(
+        &mut self,
+        applications: &[Arc<Application>],
+        pods: &[Arc<Pod>],
+        asked_at: Timestamp,
+        driver_is_due: bool,
+    ) -> Option<String> {
+        let blocker = self.drain_step(applications, pods, asked_at, driver_is_due)?;
+        Some(match &self.memory.failed_write {
+            Some(error) => format!("{blocker}, which the cluster does not allow: {error}"),
+            None => blocker,
+        })
+    }
+
+    fn drain_step(
         &mut self,
         applications: &[Arc<Application>],
         pods: &[Arc<Pod>],
@@ -78,8 +92,7 @@ impl Turn<'_> {
         let in_flight = || Removal::NotYet("the operator to report on a submission that may be in flight".into());
         let underway = format!("the {kind} to be deleted");
         if !application.deleting {
-            let may_appear = report.submitting || driver_is_due;
-            if may_appear && !self.silent_for_grace(application) && !self.reached(asked_at + self.grace) {
+            if report.submitting && !self.silent_for_grace(application) && !self.reached(asked_at + self.grace) {
                 return in_flight();
             }
             if self.seen.strangers.iter().any(|pod| pod.name == report.driver_name) {
@@ -94,7 +107,7 @@ impl Turn<'_> {
         }
         if application.held() {
             // A submission can have begun just before the delete. The finalizer keeps that fact across a crash.
-            if report.submitting && !self.silent_for_grace(application) {
+            if (report.submitting || driver_is_due) && !self.silent_for_grace(application) {
                 return in_flight();
             }
             self.act(Action::Release(application.clone()));

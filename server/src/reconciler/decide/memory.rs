@@ -11,6 +11,8 @@ pub struct Memory {
     /// An object whose driver's name was held by another pod, and the gaps in the pod watch until then.
     pub(super) collision: Option<(String, u64)>,
     pub(super) details_since: Option<Timestamp>,
+    /// Why the last action other than a create failed, if it did.
+    pub failed_write: Option<String>,
     pub create_failure: Option<CreateFailure>,
 }
 

@@ -23,7 +23,7 @@ pub use memory::{CreateFailure, Memory};
 
 use crate::{
     adapter::Kind,
-    observed::{Application, Leftover, Observed, Pod},
+    observed::{Application, Leftover, Observed, Phase, Pod},
     slot::{self, Reason, Status},
 };
 
@@ -217,7 +217,7 @@ impl Turn<'_> {
 
     fn own_application(&self, record: &Record) -> Played<Option<Arc<Application>>> {
         Ok(self.application_like(record)?.filter(|application| match &record.object_uid {
-            Some(uid) => application.uid == *uid,
+            Some(uid) => application.uid == *uid && !is_taken_over(application, record),
             None => is_of(&application.run_id, record) && !record.healed.contains(&application.uid),
         }))
     }
@@ -227,6 +227,14 @@ impl Turn<'_> {
         let ended = |id: &String| self.slot.by_id(id).map_or(self.seen.archived.contains(id), |r| r.run.is_final);
         run_id.as_ref().is_some_and(ended)
     }
+}
+
+/// `kubectl replace` keeps an object's UID but drops our label, and what the operator then submits is not this run.
+fn is_taken_over(application: &Application, record: &Record) -> bool {
+    let report = &application.report;
+    let follows_our_driver = !matches!(report.phase, Phase::Restarting(_))
+        && record.last_driver.as_ref().is_some_and(|last| last.submission == report.submission);
+    !is_of(&application.run_id, record) && !follows_our_driver
 }
 
 fn is_of(run_id: &Option<String>, record: &Record) -> bool {

@@ -30,6 +30,7 @@ fn situations() -> impl Strategy<Value = Situation> {
     .concat();
     let report = (select(phases), any::<[bool; 2]>()).prop_map(|(phase, [repeats, retries])| Report {
         submitting: matches!(phase, Phase::New | Phase::Restarting(_)),
+        awaits_driver: matches!(phase, Phase::Active | Phase::Failed(Failure::DriverMissing, _)),
         repeats: repeats && !phase.is_over(),
         retries: retries || repeats,
         driver_name: "job-driver".into(),

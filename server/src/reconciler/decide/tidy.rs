@@ -18,7 +18,7 @@ impl Turn<'_> {
         let latest = self.slot.latest().cloned();
         let is_latests = |uid: &String| latest.as_ref().is_some_and(|record| record.object_uid.as_ref() == Some(uid));
         let (mut applications, mut pods) = (self.applications()?, self.pods()?);
-        applications.retain(|application| self.has_ended(&application.run_id) || is_latests(&application.uid));
+        applications.retain(|application| self.has_ended(&application.run_id));
         pods.retain(|pod| self.has_ended(&pod.run_id));
         if let Some(record) = latest.as_ref().filter(|_| !expired)
             && let Some(at) = applications.iter().position(|application| is_latests(&application.uid))
@@ -73,11 +73,10 @@ impl Turn<'_> {
         Ok(true)
     }
 
-    /// Releases objects that no run of this slot answers for, such as those whose slot was deleted.
+    /// Releases objects that no run answers for, such as those whose slot was deleted.
     pub(super) fn release_orphans(&mut self) -> Played {
         for application in self.applications()? {
-            let known = self.slot.runs.iter().any(|record| record.object_uid.as_ref() == Some(&application.uid));
-            if application.held() && !known && !self.has_ended(&application.run_id) {
+            if application.held() && !self.has_ended(&application.run_id) {
                 self.act(Action::Release(application));
             }
         }

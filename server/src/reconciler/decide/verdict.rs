@@ -67,15 +67,20 @@ pub fn timed_out(record: &Record) -> Verdict {
 }
 
 pub fn deleted_externally() -> Verdict {
-    Reason::DeletedExternally.ends(State::Cancelled, "someone else deleted the application")
+    Reason::DeletedExternally.ends(State::Cancelled, "someone else deleted or took over the application")
 }
 
 /// The verdict of a driver that ended by itself, if the operator would not have run it again.
 pub fn of_own_end(record: &Record, report: Option<&Report>) -> Option<Verdict> {
-    let outcome = record.last_driver.as_ref()?.outcome.clone()?;
+    let last = record.last_driver.as_ref()?;
+    let outcome = last.outcome.clone()?;
     let settled = match report {
         Some(report) if outcome.state == State::Succeeded => !report.repeats,
-        Some(report) => report.phase.is_over() || (report.phase == Phase::Active && !report.retries),
+        Some(report) => match report.phase {
+            Phase::Failed(Failure::Collision, _) => !report.retries,
+            _ if last.submission != report.submission => false,
+            ref phase => phase.is_over() || (*phase == Phase::Active && !report.retries),
+        },
         None => outcome.state == State::Succeeded,
     };
     let disturbed = Reason::DriverLost.explains(&outcome) || Reason::DriverEvicted.explains(&outcome);
@@ -86,7 +91,7 @@ pub fn of_own_end(record: &Record, report: Option<&Report>) -> Option<Verdict> {
 pub fn reached_before(stop: Timestamp, record: &Record, driver: Option<&Pod>, own: &Application) -> Option<Verdict> {
     match (driver, judge(record, None, &own.report)) {
         (Some(pod), _) if pod.exit.as_ref()?.at? <= stop => of_own_end(record, Some(&own.report)),
-        (None, Judgement::Final(verdict)) if own.report.phase.is_over() && !own.deleting => Some(verdict),
+        (None, Judgement::Final(verdict)) if verdict.state == State::Succeeded && !own.deleting => Some(verdict),
         _ => None,
     }
 }
@@ -147,6 +152,8 @@ pub fn judge(record: &Record, pod: Option<&Pod>, report: &Report) -> Judgement {
             Final(Reason::DriverNotFound.retryable_failure(message))
         }
         Phase::Succeeded => {
+            // The operator's word outweighs what we saw only if it has run the job again since.
+            let outcome = outcome.or(last_outcome.filter(|_| Some(report.executions) <= record.run.attempt));
             Final(outcome.unwrap_or_else(|| success(Some("as the operator reports; the driver pod was already gone"))))
         }
         Phase::Failed(failure, reported) => match (failure, outcome) {
