@@ -13,8 +13,10 @@
 
 mod application;
 pub mod cli;
+mod schedule;
 mod transport;
 
 pub use application::Application;
+pub use schedule::ScheduleHandle;
 pub use sparkgate_proto::*;
 pub use transport::{Client, Error, install_crypto};

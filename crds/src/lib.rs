@@ -1,13 +1,16 @@
 //! What sparkgate stores in Kubernetes, and typed views of what it reads there.
 
+pub mod apache;
 pub mod kubeflow;
 mod record;
+mod schedule;
 mod slot;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
 pub use record::*;
+pub use schedule::*;
 pub use slot::*;
 
 /// The version of the stored format. A server leaves objects of a later one alone.
@@ -24,5 +27,5 @@ pub const FINALIZER: &str = "sparkgate.dev/verdict";
 
 /// The CRDs that a cluster needs.
 pub fn definitions() -> Vec<CustomResourceDefinition> {
-    vec![SparkSlot::crd(), SparkRun::crd()]
+    vec![SparkSlot::crd(), SparkRun::crd(), SparkScheduleSlot::crd()]
 }

@@ -1,4 +1,4 @@
-//! The two stored kinds. Neither has a status subresource, so one compare-and-swap covers all of an object.
+//! What is stored for an application. Neither kind has a status subresource, so one compare-and-swap covers all of an object.
 
 use jiff::Timestamp;
 use kube::CustomResource;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::{Driver, Executors, Problem, Run, RunPage, RunResult, State, Transition, v1};
 
-fn to_message(time: Timestamp) -> prost_types::Timestamp {
+pub(crate) fn to_message(time: Timestamp) -> prost_types::Timestamp {
     prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
 }
 

@@ -7,10 +7,12 @@ mod convert;
 mod problem;
 mod request;
 mod run;
+mod schedule;
 
 pub use problem::{ErrorReason, Problem};
 pub use request::*;
 pub use run::*;
+pub use schedule::*;
 
 /// The `sparkgate.v1` package.
 pub mod v1 {

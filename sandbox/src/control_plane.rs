@@ -101,8 +101,8 @@ impl ControlPlane {
         crds::install(&client, definitions).await.context("cannot install the CRDs")?;
 
         // The garbage collector notices new CRDs only now and then, so it starts after them.
-        let flags =
-            "--kubeconfig kubeconfig --controllers garbagecollector,namespace,resourcequota --leader-elect=false
+        let flags = "--kubeconfig kubeconfig --controllers garbagecollector,namespace,resourcequota,statefulset
+                     --leader-elect=false
                      --secure-port 0 --kube-api-qps 500 --kube-api-burst 1000 --v 1";
         let mut controllers =
             Process::start(&mut command(&controllers, flags), &scratch.join("kube-controller-manager.log"))?;

@@ -27,12 +27,20 @@ pub fn kubeflow(version: Kubeflow) -> Result<Vec<Value>> {
         Kubeflow::V1 => "kubeflow-1.3.8",
         Kubeflow::V2 => "kubeflow-2.5.2",
     };
-    load(release, include_str!("../crds/kubeflow.yaml"))
+    load(release, serde_saphyr::from_str(include_str!("../crds/kubeflow.yaml"))?)
 }
 
-fn load(release: &str, compact: &str) -> Result<Vec<Value>> {
+pub fn apache() -> Result<Vec<Value>> {
+    load("apache-1.0.0", serde_saphyr::from_str(include_str!("../crds/apache.yaml"))?)
+}
+
+pub fn kueue() -> Result<Vec<Value>> {
+    load("kueue", vec![untyped("kueue.x-k8s.io/v1beta2", "Workload")])
+}
+
+fn load(release: &str, compact: Vec<Value>) -> Result<Vec<Value>> {
     let Some(folder) = upstream().map(|folder| folder.join(release).join("crds")) else {
-        return Ok(serde_saphyr::from_str(compact)?);
+        return Ok(compact);
     };
     let mut definitions = Vec::new();
     for file in folder

@@ -78,10 +78,11 @@ async fn serve(args: Args) -> Result<()> {
     let version = real.as_ref().map_or(args.kubeflow, |real| real.version);
     let kubectl = tools::find("kubectl").await.unwrap_or_else(|_| "kubectl".into());
     println!("Starting etcd, kube-apiserver and kube-controller-manager on loopback.");
-    let plane = ControlPlane::start(&[crds::gateway()?, crds::kubeflow(version)?].concat()).await?;
+    let plane = ControlPlane::start(&[crds::gateway()?, crds::kubeflow(version)?, crds::apache()?].concat()).await?;
     let scope = Scope { client: plane.access.client().await?, namespace: None };
     let mut stand_ins = JoinSet::new();
     stand_ins.spawn(stand_in::node(scope.clone()));
+    stand_ins.spawn(stand_in::apache(scope.clone()));
     let _operator = match &real {
         Some(real) => Some(real.start(&plane.access, None, plane.scratch.path()).await?),
         None => {
@@ -89,8 +90,11 @@ async fn serve(args: Args) -> Result<()> {
             None
         }
     };
-    let stood_in =
-        if real.is_some() { "The node is a stand-in" } else { "The node and the Spark operator are stand-ins" };
+    let stood_in = if real.is_some() {
+        "The node and Apache's operator are stand-ins"
+    } else {
+        "The node and the Spark operators are stand-ins"
+    };
     println!("{stood_in}: jobs are simulated, and no Spark code runs.");
 
     if args.mode == Mode::Cluster {

@@ -43,7 +43,7 @@ pub async fn check(connection: &Connection, server: &str, lease_namespace: &str)
         ),
     };
     for scope in connection.scopes() {
-        for plural in ["sparkslots", "sparkruns"] {
+        for plural in ["sparkslots", "sparkruns", "sparkscheduleslots"] {
             match connection.collection("sparkgate.dev/v1", plural, scope).probe().await {
                 Err(error) if error.code() == Some(404) => bail!(
                     "the cluster has no CRD {plural}.sparkgate.dev; install it with: sparkgate-server crds | kubectl apply --server-side -f -"

@@ -57,6 +57,18 @@ fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T, api::Problem> {
     T::try_from(number).map_err(|_| api::Problem::invalid(field, format!("{number} is not a value of {field}")))
 }
 
+/// The fields that every request with a manifest has.
+macro_rules! submission {
+    ($r:ident) => {
+        Submission {
+            namespace: &$r.namespace,
+            name: &$r.name,
+            key: &$r.idempotency_key,
+            manifest: $r.manifest.as_bytes(),
+        }
+    };
+}
+
 #[tonic::async_trait]
 impl Gateway for Grpc {
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::RunResult> {
@@ -71,13 +83,7 @@ impl Gateway for Grpc {
             },
             fence: r.fence,
         };
-        let submission = Submission {
-            namespace: &r.namespace,
-            name: &r.name,
-            key: &r.idempotency_key,
-            manifest: r.manifest.as_bytes(),
-        };
-        reply(self.0.submit(submission, params).await?.result)
+        reply(self.0.submit(submission!(r), params).await?.result)
     }
 
     async fn replace(&self, request: Request<v1::ReplaceRequest>) -> Reply<v1::RunResult> {
@@ -89,13 +95,7 @@ impl Gateway for Grpc {
             expected_run_id: given(r.expected_run_id),
             if_unchanged: api::IfUnchanged::Rerun,
         };
-        let submission = Submission {
-            namespace: &r.namespace,
-            name: &r.name,
-            key: &r.idempotency_key,
-            manifest: r.manifest.as_bytes(),
-        };
-        reply(self.0.replace(submission, params).await?.result)
+        reply(self.0.replace(submission!(r), params).await?.result)
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::RunResult> {
@@ -145,5 +145,37 @@ impl Gateway for Grpc {
             page_size: Some(r.page_size),
             page_token: given(r.page_token),
         })?)
+    }
+
+    async fn apply_schedule(&self, request: Request<v1::ApplyScheduleRequest>) -> Reply<v1::ScheduleResult> {
+        let r = request.into_inner();
+        let rollout = match known("rollout", r.rollout)? {
+            v1::Rollout::Auto | v1::Rollout::Unspecified => api::Rollout::Auto,
+            v1::Rollout::Now => api::Rollout::Now,
+            v1::Rollout::Next => api::Rollout::Next,
+        };
+        let params = api::ApplyScheduleParams { rollout, strict: r.strict, dry_run: r.dry_run };
+        reply(self.0.apply_schedule(submission!(r), params).await?.result)
+    }
+
+    async fn get_schedule(&self, request: Request<v1::GetScheduleRequest>) -> Reply<v1::Schedule> {
+        let r = request.into_inner();
+        reply(self.0.get_schedule(&r.namespace, &r.name).await?)
+    }
+
+    async fn list_schedules(&self, request: Request<v1::ListSchedulesRequest>) -> Reply<v1::SchedulePage> {
+        let r = request.into_inner();
+        let params = api::ListSchedulesParams {
+            namespace: given(r.namespace),
+            label_selector: given(r.label_selector),
+            page_size: Some(r.page_size),
+            page_token: given(r.page_token),
+        };
+        reply(self.0.list_schedules(params).await?)
+    }
+
+    async fn delete_schedule(&self, request: Request<v1::DeleteScheduleRequest>) -> Reply<v1::ScheduleResult> {
+        let r = request.into_inner();
+        reply(self.0.delete_schedule(&r.namespace, &r.name, &r.idempotency_key).await?.result)
     }
 }

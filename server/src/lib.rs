@@ -14,6 +14,7 @@ mod name;
 mod observed;
 mod reconciler;
 mod rest;
+mod schedule;
 mod server;
 mod service;
 mod slot;

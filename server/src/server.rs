@@ -89,6 +89,7 @@ impl Server {
             lease: lease.clone(),
             locks,
             start_timeout: flags.start_timeout,
+            retention: flags.retention.try_into()?,
             stopping: stopping.clone(),
         };
         let service = Arc::new(service);

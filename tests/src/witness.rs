@@ -17,7 +17,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::eventually;
 
-const NAME_LABELS: [&str; 1] = ["sparkoperator.k8s.io/app-name"];
+/// A schedule's children count as the runs of its name.
+const NAME_LABELS: [&str; 4] = [
+    "sparkoperator.k8s.io/scheduled-app-name",
+    "sparkoperator.k8s.io/app-name",
+    "spark.operator/spark-app-name",
+    "spark.operator/spark-cluster-name",
+];
 
 #[derive(Default)]
 struct Seen {
@@ -108,7 +114,8 @@ impl Seen {
             None => drop(self.markers.insert(pod.name_any())),
             Some(_) if !exists => drop(self.present.remove(&uid)),
             Some(name) => {
-                let run = labels.get("sparkgate.dev/run-id").cloned().unwrap_or_default();
+                let child = labels.get(NAME_LABELS[0]).and(labels.get(NAME_LABELS[1]));
+                let run = labels.get("sparkgate.dev/run-id").or(child).cloned().unwrap_or_default();
                 let others = self.present.values().filter(|other| other.0 == *name && other.1 != run);
                 self.overlaps.extend(others.map(|other| format!("{name}: {run:?} beside {:?}", other.1)));
                 if labels.get("spark-role").is_some_and(|role| role == "driver") {

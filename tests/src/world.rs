@@ -13,7 +13,7 @@ use sparkgate_sandbox::{
     process::{Process, Scratch},
     proxy::{Fault, Proxy},
     real_operator::RealOperator,
-    stand_in::{self, KUBEFLOW_APPLICATION, Kubeflow, POD, Scope, Type},
+    stand_in::{self, APACHE_APPLICATION, KUBEFLOW_APPLICATION, Kubeflow, POD, Scope, Type},
 };
 use tokio::{sync::OnceCell, task::JoinSet};
 
@@ -25,6 +25,8 @@ pub enum Operator {
     Kubeflow1,
     #[default]
     Kubeflow2,
+    /// Apache's, beside Kubeflow 2.x.
+    Apache,
     /// Nobody, so the test can play the operator.
     None,
 }
@@ -34,6 +36,7 @@ pub struct Setup {
     operator: Operator,
     flags: String,
     proxied: bool,
+    everything: bool,
     real_operator: bool,
     real_cluster: bool,
     cluster: Option<Access>,
@@ -42,6 +45,11 @@ pub struct Setup {
 impl Setup {
     pub fn operator(self, operator: Operator) -> Self {
         Self { operator, ..self }
+    }
+
+    /// Uses the cluster that also has Apache's and Kueue's CRDs.
+    pub fn with_everything(self) -> Self {
+        Self { everything: true, ..self }
     }
 
     /// More flags for the gateway.
@@ -72,6 +80,7 @@ impl Setup {
     pub async fn start(self) -> World {
         let named = |variable: &str| env::var_os(variable).filter(|_| self.real_operator).map(PathBuf::from);
         let real = named("SPARKGATE_TEST_OPERATOR")
+            .filter(|_| self.operator != Operator::Apache)
             .map(|binary| RealOperator::new(&binary, &named("SPARK_HOME").expect("SPARK_HOME is set")).unwrap());
         let asked = if self.operator == Operator::Kubeflow1 { Kubeflow::V1 } else { Kubeflow::V2 };
         let version = real.as_ref().map_or(asked, |real| real.version);
@@ -79,7 +88,7 @@ impl Setup {
             named("SPARKGATE_TEST_KUBECONFIG").filter(|_| self.real_cluster).map(|kubeconfig| Access { kubeconfig });
         let access = match external.clone().or(self.cluster) {
             Some(access) => access,
-            None => shared_cluster(version).await,
+            None => shared_cluster(version, self.everything || self.operator == Operator::Apache).await,
         };
         let (kube, scratch) = (access.client().await.unwrap(), Scratch::new().unwrap());
         let namespace = match external {
@@ -90,6 +99,9 @@ impl Setup {
         let scope = Scope { client: kube.clone(), namespace: Some(namespace.clone()) };
         if external.is_none() {
             stand_ins.spawn(stand_in::node(scope.clone()));
+            if self.operator == Operator::Apache {
+                stand_ins.spawn(stand_in::apache(scope.clone()));
+            }
             match (&real, self.operator) {
                 (Some(real), _) => {
                     operator = Some(real.start(&access, Some(&namespace), scratch.path()).await.unwrap())
@@ -106,6 +118,7 @@ impl Setup {
             client: Client::new(&gateway.url).unwrap().with_patience(PATIENCE),
             witness: Witness::start(Api::namespaced(kube.clone(), &namespace)).await,
             version,
+            kind: if self.operator == Operator::Apache { APACHE_APPLICATION } else { KUBEFLOW_APPLICATION },
             gateway,
             flags,
             proxy,
@@ -119,13 +132,15 @@ impl Setup {
     }
 }
 
-/// The two releases' CRDs have one name, so each has a cluster.
-async fn shared_cluster(version: Kubeflow) -> Access {
-    static CLUSTERS: [OnceCell<ControlPlane>; 2] = [OnceCell::const_new(), OnceCell::const_new()];
+/// Kubeflow's two releases have CRDs of one name, so each has a cluster. A third has every CRD.
+async fn shared_cluster(version: Kubeflow, everything: bool) -> Access {
+    static CLUSTERS: [OnceCell<ControlPlane>; 3] = [const { OnceCell::const_new() }; 3];
     let start = async || {
-        ControlPlane::start(&[crds::gateway().unwrap(), crds::kubeflow(version).unwrap()].concat()).await.unwrap()
+        let mut definitions = vec![crds::gateway(), crds::kubeflow(version)];
+        definitions.extend(everything.then(|| [crds::apache(), crds::kueue()]).into_iter().flatten());
+        ControlPlane::start(&definitions.into_iter().flat_map(Result::unwrap).collect::<Vec<_>>()).await.unwrap()
     };
-    CLUSTERS[version as usize].get_or_init(start).await.access.clone()
+    CLUSTERS[if everything { 2 } else { version as usize }].get_or_init(start).await.access.clone()
 }
 
 async fn new_namespace(kube: &kube::Client) -> String {
@@ -146,6 +161,7 @@ pub struct World {
     pub kube: kube::Client,
     pub access: Access,
     pub version: Kubeflow,
+    kind: Type,
     flags: String,
     proxy: Option<Proxy>,
     operator: Option<Process>,
@@ -182,8 +198,9 @@ impl World {
         Objects(kind.within(&self.kube, &self.namespace))
     }
 
+    /// The SparkApplications of the test's operator.
     pub fn applications(&self) -> Objects {
-        self.objects(KUBEFLOW_APPLICATION)
+        self.objects(self.kind)
     }
 
     pub fn pods(&self) -> Objects {

@@ -81,6 +81,9 @@ pub enum Command {
     },
     /// Follow one run, and exit with its verdict.
     Watch(Which),
+    /// Apply, show, list or delete schedules.
+    #[command(subcommand)]
+    Schedule(super::schedule::Command),
 }
 
 #[derive(Args)]

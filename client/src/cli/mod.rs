@@ -3,6 +3,7 @@
 mod args;
 mod manifest;
 mod output;
+mod schedule;
 
 use std::{io::ErrorKind, pin::pin, process::ExitCode};
 
@@ -86,6 +87,7 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
             };
             session.report(&session.application(&which.name).cancel(&params).await?)?;
         }
+        Command::Schedule(command) => session.schedule(command).await?,
         Command::Get(which) => session.format.print(&session.get(&which).await?, output::description)?,
         Command::List { name, state, selector } => session.list(name, state, selector).await?,
     }
@@ -150,7 +152,7 @@ impl Session {
         let result = answer?;
         match result.run.as_ref().filter(|_| launch.watch) {
             Some(run) => {
-                warn(&result.warnings);
+                warn(&result.warnings, result.replayed);
                 eprintln!("{namespace}/{name}: run {}", run.run_id);
                 self.watch(&application, &run.run_id).await
             }
@@ -159,13 +161,10 @@ impl Session {
     }
 
     fn report(&self, result: &RunResult) -> std::io::Result<()> {
-        warn(&result.warnings);
-        if result.replayed {
-            eprintln!("This request had been made before; nothing new was done.");
-        }
+        warn(&result.warnings, result.replayed);
         self.format.print(result, |result| match &result.run {
             Some(run) => output::runs_table(std::slice::from_ref(run)),
-            None => "The cluster would accept the manifest; -o yaml shows it.".into(),
+            None => output::DRY_RUN_PASSED.into(),
         })
     }
 
@@ -213,7 +212,10 @@ impl Session {
     }
 }
 
-fn warn(warnings: &[String]) {
+fn warn(warnings: &[String], replayed: bool) {
+    if replayed {
+        eprintln!("This request had been made before; nothing new was done.");
+    }
     for warning in warnings {
         eprintln!("warning: {warning}");
     }

@@ -9,6 +9,8 @@ use sparkgate_proto::Run;
 
 use super::args::Format;
 
+pub const DRY_RUN_PASSED: &str = "The cluster would accept the manifest; -o yaml shows it.";
+
 impl Format {
     /// Prints the value, or as a table what `for_people` makes of it.
     pub fn print<T: Serialize>(self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
@@ -53,6 +55,11 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
     table.trim_fmt()
 }
 
+/// The labelled values that are known, aligned.
+pub fn facts<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
+    table(facts.into_iter().filter_map(|(label, value)| Some([format!("{label}:"), value?])))
+}
+
 fn age(since: Timestamp) -> String {
     match Timestamp::now().duration_since(since).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),
@@ -90,10 +97,9 @@ pub fn description(run: &Run) -> String {
         ),
         ("Spark UI", run.ui_url.clone()),
     ];
-    let facts = facts.into_iter().filter_map(|(label, value)| Some([format!("{label}:"), value?]));
     let history = run
         .history
         .iter()
         .map(|step| [format!("{:.0}", step.time), step.state.to_string(), step.reason.clone().unwrap_or_default()]);
-    format!("{}\n\n{}", table(facts), table(history))
+    format!("{}\n\n{}", self::facts(facts), table(history))
 }

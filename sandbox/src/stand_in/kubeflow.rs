@@ -16,7 +16,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{EVENT, KUBEFLOW_APPLICATION, POD, SERVICE, Scope, job::Job, now, pods, try_again};
+use super::{KUBEFLOW_APPLICATION, POD, SERVICE, Scope, job::Job, now, pods, try_again};
 
 const NAME_LABEL: &str = "sparkoperator.k8s.io/app-name";
 
@@ -67,7 +67,7 @@ impl Kubeflow {
                 }
             }
         };
-        tokio::join!(controller.for_each(|_| async {}), deletions);
+        tokio::join!(controller.for_each(|_| async {}), deletions, super::kubeflow_schedule::run(self, scope));
     }
 }
 
@@ -79,7 +79,7 @@ struct Application {
     status: Value,
     pods: Api<DynamicObject>,
     services: Api<DynamicObject>,
-    events: Api<DynamicObject>,
+    client: Client,
 }
 
 impl Operator {
@@ -92,7 +92,7 @@ impl Operator {
             object: json!(object),
             pods: POD.within(&self.client, &namespace),
             services: SERVICE.within(&self.client, &namespace),
-            events: EVENT.within(&self.client, &namespace),
+            client: self.client.clone(),
         }
     }
 
@@ -238,13 +238,7 @@ impl Application {
         let job = Job::from_annotations(&pods::strings(&self.object["spec"]["driver"]["annotations"]));
         let submission = uuid::Uuid::new_v4().to_string();
         let driver = self.driver(&submission);
-        let about =
-            json!({"kind": self.object["kind"], "namespace": self.object["metadata"]["namespace"], "name": self.name});
-        let metadata = json!({"name": format!("{}.submitting", self.name)});
-        let event = json!({"metadata": metadata, "involvedObject": about, "reason": "Submitting", "message": "a simulated spark-submit"});
-        // Only the first submission of a name gets its Event.
-        let _ = pods::create(&self.events, event).await;
-        tokio::time::sleep(job.submit_takes).await;
+        pods::submit(&self.client, &self.object, &job).await;
         let created = match job.driver_late {
             Some(delay) => {
                 let api = self.pods.clone();

@@ -1,8 +1,10 @@
 //! Stand-ins for a node and for the operators. They imitate behaviour, bugs included, and share no code with
 //! the server. Each is a future that serves one namespace, or all, until it is dropped.
 
+mod apache;
 mod job;
 mod kubeflow;
+mod kubeflow_schedule;
 mod node;
 mod pods;
 
@@ -14,6 +16,7 @@ use kube::{
     runtime::controller::Action,
 };
 
+pub use apache::apache;
 pub use job::PREFIX;
 pub use kubeflow::Kubeflow;
 pub use node::{NODE, node};
@@ -32,6 +35,10 @@ pub struct Type(pub &'static str, pub &'static str);
 pub const POD: Type = Type("v1", "Pod");
 pub const EVENT: Type = Type("v1", "Event");
 pub const SERVICE: Type = Type("v1", "Service");
+pub const STATEFUL_SET: Type = Type("apps/v1", "StatefulSet");
+pub const APACHE_APPLICATION: Type = Type("spark.apache.org/v1", "SparkApplication");
+pub const APACHE_CLUSTER: Type = Type("spark.apache.org/v1", "SparkCluster");
+pub const KUBEFLOW_SCHEDULE: Type = Type("sparkoperator.k8s.io/v1beta2", "ScheduledSparkApplication");
 pub const KUBEFLOW_APPLICATION: Type = Type("sparkoperator.k8s.io/v1beta2", "SparkApplication");
 
 impl Type {

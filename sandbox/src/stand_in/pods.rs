@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use kube::{
-    Api,
+    Api, Client,
     api::{DeleteParams, DynamicObject, PostParams},
 };
 use serde_json::{Value, json};
 
-use super::job::PREFIX;
+use super::{
+    EVENT,
+    job::{Job, PREFIX},
+};
 
 pub const DRIVER_CONTAINER: &str = "spark-kubernetes-driver";
 
@@ -37,6 +40,16 @@ pub fn pod(metadata: Value, containers: &[&str]) -> Value {
 
 pub async fn create(api: &Api<DynamicObject>, object: Value) -> kube::Result<DynamicObject> {
     api.create(&PostParams::default(), &serde_json::from_value(object).map_err(kube::Error::SerdeError)?).await
+}
+
+/// The time that a submission takes. An Event marks the start of a name's first one, for tests to wait on.
+pub async fn submit(client: &Client, application: &Value, job: &Job) {
+    let text = |field: &str| application["metadata"][field].as_str().unwrap_or_default();
+    let about = json!({"kind": application["kind"], "namespace": text("namespace"), "name": text("name")});
+    let metadata = json!({"name": format!("{}.submitting", text("name"))});
+    let event = json!({"metadata": metadata, "involvedObject": about, "reason": "Submitting", "message": "a simulated submission"});
+    let _ = create(&EVENT.within(client, text("namespace")), event).await;
+    tokio::time::sleep(job.submit_takes).await;
 }
 
 /// Deletes by name alone, as the operators do.

@@ -29,7 +29,7 @@ impl Adapter for Kubeflow {
         "sparkoperator.k8s.io/app-name"
     }
 
-    fn prepare(&self, manifest: &mut Value, _: &mut Vec<String>) -> Result<Option<i64>, String> {
+    fn prepare(&self, manifest: &mut Value) -> Result<Option<i64>, String> {
         if let Some(mode) = manifest["spec"]["mode"].as_str().filter(|mode| *mode != "cluster") {
             return Err(format!("spec.mode: {mode} mode has no driver pod to follow; use cluster"));
         }
@@ -115,6 +115,7 @@ impl Adapter for Kubeflow {
             awaits_driver: matches!(state, "SUBMITTED" | "RUNNING" | "UNKNOWN")
                 || error.to_lowercase().contains(NOT_FOUND),
             repeats,
+            endless: false,
             retries,
             retry_delay_seconds: interval
                 .saturating_mul(status.execution_attempts.max(status.submission_attempts).into()),

@@ -1,6 +1,8 @@
 //! What differs between operators: naming, labelling and reading status. To support another kind, write
 //! an [`Adapter`] and list it in [`ADAPTERS`].
 
+mod apache_application;
+mod apache_cluster;
 mod kubeflow;
 mod submission;
 
@@ -11,7 +13,8 @@ use sparkgate_crds::{FINALIZER, RUN_ID_LABEL};
 
 use crate::{name::Name, observed::Report};
 
-static ADAPTERS: &[&dyn Adapter] = &[&kubeflow::Kubeflow];
+static ADAPTERS: &[&dyn Adapter] =
+    &[&kubeflow::Kubeflow, &apache_application::ApacheApplication, &apache_cluster::ApacheCluster];
 
 /// A kind of custom resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +25,10 @@ pub struct Type {
 }
 
 impl Type {
+    pub fn is(&self, api_version: &str, kind: &str) -> bool {
+        self.kind == kind && api_version.split_once('/').is_some_and(|(group, _)| group == self.group)
+    }
+
     pub fn crd_name(&self) -> String {
         format!("{}.{}", self.plural, self.group)
     }
@@ -38,7 +45,7 @@ pub trait Adapter: Sync {
 
     /// Readies a manifest that has passed intake, or says why it cannot run. Removes and returns its time
     /// to live in seconds, since the operator would enforce that on a driver which we still follow.
-    fn prepare(&self, manifest: &mut Value, warnings: &mut Vec<String>) -> Result<Option<i64>, String>;
+    fn prepare(&self, manifest: &mut Value) -> Result<Option<i64>, String>;
 
     /// Makes every pod of the manifest carry the run's id.
     fn label_pods(&self, manifest: &mut Value, run_id: &str);
@@ -48,6 +55,16 @@ pub trait Adapter: Sync {
 
     /// The objects of a predecessor that could break this manifest's submission.
     fn companions(&self, name: &Name, manifest: &Value) -> Vec<Companion>;
+
+    /// The objects that would bring this kind's pods back, so that no drain is over while they exist.
+    fn pod_controllers(&self, _: &Name) -> Vec<Companion> {
+        Vec::new()
+    }
+
+    /// A merge patch that the object needs just before it is deleted.
+    fn before_delete(&self) -> Option<Value> {
+        None
+    }
 
     /// The value that a pod shares with the [`Report`] of the submission that made it.
     fn submission_of(&self, pod_name: &str, labels: &BTreeMap<String, String>) -> Option<String>;
@@ -65,8 +82,7 @@ impl Kind {
     }
 
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
-        let (group, _) = api_version.split_once('/')?;
-        Self::all().find(|known| known.resource().group == group && known.resource().kind == kind)
+        Self::all().find(|known| known.resource().is(api_version, kind))
     }
 
     pub fn adapter(self) -> &'static dyn Adapter {
@@ -75,6 +91,17 @@ impl Kind {
 
     pub fn resource(self) -> Type {
         self.adapter().resource()
+    }
+
+    /// As [`Adapter::prepare`], with the checks that every kind needs.
+    pub fn prepare(self, name: &Name, manifest: &mut Value) -> Result<Option<i64>, String> {
+        if spark_conf(manifest, "spark.kubernetes.namespace").is_some_and(|other| other != name.namespace) {
+            return Err(
+                "spec.sparkConf: spark.kubernetes.namespace would put the pods out of the gateway's sight; remove it"
+                    .into(),
+            );
+        }
+        self.adapter().prepare(manifest)
     }
 
     /// The object to create for a run.
@@ -94,7 +121,7 @@ pub fn is_reserved_label(key: &str) -> bool {
 }
 
 /// Removes reserved labels from the label maps at these JSON pointers, and from `sparkConf`.
-fn drop_reserved_labels(manifest: &mut Value, maps: &[&str]) {
+pub fn drop_reserved_labels(manifest: &mut Value, maps: &[&str]) {
     for pointer in maps {
         if let Some(labels) = manifest.pointer_mut(pointer).and_then(Value::as_object_mut) {
             labels.retain(|key, _| !is_reserved_label(key));

@@ -43,6 +43,11 @@ impl ApiError {
         self.missing().is_some_and(|(_, missing)| missing == name)
     }
 
+    /// A compare-and-swap found the object changed, created or deleted since it was read.
+    pub fn is_lost_race(&self, name: &str) -> bool {
+        self.is_conflict() || (self.is_absence_of(name) && !self.is_missing_namespace())
+    }
+
     pub fn is_missing_namespace(&self) -> bool {
         self.missing().is_some_and(|(kind, _)| kind == "namespaces") || self.says("because it is being terminated")
     }
@@ -196,6 +201,11 @@ impl Collection {
     /// A compare-and-swap on the object's resource version.
     pub async fn replace(&self, name: &str, object: &impl Serialize) -> Result<Value, ApiError> {
         self.write(Method::PUT, name, &[], object).await
+    }
+
+    /// Replaces the object if it is meant to exist, and else creates it.
+    pub async fn put(&self, name: &str, exists: bool, object: &impl Serialize) -> Result<Value, ApiError> {
+        if exists { self.replace(name, object).await } else { self.create(object).await }
     }
 
     pub async fn patch(&self, name: &str, patch: &Value) -> Result<Value, ApiError> {

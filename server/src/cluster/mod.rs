@@ -7,14 +7,18 @@ mod changes;
 mod events;
 mod lease;
 mod optional;
+mod schedules;
 mod store;
 mod views;
 mod watch;
 
 use std::{sync::Arc, time::Duration};
 
-use sparkgate_crds::SparkSlot;
-use tokio::{sync::mpsc, task::JoinSet};
+use sparkgate_crds::{SparkScheduleSlot, SparkSlot};
+use tokio::{
+    sync::{Notify, mpsc},
+    task::JoinSet,
+};
 
 pub use cache::{Cache, View};
 pub use changes::Changes;
@@ -24,12 +28,14 @@ pub use views::Archived;
 
 use self::{api::Collection, events::Events, watch::Watch};
 use crate::{
-    adapter::Kind,
+    adapter::{Kind, Type},
     name::Name,
-    observed::{Application, Pod, Warning},
+    observed::{Application, Pod, Warning, Workload},
+    schedule,
 };
 
 const OUR_API: &str = "sparkgate.dev/v1";
+const WORKLOAD: Type = Type { group: "kueue.x-k8s.io", kind: "Workload", plural: "workloads" };
 
 /// A client, and the part of the cluster that it serves.
 #[derive(Clone)]
@@ -93,13 +99,17 @@ pub struct Cluster {
     pub archive: Arc<Cache<Archived>>,
     pub pods: Arc<Cache<Pod>>,
     pub warnings: Arc<Cache<Warning>>,
+    pub workloads: Arc<Optional<Workload>>,
+    pub schedules: Arc<Optional<()>>,
+    pub schedule_slots: Arc<Cache<SparkScheduleSlot>>,
+    pub schedule_changed: Arc<Notify>,
     applications: Vec<(Kind, Arc<Optional<Application>>)>,
     events: Events,
 }
 
 impl Cluster {
     /// Every Spark pod has this label, so no other pod is watched.
-    pub const SPARK_POD_LABEL: &str = "spark-role";
+    const SPARK_POD_LABEL: &str = "spark-role";
 
     /// Starts the watches as tasks of the set.
     pub fn start(connection: Connection, tasks: &mut JoinSet<()>) -> Arc<Self> {
@@ -133,9 +143,31 @@ impl Cluster {
         let optional = |kind: Kind| (kind, Optional::new(&connection, kind.resource(), reconcile()));
         let applications: Vec<_> = Kind::all().map(optional).collect();
         spawn_all(tasks, applications.iter().map(|(_, optional)| optional.clone().run()));
+        let (workloads, schedules) =
+            (Optional::new(&connection, WORKLOAD, reconcile()), Optional::new(&connection, schedule::RESOURCE, drop));
+        tasks.spawn(workloads.clone().run());
+        tasks.spawn(schedules.clone().follow_definition());
+        let schedule_changed = Arc::new(Notify::new());
+        let schedule_slots = Cache::new(changes, {
+            let changed = schedule_changed.clone();
+            move |_| changed.notify_one()
+        });
+        spawn_all(tasks, connection.watches(&schedule_slots, OUR_API, "sparkscheduleslots", &[]));
         let (sender, queued) = mpsc::channel(events::QUEUE);
         tasks.spawn(events::publish(connection.clone(), queued));
-        Arc::new(Self { connection, slots, archive, pods, warnings, applications, events: Events(sender) })
+        Arc::new(Self {
+            connection,
+            slots,
+            archive,
+            pods,
+            warnings,
+            workloads,
+            schedules,
+            schedule_slots,
+            schedule_changed,
+            applications,
+            events: Events(sender),
+        })
     }
 
     pub fn applications(&self, kind: Kind) -> &Optional<Application> {
@@ -156,7 +188,12 @@ impl Cluster {
 
     /// Whether every cache that decisions rest on has been filled.
     pub fn is_synced(&self) -> bool {
-        self.connection.scopes().all(|scope| self.fault(scope, None).or_else(|| self.archive.fault(scope)).is_none())
+        let crds = [self.workloads.api_version(), self.schedules.api_version()];
+        crds.into_iter().all(|crd| crd.known().is_ok())
+            && self
+                .connection
+                .scopes()
+                .all(|scope| self.fault(scope, None).or_else(|| self.archive.fault(scope)).is_none())
     }
 }
 

@@ -66,9 +66,12 @@ impl<T: View> Optional<T> {
 
     /// Watches the CRD, and its objects for as long as it is installed.
     pub async fn run(self: Arc<Self>) {
+        tokio::join!(self.clone().follow_definition(), self.follow_objects());
+    }
+
+    pub async fn follow_definition(self: Arc<Self>) {
         let filter = vec![("fieldSelector", format!("metadata.name={}", self.resource.crd_name()))];
-        let definition = self.connection.watch(&self.definition, self.connection.definitions(), "", filter);
-        tokio::join!(definition.run(), self.follow_objects());
+        self.connection.watch(&self.definition, self.connection.definitions(), "", filter).run().await;
     }
 
     async fn follow_objects(&self) {

@@ -31,14 +31,9 @@ impl Cluster {
         before: Option<&SparkSlot>,
         after: Slot,
     ) -> Result<Arc<SparkSlot>, ApiError> {
-        let (slots, mut slot) = (self.slots_in(&name.namespace), SparkSlot::new(&name.name, after));
-        let stored = match before {
-            Some(before) => {
-                slot.metadata = before.metadata.clone();
-                slots.replace(&name.name, &slot).await?
-            }
-            None => slots.create(&slot).await?,
-        };
+        let mut slot = SparkSlot::new(&name.name, after);
+        slot.metadata = before.map_or(slot.metadata, |before| before.metadata.clone());
+        let stored = self.slots_in(&name.namespace).put(&name.name, before.is_some(), &slot).await?;
         let stored = self.slots.learn(stored).map_err(ApiError::NoAnswer)?;
         self.events.record(before.map(|slot| &slot.spec), &stored);
         Ok(stored)

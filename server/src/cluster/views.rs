@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sparkgate_crds::{FORMAT, NAME_LABEL, RUN_ID_LABEL, Record, SparkRun, SparkSlot};
+use sparkgate_crds::{FORMAT, NAME_LABEL, RUN_ID_LABEL, Record, SparkRun, SparkScheduleSlot, SparkSlot};
 
 use super::{
     api::{meta, version_of},
@@ -14,7 +14,7 @@ use crate::{
     adapter::Kind,
     intake::Schema,
     name::Name,
-    observed::{Application, Pod, Role, Warning},
+    observed::{Application, Pod, QUEUE_LABEL, Role, Warning, Workload},
     text::brief,
 };
 
@@ -40,6 +40,37 @@ fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
 impl View for SparkSlot {
     fn decode(object: Value) -> Result<Self, String> {
         decode_stored(object)
+    }
+}
+
+impl View for SparkScheduleSlot {
+    fn decode(object: Value) -> Result<Self, String> {
+        decode_stored(object)
+    }
+}
+
+impl View for Workload {
+    fn group(object: &Value) -> &str {
+        let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        let is_ours = |owner: &&Value| {
+            owner["apiVersion"]
+                .as_str()
+                .zip(owner["kind"].as_str())
+                .and_then(|(api, kind)| Kind::of(api, kind))
+                .is_some()
+        };
+        owners.find(is_ours).and_then(|owner| owner["name"].as_str()).unwrap_or_default()
+    }
+
+    fn decode(object: Value) -> Result<Self, String> {
+        Ok(Self::read(&object, version_of(&object)))
+    }
+}
+
+/// For a kind of which only the CRD is watched.
+impl View for () {
+    fn decode(_: Value) -> Result<Self, String> {
+        Ok(())
     }
 }
 
@@ -108,6 +139,7 @@ impl View for Application {
             uid: meta(&object, "uid").into(),
             version: version_of(&object),
             run_id: label(&object, RUN_ID_LABEL).map(Into::into),
+            queued: label(&object, QUEUE_LABEL).is_some(),
             deleting: !meta(&object, "deletionTimestamp").is_empty(),
             finalizers: finalizers.filter_map(Value::as_str).map(Into::into).collect(),
             report: kind.adapter().report(&name, &object).map_err(|error| error.to_string())?,

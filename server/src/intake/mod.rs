@@ -128,7 +128,9 @@ impl Document {
         }
         let labels = labels(&given["labels"])?;
         let mut annotations = given["annotations"].as_object().cloned().unwrap_or_default();
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.retain(|key, _| {
+            key != "kubectl.kubernetes.io/last-applied-configuration" && !key.starts_with("sparkgate.dev/")
+        });
         object["metadata"] = json!({"name": name.name, "namespace": name.namespace});
         if !labels.is_empty() {
             object["metadata"]["labels"] = json!(labels);

@@ -1,6 +1,7 @@
 //! What the gateway knows about one name's objects, in terms that no longer depend on the operator.
 
 mod pod;
+mod workload;
 
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use sparkgate_crds::Verdict;
 
 pub use pod::{Disturbance, Exit, Pod, Role};
+pub use workload::{QUEUE_LABEL, Workload};
 
 use crate::adapter::Kind;
 
@@ -54,6 +56,8 @@ pub struct Observed {
     pub pod_watch_gaps: u64,
     /// The warnings about drivers that have not started. A failed mount is reported nowhere else.
     pub warnings: Vec<Arc<Warning>>,
+    /// Kueue's Workloads for objects of this name. `Absent` if the cluster has no Kueue.
+    pub workloads: Observation<Vec<Arc<Workload>>>,
     /// The run ids on the objects above that belong to SparkRuns.
     pub archived: Vec<String>,
     /// Runs that finished before this time are past their retention.
@@ -62,7 +66,7 @@ pub struct Observed {
     pub confirmed: bool,
     /// Pods that are not this name's, yet hold the name of one of its drivers.
     pub strangers: Vec<Arc<Pod>>,
-    /// A predecessor's objects that a new submission would trip over.
+    /// Objects that a new submission would trip over, or that would bring drained pods back.
     pub leftovers: Observation<Vec<Leftover>>,
 }
 
@@ -73,6 +77,8 @@ pub struct Application {
     pub uid: String,
     pub version: u64,
     pub run_id: Option<String>,
+    /// It asks for a place in one of Kueue's queues.
+    pub queued: bool,
     pub deleting: bool,
     pub finalizers: Vec<String>,
     pub report: Report,
@@ -105,6 +111,8 @@ pub struct Report {
     pub repeats: bool,
     /// The operator would run the job again after a failed driver.
     pub retries: bool,
+    /// It is a service, which has no end of its own.
+    pub endless: bool,
     /// How long the operator waits before it runs the job again.
     pub retry_delay_seconds: i64,
     pub executions: i32,

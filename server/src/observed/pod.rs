@@ -91,13 +91,16 @@ impl Pod {
         let adapter = Kind::all().map(Kind::adapter).find(|adapter| labels.contains_key(adapter.name_label()));
         let name = meta.name.unwrap_or_default();
         let role = match labels.get("spark-role").map(String::as_str) {
-            Some("driver") => Role::Driver,
-            Some("executor") => Role::Executor,
+            Some("driver" | "master") => Role::Driver,
+            Some("executor" | "worker") => Role::Executor,
             _ => Role::Other,
         };
         let container = spark_container(&spec, &status);
         let state = container.and_then(|container| container.state.as_ref());
-        let exit = exit(container, &status);
+        // A cluster's master is restarted in place, so no exit is its end. It has started once it is ready.
+        let is_master = labels.get("spark-role").is_some_and(|role| role == "master");
+        let state = state.filter(|_| !is_master || condition(&status, "Ready", "True").is_some());
+        let exit = exit(container, &status).filter(|_| !is_master);
         let grace = meta.deletion_grace_period_seconds.unwrap_or(0);
         let deleted_at = meta.deletion_timestamp.map(|due| due.0.checked_sub(SignedDuration::from_secs(grace)));
         let ended_first = matches!(

@@ -6,6 +6,7 @@ pub mod decide;
 mod observe;
 mod perform;
 mod retention;
+mod schedules;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -79,7 +80,7 @@ impl Reconciler {
         let mut tasks = JoinSet::new();
         let mut busy: HashMap<Name, Arc<Notify>> = HashMap::new();
         let mut health = self.cluster.connection.changes.health();
-        let mut sweeper = std::pin::pin!(self.clone().sweep());
+        let mut chores = std::pin::pin!(futures::future::join(self.clone().sweep(), self.clone().tend_schedules()));
         let mut leading = false;
         loop {
             let mut due = Vec::new();
@@ -93,7 +94,7 @@ impl Reconciler {
                     }
                 }
                 _ = health.changed() => {}
-                () = &mut sweeper => {}
+                _ = &mut chores => {}
             }
             let was_leading = std::mem::replace(&mut leading, self.lease.is_held());
             if leading && !was_leading {

@@ -45,6 +45,10 @@ pub fn cached(cluster: &Cluster, name: &Name, retention_cutoff: Timestamp) -> Ob
     });
     Observed {
         warnings: unstarted.filter_map(warnings).flatten().collect(),
+        workloads: match cluster.workloads.api_version() {
+            Observation::Present(_) => cluster.workloads.objects.group(name),
+            missing => missing.known().map(|_| None).into(),
+        },
         pod_watch_gaps: cluster.pods.lists(&name.namespace),
         applications,
         pods,
@@ -77,15 +81,20 @@ pub async fn confirm(
     mut seen: Observed,
 ) -> Result<Confirmation, ApiError> {
     let spec = slot.map(|slot| &slot.spec);
-    let (live_slot, applications, pods, holders, leftovers) = tokio::join!(
+    let (live_slot, workloads, applications, pods, holders, leftovers) = tokio::join!(
         cluster.read_slot(name),
+        workloads_agree(cluster, name, &seen),
         join_all(seen.applications.iter().map(|(kind, _)| live_application(cluster, name, *kind))),
         live_pods(cluster, name, &seen),
         name_holders(cluster, name, spec, &seen),
-        leftovers(cluster, name, spec),
+        leftovers(cluster, name, spec, &seen),
     );
     let version = |slot: &SparkSlot| slot.metadata.resource_version.clone();
     let mut agrees = live_slot?.as_deref().map(version) == slot.map(version);
+    match workloads {
+        Ok(same) => agrees &= same,
+        Err(cause) => seen.workloads = Observation::Unreadable(cause),
+    }
     for ((_, cached), live) in seen.applications.iter_mut().zip(applications) {
         match (cached.clone().known(), live) {
             (Ok(cached), Ok(live)) => agrees &= cached.map(|application| application.version) == live,
@@ -113,6 +122,16 @@ pub async fn confirm(
 async fn live_application(cluster: &Cluster, name: &Name, kind: Kind) -> Result<Option<u64>, String> {
     let collection = cluster.applications(kind).collection(&name.namespace)?.ok_or("the CRD has been removed")?;
     Ok(collection.get(&name.name).await.map_err(|error| error.to_string())?.as_ref().map(version_of))
+}
+
+async fn workloads_agree(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<bool, String> {
+    let mut agree = true;
+    for cached in seen.workloads.clone().known()?.into_iter().flatten() {
+        let workloads = cluster.workloads.collection(&name.namespace)?.ok_or("Kueue has been removed")?;
+        agree &= workloads.get(&cached.name).await.map_err(|error| error.to_string())?.as_ref().map(version_of)
+            == Some(cached.version);
+    }
+    Ok(agree)
 }
 
 fn decode_pod(pod: Value) -> Result<Pod, ApiError> {
@@ -145,12 +164,23 @@ async fn name_holders(
     try_join_all(names.into_iter().map(|name| pods.get(name))).await?.into_iter().flatten().map(decode_pod).collect()
 }
 
-/// What a predecessor has left in the way of a run whose object is yet to be created.
-async fn leftovers(cluster: &Cluster, name: &Name, slot: Option<&Slot>) -> Result<Vec<Leftover>, ApiError> {
+/// For a stopping run, what would bring its pods back. For one whose object is yet to be created, that of every
+/// kind, and whatever else a predecessor has left in its way.
+async fn leftovers(
+    cluster: &Cluster,
+    name: &Name,
+    slot: Option<&Slot>,
+    seen: &Observed,
+) -> Result<Vec<Leftover>, ApiError> {
     let companions = slot.and_then(|slot| {
-        let record = Some(&slot.runs[slot.holder()?]).filter(|record| record.object_uid.is_none())?;
-        let manifest = serde_json::from_str(record.manifest.as_ref()?).ok()?;
-        Some(kind_of(record)?.adapter().companions(name, &manifest))
+        let record = &slot.runs[slot.holder()?];
+        let adapter = kind_of(record)?.adapter();
+        if record.stop.is_some() {
+            return record.object_uid.as_ref().map(|_| adapter.pod_controllers(name));
+        }
+        let manifest = serde_json::from_str(record.manifest.as_ref().filter(|_| record.object_uid.is_none())?).ok()?;
+        let controllers = seen.applications.iter().flat_map(|(kind, _)| kind.adapter().pod_controllers(name));
+        Some(controllers.chain(adapter.companions(name, &manifest)).collect::<Vec<_>>())
     });
     let read = async |(api_version, plural, object): Companion| {
         let found = match cluster.connection.collection(api_version, plural, &name.namespace).get(&object).await {

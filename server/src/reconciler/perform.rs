@@ -9,7 +9,7 @@ use crate::{
     clock,
     cluster::{
         Cluster, Lease,
-        api::{ApiError, Collection},
+        api::{ApiError, Collection, version_of},
     },
     name::Name,
     observed::Application,
@@ -44,7 +44,12 @@ pub async fn perform(
             Ok(())
         }
         Action::Delete(application) => {
-            collection(&application)?.delete(&name.name, &application.uid, Some(application.version), false).await
+            let (collection, mut version) = (collection(&application)?, application.version);
+            if let Some(mut patch) = application.kind.adapter().before_delete() {
+                patch["metadata"] = json!({"uid": application.uid, "resourceVersion": version.to_string()});
+                version = version_of(&collection.patch(&name.name, &patch).await?);
+            }
+            collection.delete(&name.name, &application.uid, Some(version), false).await
         }
         Action::Release(application) => {
             let others: Vec<&String> = application.finalizers.iter().filter(|other| *other != FINALIZER).collect();

@@ -36,7 +36,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-impl IntoResponse for Answer {
+impl<T: serde::Serialize> IntoResponse for Answer<T> {
     fn into_response(self) -> Response {
         (if self.accepted { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(self.result)).into_response()
     }

@@ -2,6 +2,7 @@
 
 mod applications;
 mod edge;
+mod schedules;
 
 use std::sync::Arc;
 
@@ -23,13 +24,17 @@ use crate::{service::Service, text::quoted};
 #[openapi(
     info(title = "sparkgate", description = "Submit, replace, cancel and watch Spark jobs on Kubernetes, without races."),
     components(schemas(Problem)),
-    tags((name = "applications", description = "Runs of a Spark application, under one lock for each name."))
+    tags(
+        (name = "applications", description = "Runs of a Spark application, under one lock for each name."),
+        (name = "schedules", description = "ScheduledSparkApplications, and the rollout of their templates."),
+    )
 )]
 struct Document;
 
 fn routes() -> (Router<Arc<Service>>, OpenApi) {
     let (router, mut document) = OpenApiRouter::with_openapi(<Document as utoipa::OpenApi>::openapi())
         .merge(applications::routes())
+        .merge(schedules::routes())
         .split_for_parts();
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let failure =

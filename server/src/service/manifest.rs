@@ -7,7 +7,7 @@ use sparkgate_proto::{ErrorReason, Problem};
 use super::{Service, from_cluster, unavailable};
 use crate::{
     adapter::Kind,
-    cluster::{Optional, View},
+    cluster::{Optional, View, api::Collection},
     intake::{self, Document, Manifest, Schema},
     name::{Name, is_dns_subdomain},
     text::{brief, quoted},
@@ -30,6 +30,11 @@ pub(super) struct Prepared {
 impl Service {
     pub(super) async fn prepare(&self, name: &Name, body: &[u8], strict: bool) -> Result<Prepared, Problem> {
         let document = Document::read(body)?;
+        if crate::schedule::RESOURCE.is(&document.api_version, &document.kind) {
+            return Err(intake::invalid(
+                "a ScheduledSparkApplication goes to ApplySchedule: PUT /v1/namespaces/{namespace}/schedules/{name}",
+            ));
+        }
         let kind = Kind::of(&document.api_version, &document.kind).ok_or_else(|| {
             let known = Kind::all().map(Kind::resource).map(|known| format!("{} of {}", known.kind, known.group));
             let (kind, api_version) = (quoted(&document.kind), quoted(&document.api_version));
@@ -40,8 +45,7 @@ impl Service {
         })?;
         let schema = schema(self.cluster.applications(kind), &document).await?;
         let mut manifest = document.conform(&schema, name, strict)?;
-        let ttl_seconds =
-            kind.adapter().prepare(&mut manifest.object, &mut manifest.warnings).map_err(intake::invalid)?;
+        let ttl_seconds = kind.prepare(name, &mut manifest.object).map_err(intake::invalid)?;
         let driver_name = kind.adapter().driver_name(name, &manifest.object);
         if !is_dns_subdomain(&driver_name) {
             return Err(intake::invalid(format!("the driver's pod name {} is not a valid name", quoted(&driver_name))));
@@ -54,16 +58,18 @@ impl Service {
     pub(super) async fn dry_run(&self, name: &Name, prepared: &Prepared) -> Result<(), Problem> {
         let Prepared { kind, api_version, manifest, .. } = prepared;
         let collection = self.cluster.connection.collection(api_version, kind.resource().plural, &name.namespace);
-        match collection.dry_run(&kind.stamp(manifest.object.clone(), "dry-run")).await {
-            // Quota is checked last, and a predecessor frees what its successor needs.
-            Err(error) if error.says("exceeded quota") => {
-                match collection.get(&name.name).await.map_err(unavailable)? {
-                    Some(_) => Ok(()),
-                    None => Err(ErrorReason::Rejected.because(brief(&error.to_string()))),
-                }
-            }
-            outcome => outcome.map_err(|error| from_cluster(name, error)),
-        }
+        try_out(&collection, name, &kind.stamp(manifest.object.clone(), "dry-run")).await
+    }
+}
+
+pub(super) async fn try_out(collection: &Collection, name: &Name, object: &serde_json::Value) -> Result<(), Problem> {
+    match collection.dry_run(object).await {
+        // Quota is checked last, and a predecessor frees what its successor needs.
+        Err(error) if error.says("exceeded quota") => match collection.get(&name.name).await.map_err(unavailable)? {
+            Some(_) => Ok(()),
+            None => Err(ErrorReason::Rejected.because(brief(&error.to_string()))),
+        },
+        outcome => outcome.map_err(|error| from_cluster(name, error)),
     }
 }
 

@@ -1,7 +1,10 @@
 //! The calls, once, for both protocols. REST and gRPC only convert to and from these.
 
+mod list;
 mod manifest;
+mod paging;
 mod read;
+mod schedules;
 mod selector;
 mod write;
 
@@ -11,12 +14,11 @@ use sparkgate_crds::Record;
 use sparkgate_proto::{ErrorReason, Problem, Run};
 use tokio_util::sync::CancellationToken;
 
-pub use write::{Answer, Submission};
-
 use crate::{
     cluster::{Cluster, Lease, api::ApiError},
     lock::Locks,
-    name::Name,
+    name::{Name, check_namespace},
+    observed::QUEUE_LABEL,
     reconciler::decide::kind_of,
     text::brief,
 };
@@ -29,11 +31,36 @@ pub struct Service {
     pub lease: Arc<Lease>,
     pub locks: Arc<Locks>,
     pub start_timeout: Duration,
+    pub retention: jiff::SignedDuration,
     /// Ends streams and waits, so that callers move to another replica.
     pub stopping: CancellationToken,
 }
 
+/// What the calls that bring a manifest have in common.
+pub struct Submission<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub key: &'a str,
+    pub manifest: &'a [u8],
+}
+
+/// A call's result, and whether the gateway has taken on work for it.
+pub struct Answer<T = sparkgate_proto::RunResult> {
+    pub result: T,
+    pub accepted: bool,
+}
+
 impl Service {
+    /// The namespaces that a list covers, where "" stands for all.
+    fn scopes<'a>(&'a self, namespace: Option<&'a str>) -> Result<Vec<&'a str>, Problem> {
+        match namespace.filter(|namespace| !namespace.is_empty()) {
+            Some(namespace) => {
+                check_namespace(namespace).and_then(|()| self.check_served(namespace)).map(|()| vec![namespace])
+            }
+            None => Ok(self.cluster.connection.scopes().collect()),
+        }
+    }
+
     fn name(&self, namespace: &str, name: &str) -> Result<Name, Problem> {
         let name = Name::parse(namespace, name)?;
         self.check_served(namespace).map(|()| name)
@@ -51,6 +78,7 @@ impl Service {
         let (name, kind) = (Name::new(&run.namespace, &run.name), kind_of(record));
         let stale = !run.is_final
             && (!self.lease.has_leader()
+                || (run.labels.contains_key(QUEUE_LABEL) && self.cluster.workloads.fault(&run.namespace).is_some())
                 || self.lease.leader_is_blind(&name, kind)
                 || self.cluster.fault(&run.namespace, kind).is_some()
                 || self.cluster.connection.changes.is_blind(&name));

@@ -1,22 +1,18 @@
-//! Get, Watch and the lists. "The latest run" is always read live: a cached one could be the predecessor.
+//! Get and Watch. "The latest run" is always read live: a cached one could be the predecessor.
 
 use std::{sync::Arc, time::Duration};
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use futures::{Stream, StreamExt};
-use jiff::Timestamp;
-use sparkgate_crds::{Record, SparkSlot};
-use sparkgate_proto::{ErrorReason, GetParams, ListParams, ListRunsParams, Problem, Run, RunPage, State, Until};
+use sparkgate_crds::SparkSlot;
+use sparkgate_proto::{ErrorReason, GetParams, Problem, Run, State, Until};
 
-use super::{Service, in_time, selector::Selector, unavailable, within};
+use super::{Service, in_time, unavailable, within};
 use crate::{
     cluster::Archived,
-    name::{Key, Name, check_namespace},
+    name::{Key, Name},
     slot::Target,
 };
 
-const DEFAULT_PAGE: i64 = 100;
-const MAX_PAGE: i64 = 1000;
 const DEFAULT_WAIT_SECONDS: i64 = 30;
 
 pub(super) fn target(run_id: Option<String>, key: Option<String>) -> Result<Option<Target>, Problem> {
@@ -146,66 +142,4 @@ impl Service {
             }
         }
     }
-
-    pub async fn list_runs(&self, namespace: &str, name: &str, params: ListRunsParams) -> Result<RunPage, Problem> {
-        let name = self.name(namespace, name)?;
-        let size = page_size(params.page_size)?;
-        let before: Option<Timestamp> = read_token(params.page_token, |text| text.parse().ok())?;
-        let (slot, archived) = in_time(async {
-            let slot = self.cluster.read_slot(&name).await.map_err(unavailable)?;
-            Ok((slot, self.cluster.list_archived(&name).await.map_err(unavailable)?))
-        })
-        .await?;
-        let in_slot = slot.iter().flat_map(|slot| &slot.spec.runs);
-        let mut records: Vec<&Record> = in_slot.chain(archived.iter().map(|run| &run.record)).collect();
-        records.retain(|record| before.is_none_or(|before| record.run.accepted_at < before));
-        records.sort_by_key(|record| std::cmp::Reverse(record.run.accepted_at));
-        records.dedup_by(|a, b| a.run.run_id == b.run.run_id);
-        Ok(self.page(&records, size, |run| run.accepted_at.to_string()))
-    }
-
-    pub fn list(&self, params: ListParams) -> Result<RunPage, Problem> {
-        let size = page_size(params.page_size)?;
-        let after = read_token(params.page_token, |text| {
-            text.split_once('/').and_then(|(namespace, name)| Name::parse(namespace, name).ok())
-        })?;
-        let selector = Selector::parse(params.label_selector.as_deref().unwrap_or_default())?;
-        let namespace = params.namespace.as_deref().filter(|namespace| !namespace.is_empty());
-        if let Some(namespace) = namespace {
-            check_namespace(namespace).and_then(|()| self.check_served(namespace))?;
-        }
-        // A cache that is behind could show a predecessor's verdict as a name's latest.
-        let mut scopes = self.cluster.connection.scopes().map(|scope| namespace.unwrap_or(scope));
-        if let Some(fault) = scopes.find_map(|scope| self.cluster.slots.fault(scope)) {
-            return Err(unavailable(fault));
-        }
-        let mut slots = self.cluster.slots.all();
-        slots.retain(|(name, _)| {
-            namespace.is_none_or(|namespace| name.namespace == namespace) && Some(name) > after.as_ref()
-        });
-        slots.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let wanted = |record: &&Record| {
-            params.state.is_none_or(|state| record.run.state == state) && selector.matches(&record.run.labels)
-        };
-        let records: Vec<&Record> = slots.iter().filter_map(|(_, slot)| slot.spec.latest()).filter(wanted).collect();
-        Ok(self.page(&records, size, |run| format!("{}/{}", run.namespace, run.name)))
-    }
-
-    /// A token names the last run of its page, so runs that come and go shift nothing.
-    fn page(&self, records: &[&Record], size: usize, position: fn(&Run) -> String) -> RunPage {
-        let runs: Vec<Run> = records.iter().take(size).map(|record| self.present(record)).collect();
-        let last = runs.last().filter(|_| records.len() > size);
-        RunPage { next_page_token: last.map(|run| BASE64_URL_SAFE_NO_PAD.encode(position(run))), runs }
-    }
-}
-
-fn page_size(asked: Option<i64>) -> Result<usize, Problem> {
-    let asked = within("pageSize", asked, 0..=i64::MAX)?.filter(|size| *size > 0);
-    Ok(asked.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE) as usize)
-}
-
-fn read_token<T>(token: Option<String>, position: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Problem> {
-    let read = |token: String| position(str::from_utf8(&BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()?);
-    let unknown = || Problem::invalid("pageToken", "the pageToken is not one that this call gave out");
-    token.filter(|token| !token.is_empty()).map(|token| read(token).ok_or_else(unknown)).transpose()
 }

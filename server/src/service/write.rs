@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use sparkgate_crds::{Record, Request, Slot, Verb};
 use sparkgate_proto::{CancelParams, ErrorReason, IfUnchanged, Problem, ReplaceParams, RunResult, SubmitParams};
 
-use super::{Service, from_cluster, in_time, unavailable, within};
+use super::{Answer, Service, Submission, from_cluster, in_time, unavailable, within};
 use crate::{
     adapter::Kind,
     clock,
@@ -17,20 +17,6 @@ use crate::{
 };
 
 const MAX_SECONDS: i64 = 365 * 24 * 3600;
-
-/// What Submit and Replace have in common.
-pub struct Submission<'a> {
-    pub namespace: &'a str,
-    pub name: &'a str,
-    pub key: &'a str,
-    pub manifest: &'a [u8],
-}
-
-/// A call's result, and whether the gateway has taken on work for it.
-pub struct Answer {
-    pub result: RunResult,
-    pub accepted: bool,
-}
 
 impl Service {
     pub async fn submit(&self, submission: Submission<'_>, params: SubmitParams) -> Result<Answer, Problem> {
@@ -185,11 +171,7 @@ impl Service {
             if after != before {
                 match cluster.commit(name, stored.as_deref(), after).await {
                     Ok(_) => {}
-                    Err(error)
-                        if error.is_conflict() || error.is_absence_of(&name.name) && !error.is_missing_namespace() =>
-                    {
-                        continue;
-                    }
+                    Err(error) if error.is_lost_race(&name.name) => continue,
                     Err(error) => return Err(from_cluster(name, error)),
                 }
             }

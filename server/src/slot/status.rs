@@ -18,6 +18,8 @@ pub enum Reason {
     DriverNameTaken,
     CreateRetrying,
     Suspended,
+    WaitingForQuota,
+    Preempted,
     WaitingForOperator,
     WaitingForDriver,
     Unschedulable,

@@ -12,16 +12,17 @@ fn name() -> String {
 
 macro_rules! for_each_operator {
     ($($scenario:ident),* $(,)?) => {
-        for_each_operator!(@module kubeflow_1, Kubeflow1, $($scenario),*);
-        for_each_operator!(@module kubeflow_2, Kubeflow2, $($scenario),*);
+        for_each_operator!(@module kubeflow_1, Kubeflow1, quick, $($scenario),*);
+        for_each_operator!(@module kubeflow_2, Kubeflow2, quick, $($scenario),*);
+        for_each_operator!(@module apache, Apache, apache, $($scenario),*);
     };
-    (@module $module:ident, $operator:ident, $($scenario:ident),*) => {
+    (@module $module:ident, $operator:ident, $job:ident, $($scenario:ident),*) => {
         mod $module {
             use super::*;
             $(#[tokio::test]
             async fn $scenario() {
                 let (mut world, name) = (World::setup().operator(Operator::$operator).or_real_cluster().start().await, name());
-                super::$scenario(&world, &name, Job::quick()).await;
+                super::$scenario(&world, &name, Job::$job()).await;
                 world.witness.assert_no_overlap().await;
                 world.clean_up(&name).await;
             })*

@@ -27,7 +27,7 @@ impl Turn<'_> {
             |report: &Report| record.last_driver.as_ref().is_none_or(|last| last.submission != report.submission);
         let driver_is_due = own.is_some_and(|own| own.report.awaits_driver && unseen(&own.report));
         let unanswered = self.memory.create_failure_of(&record.run.run_id).and_then(|failure| failure.unanswered_at);
-        let blocker = self.drain(&applications, &self.pods_of(record)?, stop.at, driver_is_due).or_else(|| {
+        let blocker = self.drain(&applications, &self.pods_of(record)?, stop.at, driver_is_due)?.or_else(|| {
             let in_doubt = record.object_uid.is_none() && unanswered.is_some_and(|at| !self.reached(at + self.grace));
             in_doubt.then(|| "a create that the cluster has not answered".into())
         });
@@ -53,31 +53,35 @@ impl Turn<'_> {
         pods: &[Arc<Pod>],
         asked_at: Timestamp,
         driver_is_due: bool,
-    ) -> Option<String> {
-        let blocker = self.drain_step(applications, pods, asked_at, driver_is_due)?;
-        Some(match &self.memory.failed_write {
-            Some(error) => format!("{blocker}, which the cluster does not allow: {error}"),
-            None => blocker,
-        })
-    }
-
-    fn drain_step(
-        &mut self,
-        applications: &[Arc<Application>],
-        pods: &[Arc<Pod>],
-        asked_at: Timestamp,
-        driver_is_due: bool,
-    ) -> Option<String> {
+    ) -> Played<Option<String>> {
         let mut blocker = None;
         for application in applications {
-            // Pods go only after their application: an operator takes a vanished driver for a reason to retry.
+            // The rest goes only after the application: an operator takes a vanished driver for a reason to retry.
             match self.remove(application, asked_at, driver_is_due) {
-                Removal::NotYet(what) => return Some(what),
+                Removal::NotYet(what) => return Ok(Some(self.with_failure(what))),
                 Removal::Underway(what) => blocker = Some(what),
             }
         }
+        for leftover in self.seen.leftovers.clone().known()?.unwrap_or_default() {
+            self.poll();
+            blocker = Some(format!("{}/{} to be deleted", leftover.plural, leftover.name));
+            if !leftover.deleting {
+                self.act(Action::DeleteLeftover(leftover));
+            }
+        }
+        Ok(self.drain_pods(pods).or(blocker).map(|what| self.with_failure(what)))
+    }
+
+    fn with_failure(&self, what: String) -> String {
+        match &self.memory.failed_write {
+            Some(error) => format!("{what}, which the cluster does not allow: {error}"),
+            None => what,
+        }
+    }
+
+    fn drain_pods(&mut self, pods: &[Arc<Pod>]) -> Option<String> {
         self.delete_pods(pods);
-        let Some(first) = pods.iter().min_by_key(|pod| (pod.role != Role::Driver, &pod.name)) else { return blocker };
+        let first = pods.iter().min_by_key(|pod| (pod.role != Role::Driver, &pod.name))?;
         if pods.iter().any(|pod| pod.role == Role::Other) {
             self.needs_proof = true;
             self.poll();

@@ -8,6 +8,7 @@ use sparkgate_proto::{Driver, Executors, State};
 
 use super::{
     Played, Turn, is_of,
+    queue::Queue,
     verdict::{self, Judgement},
 };
 use crate::{
@@ -32,11 +33,19 @@ impl Turn<'_> {
         if self.heal(record, application, &others) {
             return Ok(());
         }
-        match driver.as_deref().filter(|pod| pod.may_run()) {
-            Some(pod) => self.show_driver(record, pod),
-            None => {
+        let queue = self.place_in_queue(application)?;
+        match (driver.as_deref().filter(|pod| pod.may_run()), &application.report.phase, &queue) {
+            (_, Phase::Failed(_, failure), _) if application.report.endless => {
+                self.apply(record, application, Judgement::FinalOnceDrained(failure.clone()));
+            }
+            (Some(pod), _, Queue::Held(Reason::Preempted, message)) => {
+                let state = if pod.started.is_some() { State::Running } else { State::Queued };
+                record.show(state, Some((Reason::Preempted, message)), self.now);
+            }
+            (Some(pod), ..) => self.show_driver(record, pod),
+            (None, ..) => {
                 let judgement = verdict::judge(record, driver.as_deref(), &application.report);
-                self.apply(record, application, judgement);
+                self.apply(record, application, queue.weigh(judgement, &application.report));
             }
         }
         self.keep_deadline(record, &application.report);
@@ -201,6 +210,7 @@ impl Turn<'_> {
                 let state = if record.run.state == State::Running { State::Running } else { State::Starting };
                 (state, Reason::WaitingForOperator, message.into())
             }
+            Judgement::Queued(reason, message) => (State::Queued, reason, message),
             Judgement::Suspended => (State::Queued, Reason::Suspended, "spec.suspend is true".into()),
             Judgement::Restarting(cause) => {
                 (State::Starting, Reason::Restarting, format!("waiting for the operator to run it again: {cause}"))

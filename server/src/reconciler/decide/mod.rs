@@ -7,6 +7,7 @@
 mod drain;
 mod follow;
 mod memory;
+mod queue;
 mod start;
 #[cfg(test)]
 mod tests;

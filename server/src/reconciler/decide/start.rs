@@ -56,7 +56,7 @@ impl Turn<'_> {
                 return waiting(&format!("the end of a {kind} of this name that someone else created"));
             }
         }
-        if let Some(blocker) = self.drain(&applications, &pods, record.run.accepted_at, false) {
+        if let Some(blocker) = self.drain(&applications, &pods, record.run.accepted_at, false)? {
             return waiting(&blocker);
         }
         if self.seen.strangers.iter().any(|pod| pod.name == request.driver_name) {
@@ -67,12 +67,6 @@ impl Turn<'_> {
             );
             return Ok(Some((Reason::DriverNameTaken, message)));
         }
-        let leftovers = self.seen.leftovers.clone().known()?.unwrap_or_default();
-        if let Some(leftover) = leftovers.iter().find(|leftover| !leftover.deleting) {
-            self.act(Action::DeleteLeftover(leftover.clone()));
-        }
-        let Some(leftover) = leftovers.first() else { return Ok(None) };
-        self.poll();
-        waiting(&format!("{}/{} to be deleted", leftover.plural, leftover.name))
+        Ok(None)
     }
 }

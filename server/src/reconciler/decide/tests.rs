@@ -72,7 +72,16 @@ impl Situation {
         let (kind, id) = (kind_of(&slot.runs[0]).unwrap(), |own: bool| own.then(|| ask.run_id.clone()));
         let application = self.application.clone().map(|(report, own, deleting)| {
             let (uid, finalizers) = (if own { "own" } else { "other" }.into(), vec![FINALIZER.into()]);
-            Arc::new(Application { kind, uid, version: 1, run_id: id(own), deleting, finalizers, report })
+            Arc::new(Application {
+                kind,
+                uid,
+                version: 1,
+                run_id: id(own),
+                queued: false,
+                deleting,
+                finalizers,
+                report,
+            })
         });
         let pods = self.driver.clone().map(|(pod, own)| Arc::new(Pod { run_id: id(own), ..pod }));
         let applications = vec![(kind, application.map_or(Observation::Absent, Observation::Present))];

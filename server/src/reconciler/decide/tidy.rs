@@ -28,7 +28,7 @@ impl Turn<'_> {
             pods.retain(|pod| !is_of(&pod.run_id, record));
         }
         // A stray must not get the time to start, so its drain waits for no submission.
-        let clean = self.drain(&applications, &pods, self.now - self.grace, false).is_none();
+        let clean = self.drain(&applications, &pods, self.now - self.grace, false)?.is_none();
         self.release_orphans()?;
         if expired && clean && self.slot.retired().next().is_none() {
             self.act(Action::DeleteSlot);

@@ -105,6 +105,7 @@ pub enum Judgement {
     /// A driver may still appear, or the operator still report; after the grace, this.
     AfterGrace(Box<Judgement>),
     Suspended,
+    Queued(Reason, String),
     Restarting(String),
     WaitingForOperator,
     WaitingForDriver,

@@ -1,0 +1,96 @@
+//! Apache's SparkCluster. It runs until it is stopped; its master stands for a driver, and its workers for executors.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sparkgate_crds::{RUN_ID_LABEL, apache::Resource};
+
+use super::{Adapter, Companion, Type, drop_reserved_labels, submission};
+use crate::{
+    name::Name,
+    observed::{Failure, Phase, Report},
+    text::clip,
+};
+
+pub struct ApacheCluster;
+
+/// A StatefulSet's name must leave room for a hash in a label value, or it silently gets no pods.
+const MAX_NAME: usize = 52 - "-master".len();
+
+impl Adapter for ApacheCluster {
+    fn resource(&self) -> Type {
+        Type { group: "spark.apache.org", kind: "SparkCluster", plural: "sparkclusters" }
+    }
+
+    fn name_label(&self) -> &'static str {
+        "spark.operator/spark-cluster-name"
+    }
+
+    fn prepare(&self, manifest: &mut Value) -> Result<Option<i64>, String> {
+        if manifest["metadata"]["name"].as_str().is_some_and(|name| name.len() > MAX_NAME) {
+            return Err(format!("a SparkCluster's name has at most {MAX_NAME} characters"));
+        }
+        for role in ["master", "worker"] {
+            let labels = format!("/spec/{role}Spec/statefulSetSpec/template/metadata/labels");
+            drop_reserved_labels(manifest, &[&labels]);
+            // An export has these maps only because `label_pods` made them.
+            let mut path = labels.as_str();
+            while let Some((parent, key)) = path.rsplit_once('/').filter(|_| manifest.pointer(path) == Some(&json!({})))
+            {
+                manifest.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.remove(key));
+                path = parent;
+            }
+        }
+        Ok(None)
+    }
+
+    fn label_pods(&self, manifest: &mut Value, run_id: &str) {
+        for role in ["masterSpec", "workerSpec"] {
+            manifest["spec"][role]["statefulSetSpec"]["template"]["metadata"]["labels"][RUN_ID_LABEL] = run_id.into();
+        }
+    }
+
+    fn driver_name(&self, name: &Name, _: &Value) -> String {
+        format!("{}-master-0", name.name)
+    }
+
+    fn companions(&self, name: &Name, _: &Value) -> Vec<Companion> {
+        ["master", "worker"].map(|role| ("v1", "services", format!("{}-{role}-svc", name.name))).into()
+    }
+
+    fn pod_controllers(&self, name: &Name) -> Vec<Companion> {
+        ["master", "worker"].map(|role| ("apps/v1", "statefulsets", format!("{}-{role}", name.name))).into()
+    }
+
+    fn submission_of(&self, _: &str, _: &BTreeMap<String, String>) -> Option<String> {
+        None
+    }
+
+    fn report(&self, name: &Name, object: &Value) -> Result<Report, serde_json::Error> {
+        let Resource { spec, status } = Resource::deserialize(object)?;
+        let state = status.current_state.current_state_summary.as_str();
+        let phase = match state {
+            "" | "Submitted" if spec.suspend => Phase::Suspended,
+            "" | "Submitted" => Phase::New,
+            "SchedulingFailure" | "Failed" | "ResourceReleased" => {
+                let cause = status
+                    .state_transition_history
+                    .values()
+                    .find(|state| state.current_state_summary == "SchedulingFailure");
+                Phase::Failed(Failure::Operator, submission::failure(&cause.unwrap_or(&status.current_state).message))
+            }
+            _ => Phase::Active,
+        };
+        Ok(Report {
+            phase,
+            state: (!state.is_empty()).then(|| clip(state, 64)),
+            // Its StatefulSet brings the master back, however it ends.
+            repeats: true,
+            retries: true,
+            endless: true,
+            driver_name: self.driver_name(name, object),
+            ..Report::default()
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! What Kueue adds to a run's status. The gateway only reads Workloads.
+
+use sparkgate_proto::State;
+
+use super::{Played, Turn, verdict::Judgement};
+use crate::{
+    observed::{Application, Report},
+    slot::Reason,
+};
+
+pub(super) enum Queue {
+    /// The application is in no queue, or the cluster has no Kueue.
+    None,
+    /// It asks for a queue, and has no Workload yet.
+    Unregistered,
+    Held(Reason, String),
+    Admitted,
+}
+
+impl Turn<'_> {
+    pub(super) fn place_in_queue(&self, application: &Application) -> Played<Queue> {
+        let workloads = if application.queued { self.seen.workloads.clone().known()? } else { None };
+        let Some(workloads) = workloads else { return Ok(Queue::None) };
+        let own = workloads.iter().filter(|workload| workload.owner_uids.contains(&application.uid));
+        Ok(match own.max_by_key(|workload| workload.version).map(|workload| workload.hold.clone()) {
+            Some(Some((reason, message))) => Queue::Held(reason, message),
+            Some(None) => Queue::Admitted,
+            None => Queue::Unregistered,
+        })
+    }
+}
+
+impl Queue {
+    /// Revises the judgement of a run that has no driver at work.
+    pub(super) fn weigh(&self, judgement: Judgement, report: &Report) -> Judgement {
+        // A driver that was lost to a preemption has not failed; one that ended by itself keeps its verdict.
+        let stands = match &judgement {
+            Judgement::Final(verdict) | Judgement::FinalOnceDrained(verdict) => {
+                verdict.state == State::Succeeded
+                    || !verdict.retryable
+                    || !matches!(self, Self::Held(Reason::Preempted, _))
+            }
+            _ => false,
+        };
+        match (self, judgement) {
+            (_, judgement) if stands || report.phase.is_over() => judgement,
+            (Self::Held(reason, message), _) => Judgement::Queued(*reason, message.clone()),
+            (Self::Unregistered, Judgement::Suspended) => {
+                Judgement::Queued(Reason::WaitingForQuota, "waiting for Kueue to make its Workload".into())
+            }
+            (Self::Admitted, Judgement::Suspended) => Judgement::WaitingForOperator,
+            // Admission rewrites the spec, which the operator takes for an edit.
+            (Self::Admitted, Judgement::Restarting(_)) if report.submission.is_none() => Judgement::WaitingForOperator,
+            (_, judgement) => judgement,
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Kubeflow's ScheduledSparkApplication. The operator starts the children; the gateway makes a template's
+//! change reach them. Everything here is pure.
+
+mod cron;
+mod family;
+pub mod rollout;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use sparkgate_crds::{Change, ScheduleSlot, UsedKey};
+use sparkgate_proto::{ErrorReason, Problem};
+
+pub use family::{Family, Offspring};
+
+use crate::{
+    adapter::{Kind, Type},
+    intake::Schema,
+    name::{Key, Name},
+    text::quoted,
+};
+
+pub const RESOURCE: Type =
+    Type { group: "sparkoperator.k8s.io", kind: "ScheduledSparkApplication", plural: "scheduledsparkapplications" };
+
+/// The operator puts this on a schedule's children, and it reaches their pods.
+pub const PARENT_LABEL: &str = "sparkoperator.k8s.io/scheduled-app-name";
+/// A digest of the template. Children inherit their parent's labels, so this shows which are outdated.
+const TEMPLATE_LABEL: &str = "sparkgate.dev/template";
+/// A child's name is this one, a dash and 19 digits.
+const MAX_NAME: usize = 43;
+const MAX_KEYS: usize = 2000;
+
+pub fn child_kind() -> Kind {
+    Kind::of("sparkoperator.k8s.io/v1beta2", "SparkApplication").expect("Kubeflow's adapter is listed")
+}
+
+pub fn check_name(name: &Name) -> Result<(), Problem> {
+    let detail =
+        || format!("a schedule's name has at most {MAX_NAME} characters, so that its children's names are valid");
+    (name.name.len() <= MAX_NAME).then_some(()).ok_or_else(|| Problem::invalid("name", detail()))
+}
+
+/// Readies a manifest that has passed intake, or says why it would never fire.
+pub fn prepare(manifest: &mut Value, warnings: &mut Vec<String>) -> Result<(), String> {
+    crate::adapter::drop_reserved_labels(manifest, &["/spec/template/driver/labels", "/spec/template/executor/labels"]);
+    let spec = &manifest["spec"];
+    let schedule = spec["schedule"].as_str().unwrap_or_default();
+    cron::check(schedule)
+        .map_err(|cause| format!("spec.schedule: {} is not a valid schedule: {cause}", quoted(schedule)))?;
+    cron::check_zone(spec["timeZone"].as_str().unwrap_or_default())
+        .map_err(|cause| format!("spec.timeZone: {cause}"))?;
+    let warning = match spec["concurrencyPolicy"].as_str().unwrap_or_default() {
+        "" => "it is unset, so Kubeflow 2.x fires only until the first child exists; set Allow, Forbid or Replace",
+        "Forbid" if spec["template"]["restartPolicy"]["type"] == "Always" => {
+            "under restartPolicy Always a child never ends, so with Forbid the schedule fires only once"
+        }
+        "Allow" | "Forbid" | "Replace" => return Ok(()),
+        other => return Err(format!("spec.concurrencyPolicy: {} is not one of Allow, Forbid, Replace", quoted(other))),
+    };
+    warnings.push(format!("spec.concurrencyPolicy: {warning}"));
+    Ok(())
+}
+
+/// Puts the template's digest on the manifest.
+pub fn stamp(manifest: &mut Value, schema: &Schema) {
+    let mut essence = manifest.clone();
+    schema.drop_defaults(&mut essence);
+    let mut template = essence["spec"]["template"].take();
+    template.sort_all_objects();
+    manifest["metadata"]["labels"][TEMPLATE_LABEL] = digest(&template.to_string()).into();
+}
+
+fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..10])
+}
+
+/// Whether the key has been used for this very request. `request` tells requests apart.
+pub fn is_replay(slot: &ScheduleSlot, key: Option<&Key>, request: &str) -> Result<bool, Problem> {
+    let Some((key, wanted)) = key.map(|key| (key, digest(key.as_str()))) else { return Ok(false) };
+    match slot.keys.iter().find(|used| used.key == wanted) {
+        Some(used) if used.request != digest(request) => {
+            let detail = format!("the key {} was first used for another request; use a new key", quoted(key.as_str()));
+            Err(ErrorReason::IdempotencyKeyReused.because(detail))
+        }
+        used => Ok(used.is_some()),
+    }
+}
+
+/// Records a change. It takes the place of one that is unfinished, and inherits what that one still owes.
+pub fn accept(
+    slot: &mut ScheduleSlot,
+    key: Option<&Key>,
+    request: &str,
+    change: Change,
+    retention: SignedDuration,
+    now: Timestamp,
+) {
+    slot.keys.retain(|used| now.duration_since(used.at) < retention);
+    slot.keys.extend(key.map(|key| UsedKey { key: digest(key.as_str()), request: digest(request), at: now }));
+    slot.keys.drain(..slot.keys.len().saturating_sub(MAX_KEYS));
+    let earlier = slot.change.take().unwrap_or_default();
+    slot.change = Some(Change { drained: earlier.drained, quiet_until: earlier.quiet_until, ..change });
+    (slot.accepted_at, slot.message) = (now, None);
+}

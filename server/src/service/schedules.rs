@@ -1,0 +1,174 @@
+//! The calls on schedules. Apply and Delete are each one compare-and-swap on the schedule's slot.
+
+use std::collections::BTreeMap;
+
+use sparkgate_crds::{Change, SparkScheduleSlot};
+use sparkgate_proto::{
+    ApplyScheduleParams, ErrorReason, ListSchedulesParams, Problem, Schedule, SchedulePage, ScheduleResult,
+    ScheduleState,
+};
+
+use super::{
+    Answer, Service, Submission, from_cluster, in_time, manifest, paging::Page, selector::Selector, unavailable,
+};
+use crate::{
+    clock,
+    cluster::{View, api::meta},
+    intake::{self, Document},
+    name::{Key, Name},
+    schedule::{self, Family, PARENT_LABEL, RESOURCE},
+    text::quoted,
+};
+
+fn not_found(name: &Name) -> Problem {
+    ErrorReason::NotFound.because(format!("there is no schedule {name}"))
+}
+
+impl Service {
+    pub async fn apply_schedule(
+        &self,
+        submission: Submission<'_>,
+        params: ApplyScheduleParams,
+    ) -> Result<Answer<ScheduleResult>, Problem> {
+        in_time(async {
+            let name = self.name(submission.namespace, submission.name)?;
+            schedule::check_name(&name)?;
+            let key = (!params.dry_run).then(|| Key::parse(submission.key)).transpose()?;
+            let document = Document::read(submission.manifest)?;
+            if !RESOURCE.is(&document.api_version, &document.kind) {
+                let (kind, api_version) = (quoted(&document.kind), quoted(&document.api_version));
+                return Err(intake::invalid(format!(
+                    "the kind is {kind} of {api_version}; expected {} of {}",
+                    RESOURCE.kind, RESOURCE.group
+                )));
+            }
+            let schema = manifest::schema(&self.cluster.schedules, &document).await?;
+            let mut manifest = document.conform(&schema, &name, params.strict)?;
+            schedule::prepare(&mut manifest.object, &mut manifest.warnings).map_err(intake::invalid)?;
+            let request = intake::hash(&manifest.object, &schema, None);
+            let unstamped = params.dry_run.then(|| manifest.object.clone());
+            schedule::stamp(&mut manifest.object, &schema);
+            let text = manifest::stored_form(&manifest)?;
+            let schedules = self.cluster.connection.collection(&document.api_version, RESOURCE.plural, &name.namespace);
+            let tried = manifest::try_out(&schedules, &name, &manifest.object).await;
+            let mut answer = match key {
+                None => tried.map(|()| Answer {
+                    result: ScheduleResult { manifest: unstamped, ..Default::default() },
+                    accepted: false,
+                })?,
+                Some(key) => {
+                    let change = Change { manifest: Some(text), rollout: params.rollout, ..Change::default() };
+                    self.change_schedule(&name, Some(&key), &request, change, tried.err()).await?
+                }
+            };
+            answer.result.warnings = manifest.warnings;
+            Ok(answer)
+        })
+        .await
+    }
+
+    /// An empty key is none.
+    pub async fn delete_schedule(
+        &self,
+        namespace: &str,
+        name: &str,
+        key: &str,
+    ) -> Result<Answer<ScheduleResult>, Problem> {
+        let name = self.name(namespace, name)?;
+        let key = (!key.is_empty()).then(|| Key::parse(key)).transpose()?;
+        in_time(self.change_schedule(&name, key.as_ref(), "delete", Change::default(), None)).await
+    }
+
+    /// `obstacle` bars a new change, but not a replay.
+    async fn change_schedule(
+        &self,
+        name: &Name,
+        key: Option<&Key>,
+        request: &str,
+        change: Change,
+        obstacle: Option<Problem>,
+    ) -> Result<Answer<ScheduleResult>, Problem> {
+        let change = Change { id: uuid::Uuid::new_v4().to_string(), ..change };
+        let lock_name = Name::new(&name.namespace, &format!("schedule/{}", name.name));
+        let _lock = self.locks.lock(&lock_name).await;
+        loop {
+            let stored = self.cluster.read_schedule_slot(name).await.map_err(unavailable)?;
+            let family = self.cluster.read_family(name).await.map_err(unavailable)?;
+            let mut slot = stored.as_ref().map(|slot| slot.spec.clone()).unwrap_or_default();
+            let replayed = schedule::is_replay(&slot, key, request)?;
+            if !replayed {
+                obstacle.clone().map_or(Ok(()), Err)?;
+                if change.manifest.is_none()
+                    && family.describe(name, Some(&slot), clock::now()).state == ScheduleState::Deleted
+                {
+                    return Err(not_found(name));
+                }
+                schedule::accept(&mut slot, key, request, change.clone(), self.retention, clock::now());
+                match self.cluster.commit_schedule(name, stored.as_deref(), slot.clone()).await {
+                    Err(error) if error.is_lost_race(&name.name) => continue,
+                    committed => committed.map_err(|error| from_cluster(name, error))?,
+                }
+            }
+            let schedule = Some(family.describe(name, Some(&slot), clock::now()));
+            return Ok(Answer {
+                result: ScheduleResult { schedule, replayed, ..Default::default() },
+                accepted: !replayed,
+            });
+        }
+    }
+
+    pub async fn get_schedule(&self, namespace: &str, name: &str) -> Result<Schedule, Problem> {
+        let name = self.name(namespace, name)?;
+        in_time(async {
+            // The slot first: once it shows no change, the objects that are read next have it.
+            let slot = self.cluster.read_schedule_slot(&name).await.map_err(unavailable)?;
+            let family = self.cluster.read_family(&name).await.map_err(unavailable)?;
+            let schedule = family.describe(&name, slot.as_ref().map(|slot| &slot.spec), clock::now());
+            Some(schedule).filter(|schedule| schedule.state != ScheduleState::Deleted).ok_or_else(|| not_found(&name))
+        })
+        .await
+    }
+
+    pub async fn list_schedules(&self, params: ListSchedulesParams) -> Result<SchedulePage, Problem> {
+        let page = Page::by_name(params.page_size, params.page_token)?;
+        let selector = Selector::parse(params.label_selector.as_deref().unwrap_or_default())?;
+        let mut all = Vec::new();
+        in_time(async {
+            for scope in self.scopes(params.namespace.as_deref())? {
+                all.extend(self.schedules_of(scope).await.map_err(unavailable)?);
+            }
+            Ok(())
+        })
+        .await?;
+        let name = |schedule: &Schedule| Name::new(&schedule.namespace, &schedule.name);
+        all.retain(|schedule| {
+            schedule.state != ScheduleState::Deleted
+                && selector.matches(&schedule.labels)
+                && Some(name(schedule)) > page.after
+        });
+        all.sort_by_key(name);
+        let (schedules, next_page_token) = page.cut(all, |schedule| name(schedule).to_string());
+        Ok(SchedulePage { schedules, next_page_token })
+    }
+
+    async fn schedules_of(&self, scope: &str) -> Result<Vec<Schedule>, crate::cluster::api::ApiError> {
+        let Some(schedules) = self.cluster.schedules_in(scope)? else { return Ok(Vec::new()) };
+        let id = |object: &serde_json::Value| Name::new(meta(object, "namespace"), meta(object, "name"));
+        let slots = self.cluster.schedule_slots_in(scope).select("").await?.into_iter();
+        let slots: BTreeMap<Name, SparkScheduleSlot> =
+            slots.filter_map(|slot| Some((id(&slot), SparkScheduleSlot::decode(slot).ok()?))).collect();
+        let parents = schedules.select("").await?;
+        let mut families: BTreeMap<Name, Family> = self.cluster.read_offspring(scope, PARENT_LABEL).await?;
+        for name in slots.keys() {
+            families.entry(name.clone()).or_default();
+        }
+        for parent in parents {
+            let family = families.entry(id(&parent)).or_default();
+            family.parent = Some(parent);
+        }
+        Ok(families
+            .iter()
+            .map(|(name, family)| family.describe(name, slots.get(name).map(|slot| &slot.spec), clock::now()))
+            .collect())
+    }
+}
