@@ -1,0 +1,121 @@
+"""Finds or starts the one job that a try is to follow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from sparkgate import Client, Refused, Result, Run, State
+from sparkgate.airflow.identity import Try
+
+IfNameInUse = Literal["wait", "replace", "fail"]
+
+
+class Superseded(Exception):
+    """A later try of the same task has taken over."""
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """Claim again once this run has ended. An application that the gateway did not create has no run."""
+
+    run_id: str | None
+    why: str
+
+
+@dataclass
+class Claim:
+    client: Client
+    this_try: Try
+    namespace: str
+    name: str
+    manifest: str
+    if_name_in_use: IfNameInUse = "wait"
+    start_timeout_seconds: int | None = None
+    # Whether a run's verdict settles the task. An earlier try's job with any other verdict is run again.
+    settles: Callable[[Run], bool] = lambda run: run.succeeded
+    # Told each key before its Submit, so that a kill can cancel a job whose answer has not arrived.
+    announce: Callable[[str], None] = lambda key: None
+
+    def make(self) -> Result | Blocked:
+        job, inherited = self._newest_job()
+        while True:
+            key = self.this_try.key(job)
+            self.announce(key)
+            result = self._submit(key)
+            if isinstance(result, Blocked):
+                return result
+            run = result.run
+            # A key that was cancelled before it arrived has a run, but never had a manifest.
+            from_earlier_try = inherited or "kind" not in run.document
+            # Each try adds one job at most, so a try that has been replaced cannot start another.
+            if not from_earlier_try or job + 1 >= self.this_try.number:
+                return result
+            if run.state is State.STOPPING:
+                return Blocked(run.run_id, "an earlier try's job is stopping")
+            if not run.final or self.settles(run):
+                return result
+            job, inherited = job + 1, False
+
+    def _newest_job(self) -> tuple[int, bool]:
+        # Newest first, since the oldest keys may have passed their retention.
+        for job in reversed(range(self.this_try.number)):
+            try:
+                self.client.get(self.namespace, self.name, key=self.this_try.key(job))
+                return job, True
+            except Refused as refusal:
+                if refusal.reason != "NOT_FOUND":
+                    raise
+        return 0, False
+
+    def _submit(self, key: str) -> Result | Blocked:
+        replacement = None
+        while True:
+            try:
+                result = self.client.submit(
+                    self.namespace,
+                    self.name,
+                    self.manifest,
+                    key=key,
+                    fence=self.this_try.number,
+                    if_changed="replay",
+                    start_timeout_seconds=self.start_timeout_seconds,
+                )
+                return replacement or result
+            except Refused as refusal:
+                if refusal.reason != "NAME_IN_USE":
+                    raise
+                holder = self.client.get(self.namespace, self.name, run_id=refusal.run_id) if refusal.run_id else None
+                if holder and self.this_try.owns(holder.key):
+                    self._cancel_own(holder)
+                elif self.if_name_in_use == "replace":
+                    replacement = self._replace(key, holder)
+                elif self.if_name_in_use == "wait":
+                    who = f"run {holder.run_id}" if holder else "an application that the gateway did not create"
+                    return Blocked(refusal.run_id, f"{self.namespace}/{self.name} is in use by {who}")
+                else:
+                    raise
+
+    def _cancel_own(self, holder: Run) -> None:
+        fence = self.this_try.number if self.this_try.shares_numbering(holder.key) else None
+        message = f"try {self.this_try.number} of its Airflow task runs it again"
+        run = self.client.cancel(self.namespace, self.name, run_id=holder.run_id, fence=fence, message=message).run
+        if not run.final and run.state is not State.STOPPING:
+            raise Superseded(f"a later try of this task holds {self.namespace}/{self.name} with run {run.run_id}")
+
+    def _replace(self, key: str, holder: Run | None) -> Result | None:
+        """Replace takes no fence. The Submit that follows replays its run, and sets one."""
+        try:
+            return self.client.replace(
+                self.namespace,
+                self.name,
+                self.manifest,
+                key=key,
+                expected_run_id=holder.run_id if holder else None,
+                start_timeout_seconds=self.start_timeout_seconds,
+            )
+        except Refused as refusal:
+            if refusal.reason != "RUN_MISMATCH":
+                raise
+            return None

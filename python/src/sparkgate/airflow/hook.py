@@ -1,0 +1,73 @@
+"""Turns a `sparkgate` connection into a client."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from sparkgate import AsyncClient, Client, Refused, SparkGateError
+from sparkgate.airflow.versions import BaseHook, base_url
+from sparkgate.provider import EXTRAS, FIELD_BEHAVIOUR
+
+DEFAULT_CONN_ID = "sparkgate_default"
+
+
+class SparkGateHook(BaseHook):
+    """The connection's host is the gateway's URL, and its password is the token."""
+
+    conn_name_attr = "sparkgate_conn_id"
+    default_conn_name = DEFAULT_CONN_ID
+    conn_type = "sparkgate"
+    hook_name = "sparkgate"
+
+    def __init__(self, sparkgate_conn_id: str = DEFAULT_CONN_ID) -> None:
+        super().__init__()
+        self.sparkgate_conn_id = sparkgate_conn_id
+
+    @classmethod
+    def get_ui_field_behaviour(cls) -> dict[str, Any]:
+        return FIELD_BEHAVIOUR
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        connection = self.get_connection(self.sparkgate_conn_id)
+        if not connection.host:
+            raise ValueError(f"the connection {self.sparkgate_conn_id} has no host; set it to the gateway's URL")
+        url = connection.host if "://" in connection.host else f"{connection.schema or 'https'}://{connection.host}"
+        scheme, _, rest = url.partition("://")
+        host, slash, path = rest.partition("/")
+        port = f":{connection.port}" if connection.port and ":" not in host.rpartition("]")[2] else ""
+        extras = {name: value for name, value in connection.extra_dejson.items() if value not in (None, "")}
+        for name in extras.keys() - EXTRAS.keys():
+            self.log.warning("The connection's extra %r is unknown. Known are: %s", name, ", ".join(EXTRAS))
+        return {**extras, "url": f"{scheme}://{host}{port}{slash}{path}", "token": connection.password}
+
+    @property
+    def namespace(self) -> str:
+        return str(self._settings.get("namespace", "default"))
+
+    @property
+    def deployment(self) -> str:
+        """Tells this Airflow's tasks from those of another that uses the same gateway."""
+        return str(self._settings.get("deployment") or base_url())
+
+    def _options(self) -> dict[str, Any]:
+        options = {name: self._settings.get(name) for name in ("url", "token", "token_file", "ca_file", "ca_data")}
+        return options | {"retry_seconds": float(self._settings.get("retry_seconds", 600))}
+
+    def get_conn(self, **overrides: Any) -> Client:
+        """A new client, for the caller to close. `overrides` are arguments of `Client`."""
+        return Client(**self._options() | overrides)
+
+    def get_async_conn(self, **overrides: Any) -> AsyncClient:
+        """The same for asyncio. The first call looks up the connection, so make it in a thread."""
+        return AsyncClient(**self._options() | overrides)
+
+    def test_connection(self) -> tuple[bool, str]:
+        try:
+            with self.get_conn(retry_seconds=0) as client:
+                client.get(self.namespace, "connection-test")
+        except (SparkGateError, ValueError, OSError) as error:
+            if not (isinstance(error, Refused) and error.reason == "NOT_FOUND"):
+                return False, str(error)
+        return True, "The gateway answers"

@@ -1,0 +1,327 @@
+"""Runs one Spark job as one task."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, NoReturn, get_args
+
+from sparkgate import Client, Result, Run
+from sparkgate.airflow.claim import Blocked, Claim, IfNameInUse
+from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
+from sparkgate.airflow.identity import Try, fixed_name
+from sparkgate.airflow.kill import KillSwitch, owner
+from sparkgate.airflow.link import UI_URL_KEY, SparkUiLink
+from sparkgate.airflow.manifest import Manifest
+from sparkgate.airflow.pod_arguments import POD_ARGUMENTS
+from sparkgate.airflow.report import DriverOutput, StateLog, copy_output, failure
+from sparkgate.airflow.trigger import SparkGateTrigger
+from sparkgate.airflow.versions import (
+    AirflowException,
+    AirflowSkipException,
+    AirflowTaskTimeout,
+    BaseOperator,
+    default_deferrable,
+)
+from sparkgate.run import State
+
+# Long enough for a deferred task to get a worker and read the driver's log.
+KEEP_FINISHED_SECONDS = 600
+# What a retry may need, on top of its delay, to be scheduled and reach the gateway.
+RETRY_MARGIN_SECONDS = 600
+FOREIGN_HOLDER_POLL_SECONDS = 5
+
+
+class SparkGateOperator(BaseOperator):
+    """Takes the place of SparkKubernetesOperator. A retry attaches to the task's job, and a clear runs it again.
+
+    :param application_file: the manifest, as a path or as text
+    :param template_spec: the manifest as data
+    :param name: defaults to the manifest's, and then to the task id
+    :param namespace: defaults to the manifest's, and then to the connection's
+    :param image: replaces `spec.image`
+    :param code_path: replaces `spec.mainApplicationFile`
+    :param labels: for the application and its pods
+    :param random_name_suffix: give the name a suffix that is this task instance's own
+    :param if_name_in_use: `wait`, `replace` or `fail`, when another job holds the name
+    :param get_logs: copy the driver's output to the task log
+    :param logging_interval: while deferred, resume to copy that output every so many seconds
+    :param startup_timeout_seconds: how long the job may take to start
+    :param reattach_on_restart: when false, each try stops the previous try's job and starts its own
+    :param reattach_within_seconds: how long an evicted worker's job is kept for the retry
+    :param delete_on_termination: give a manifest without a time to live one of ten minutes
+    :param skip_on_exit_code: the driver's exit codes that skip the task
+    :param add_task_context: label the pods with the task's ids, and set SPARK_APPLICATION_NAME
+    :param wait_for_completion: when false, the task ends once the job is accepted
+    :param deferrable: wait in the triggerer
+    """
+
+    template_fields: Sequence[str] = (
+        "application_file",
+        "template_spec",
+        "name",
+        "namespace",
+        "image",
+        "code_path",
+        "labels",
+        "sparkgate_conn_id",
+    )
+    template_ext: Sequence[str] = (".yaml", ".yml", ".json")
+    template_fields_renderers = {"application_file": "yaml", "template_spec": "py"}  # noqa: RUF012
+    operator_extra_links = (SparkUiLink(),)
+    ui_color = "#f6c28b"
+
+    def __init__(
+        self,
+        *,
+        application_file: str | None = None,
+        template_spec: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        namespace: str | None = None,
+        image: str | None = None,
+        code_path: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        random_name_suffix: bool = True,
+        if_name_in_use: IfNameInUse = "wait",
+        get_logs: bool = True,
+        logging_interval: float | None = None,
+        startup_timeout_seconds: int = 600,
+        reattach_on_restart: bool = True,
+        reattach_within_seconds: int | None = None,
+        delete_on_termination: bool = False,
+        skip_on_exit_code: int | Container[int] | None = None,
+        add_task_context: bool = False,
+        wait_for_completion: bool = True,
+        deferrable: bool = default_deferrable(),
+        sparkgate_conn_id: str = DEFAULT_CONN_ID,
+        # These do not apply. They are spelt out because `partial` refuses what the signature lacks.
+        kubernetes_conn_id: str | None = None,
+        in_cluster: bool | None = None,
+        config_file: str | None = None,
+        cluster_context: str | None = None,
+        success_run_history_limit: int | None = None,
+        log_events_on_failure: bool | None = None,
+        **kwargs: Any,
+    ) -> None:
+        ignored = {argument: kwargs.pop(argument) for argument in POD_ARGUMENTS & kwargs.keys()} | {
+            "kubernetes_conn_id": kubernetes_conn_id,
+            "in_cluster": in_cluster,
+            "config_file": config_file,
+            "cluster_context": cluster_context,
+            "success_run_history_limit": success_run_history_limit,
+            "log_events_on_failure": log_events_on_failure,
+        }
+        super().__init__(**kwargs)
+        if application_file is None and template_spec is None:
+            raise ValueError("give the manifest as application_file or template_spec")
+        if if_name_in_use not in get_args(IfNameInUse):
+            raise ValueError(f"if_name_in_use must be wait, replace or fail, not {if_name_in_use!r}")
+        self.application_file = application_file
+        self.template_spec = template_spec
+        self.name = name
+        self.namespace = namespace
+        self.image = image
+        self.code_path = code_path
+        self.labels = labels
+        self.random_name_suffix = random_name_suffix
+        self.if_name_in_use = if_name_in_use
+        self.get_logs = get_logs
+        self.logging_interval = logging_interval
+        self.startup_timeout_seconds = startup_timeout_seconds
+        self.reattach_on_restart = reattach_on_restart
+        self.reattach_within_seconds = reattach_within_seconds
+        self.delete_on_termination = delete_on_termination
+        self.skip_on_exit_code = skip_on_exit_code
+        self.add_task_context = add_task_context
+        self.wait_for_completion = wait_for_completion
+        self.deferrable = deferrable
+        self.sparkgate_conn_id = sparkgate_conn_id
+        self.ignored_arguments = sorted(argument for argument, value in ignored.items() if value is not None)
+        self.ui_url: str | None = None
+        self._switch: KillSwitch | None = None
+        self._deadline: float | None = None
+
+    def execute(self, context: Any) -> dict[str, Any]:
+        if self.ignored_arguments:
+            self.log.warning("These arguments do not apply, and are ignored: %s", ", ".join(self.ignored_arguments))
+        if self.execution_timeout:
+            self._deadline = time.time() + self.execution_timeout.total_seconds()
+        return self._start(context)
+
+    def resume_claim(self, context: Any, event: dict[str, Any], deadline: float | None) -> dict[str, Any]:
+        """Carries on once the run that was in the way has ended."""
+        self._resume(event, deadline)
+        return self._start(context)
+
+    def resume_run(
+        self, context: Any, event: dict[str, Any], deadline: float | None, job: list[str], cursor: str | None
+    ) -> dict[str, Any]:
+        """Carries on with the task's own run. The verdict is the gateway's, whatever the event says."""
+        namespace, name, run_id, key = job
+        hook = SparkGateHook(self.sparkgate_conn_id)
+        switch = self._new_switch(context, hook)
+        with hook.get_conn() as client, switch.armed():
+            switch.aim(namespace, name, key)
+            run = client.get(namespace, name, run_id=run_id)
+            self._publish(context, run)
+            if self.get_logs and (run.final or self.logging_interval or event["outcome"] == "timeout"):
+                cursor = copy_output(hook, self.log, run, cursor)
+            if not run.final or event["outcome"] == "timeout":
+                self._resume(event, deadline)
+                self._defer_run(context, run, event["seen_until"], cursor)
+            return self._conclude(run)
+
+    def on_kill(self) -> None:
+        if self._switch:
+            self._switch.pull()
+
+    def _resume(self, event: dict[str, Any], deadline: float | None) -> None:
+        # Airflow 3 does not count the time that a task is deferred against its execution_timeout.
+        self._deadline = deadline
+        if event["outcome"] == "timeout":
+            raise AirflowTaskTimeout(f"the task took longer than its execution_timeout of {self.execution_timeout}")
+        if event["outcome"] == "error":
+            raise AirflowException(f"the job could not be followed: {event['message']}")
+
+    def _start(self, context: Any) -> dict[str, Any]:
+        hook = SparkGateHook(self.sparkgate_conn_id)
+        this_try = Try.of(context, hook.deployment, self.reattach_on_restart)
+        namespace, name, manifest = self._job(hook, this_try)
+        switch = self._new_switch(context, hook)
+        with hook.get_conn() as client, switch.armed():
+            claim = Claim(
+                client,
+                this_try,
+                namespace,
+                name,
+                manifest,
+                self.if_name_in_use,
+                self.startup_timeout_seconds,
+                settles=lambda run: run.succeeded or self._skips(run),
+                announce=lambda key: switch.aim(namespace, name, key),
+            )
+            run = self._claim(claim)
+            context["ti"].xcom_push(key="pod_namespace", value=namespace)
+            context["ti"].xcom_push(key="sparkgate_run_id", value=run.run_id)
+            self._publish(context, run)
+            states = StateLog(self.log)
+            states.show(run)
+            if not self.wait_for_completion and not run.final:
+                return _summary(run)
+            if self.deferrable and not run.final:
+                self._defer_run(context, run, states.seen_until, None)
+            return self._conclude(self._follow(context, hook, client, run, states))
+
+    def _job(self, hook: SparkGateHook, this_try: Try) -> tuple[str, str, str]:
+        manifest = Manifest(self.application_file or self.template_spec or "")
+        wanted = str(self.name or manifest.metadata("name") or self.task_id)
+        name = this_try.name(wanted) if self.random_name_suffix else fixed_name(wanted)
+        if self.image:
+            manifest.set_spec("image", self.image)
+        if self.code_path:
+            manifest.set_spec("mainApplicationFile", self.code_path)
+        if self.labels:
+            manifest.add_labels(self.labels)
+        if self.add_task_context:
+            manifest.add_labels(this_try.labels())
+            manifest.add_env("SPARK_APPLICATION_NAME", name)
+        if self.delete_on_termination:
+            manifest.expire_after(KEEP_FINISHED_SECONDS)
+        for warning in manifest.warnings:
+            self.log.warning("%s", warning)
+        return str(self.namespace or manifest.metadata("namespace") or hook.namespace), name, manifest.text()
+
+    def _new_switch(self, context: Any, hook: SparkGateHook) -> KillSwitch:
+        ti, grace = context["ti"], self.reattach_within_seconds
+        if not self.reattach_on_restart or ti.try_number > ti.max_tries:
+            grace = 0
+        elif grace is None:
+            delay = (self.max_retry_delay if self.retry_exponential_backoff else None) or self.retry_delay
+            grace = int(delay if isinstance(delay, int | float) else delay.total_seconds()) + RETRY_MARGIN_SECONDS
+        self._switch = KillSwitch(hook, self.log, ti, grace, fence=max(ti.try_number, 1))
+        return self._switch
+
+    def _claim(self, claim: Claim) -> Run:
+        waited_for = None
+        while isinstance(result := claim.make(), Blocked):
+            if result != waited_for:
+                self.log.info("Waiting, because %s", result.why)
+            waited_for = result
+            if result.run_id is None:
+                time.sleep(FOREIGN_HOLDER_POLL_SECONDS)
+            elif self.deferrable:
+                trigger = SparkGateTrigger(
+                    claim.namespace, claim.name, result.run_id, self.sparkgate_conn_id, deadline=self._deadline
+                )
+                self.defer(trigger=trigger, method_name="resume_claim", kwargs={"deadline": self._deadline})
+            else:
+                claim.client.wait(claim.namespace, claim.name, run_id=result.run_id)
+        self._announce(result)
+        return result.run
+
+    def _announce(self, result: Result) -> None:
+        run = result.run
+        self.log.info(
+            "%s run %s of %s/%s", "Found" if result.replayed else "Started", run.run_id, run.namespace, run.name
+        )
+        for warning in result.warnings:
+            # The name differs from the manifest's by design.
+            if not warning.startswith("metadata.name: the request's"):
+                self.log.warning("%s", warning)
+
+    def _follow(self, context: Any, hook: SparkGateHook, client: Client, run: Run, states: StateLog) -> Run:
+        output = DriverOutput(hook, self.log, run)
+        if self.get_logs:
+            output.start()
+        try:
+            for change in client.watch(run.namespace, run.name, run_id=run.run_id):
+                states.show(change)
+                if (change.driver, change.ui_url) != (run.driver, run.ui_url):
+                    self._publish(context, change)
+                run = change
+            output.finish()
+        finally:
+            output.abandon()
+        return run
+
+    def _defer_run(self, context: Any, run: Run, seen_until: str | None, cursor: str | None) -> NoReturn:
+        trigger = SparkGateTrigger(
+            run.namespace,
+            run.name,
+            run.run_id,
+            self.sparkgate_conn_id,
+            owner=owner(context["ti"]),
+            fence=max(context["ti"].try_number, 1),
+            deadline=self._deadline,
+            wake_after=self.logging_interval if self.get_logs else None,
+            wake_for_ui=run.ui_url is None,
+            seen_until=seen_until,
+        )
+        job = [run.namespace, run.name, run.run_id, run.key]
+        kwargs = {"deadline": self._deadline, "job": job, "cursor": cursor}
+        self.defer(trigger=trigger, method_name="resume_run", kwargs=kwargs)
+
+    def _publish(self, context: Any, run: Run) -> None:
+        if run.driver:
+            context["ti"].xcom_push(key="pod_name", value=run.driver.pod_name)
+        if run.ui_url:
+            self.ui_url = run.ui_url if "://" in run.ui_url else f"http://{run.ui_url}"
+            context["ti"].xcom_push(key=UI_URL_KEY, value=self.ui_url)
+
+    def _skips(self, run: Run) -> bool:
+        codes = [self.skip_on_exit_code] if isinstance(self.skip_on_exit_code, int) else self.skip_on_exit_code or ()
+        # An evicted or deleted driver's exit code is not the job's own word.
+        own_end = run.state is State.FAILED and run.reason == "DRIVER_FAILED"
+        return own_end and run.driver is not None and run.driver.exit_code is not None and run.driver.exit_code in codes
+
+    def _conclude(self, run: Run) -> dict[str, Any]:
+        if self._skips(run):
+            raise AirflowSkipException(f"{failure(run)} That exit code is in skip_on_exit_code.")
+        if not run.succeeded:
+            raise AirflowException(failure(run))
+        self.log.info("%s/%s succeeded", run.namespace, run.name)
+        return _summary(run)
+
+
+def _summary(run: Run) -> dict[str, Any]:
+    return {"metadata": {"name": run.name, "namespace": run.namespace}, "run_id": run.run_id, "state": str(run.state)}

@@ -1,0 +1,94 @@
+"""Writes a run's changes of state and its driver's output to the task log."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from sparkgate import Run
+from sparkgate.airflow.hook import SparkGateHook
+
+# How long output may stall after the verdict before the task ends without the rest.
+STALL_SECONDS = 30
+MAX_LINE = 64 * 1024
+
+
+class StateLog:
+    def __init__(self, log: Any, seen_until: str | None = None) -> None:
+        """`seen_until` is the time of the last change that this try has logged elsewhere."""
+        self._log = log
+        self.seen_until = seen_until
+        self._status: str | None = None
+        self._stale = False
+
+    def show(self, run: Run) -> None:
+        times = [change.time for change in run.history]
+        seen = len(times) - times[::-1].index(self.seen_until) if self.seen_until in times else 0
+        # A watch may skip changes. The history has them, though without their messages.
+        for change in run.history[seen:-1]:
+            self._log.info(
+                "%s was %s", run.name, f"{change.state} ({change.reason})" if change.reason else change.state
+            )
+        if run.status != self._status:
+            self._log.info("%s is %s", run.name, run.status)
+        if run.stale and not self._stale:
+            self._log.warning("The gateway has lost sight of the cluster, so %s may have moved on", run.name)
+        self.seen_until, self._status, self._stale = times[-1] if times else None, run.status, run.stale
+
+
+class DriverOutput(threading.Thread):
+    """Copies the driver's log in the background. Whatever goes wrong here costs only a warning."""
+
+    def __init__(self, hook: SparkGateHook, log: Any, run: Run, cursor: str | None = None, follow: bool = True) -> None:
+        super().__init__(name="driver-output", daemon=True)
+        self._hook = hook
+        self._log = log
+        self._run = run
+        self._follow = follow
+        self._abandoned = False
+        self.cursor = cursor
+
+    def run(self) -> None:
+        run, rest = self._run, ""
+        try:
+            with self._hook.get_conn() as client:
+                log = client.logs(run.namespace, run.name, run_id=run.run_id, follow=self._follow, cursor=self.cursor)
+                for chunk in log:
+                    if self._abandoned:
+                        return
+                    *lines, rest = (rest + chunk.text).split("\n")
+                    if len(rest) > MAX_LINE:
+                        lines, rest = [*lines, rest], ""
+                    for line in lines:
+                        self._log.info("[driver] %s", line)
+                    self.cursor = chunk.cursor
+        except Exception as error:
+            self._log.warning("The driver's output is incomplete: %s", error)
+        if rest:
+            self._log.info("[driver] %s", rest)
+
+    def finish(self) -> None:
+        """Waits for the rest, for as long as it keeps coming."""
+        while self.is_alive():
+            before = self.cursor
+            self.join(STALL_SECONDS)
+            if self.is_alive() and self.cursor == before:
+                self._log.warning("The driver's output is incomplete: none came for %s s", STALL_SECONDS)
+                self.abandon()
+                return
+
+    def abandon(self) -> None:
+        self._abandoned = True
+
+
+def copy_output(hook: SparkGateHook, log: Any, run: Run, cursor: str | None = None) -> str | None:
+    """Copies what the driver has written since `cursor`, and gives the new one."""
+    output = DriverOutput(hook, log, run, cursor, follow=run.final)
+    output.start()
+    output.finish()
+    return output.cursor
+
+
+def failure(run: Run) -> str:
+    advice = " The cause is the infrastructure, so a retry may succeed." if run.retryable else ""
+    return f"{run.namespace}/{run.name} ended {run.status} (run {run.run_id}).{advice}"

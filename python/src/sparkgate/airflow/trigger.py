@@ -1,0 +1,128 @@
+"""Follows a run from the triggerer."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Any
+
+from airflow.triggers.base import BaseTrigger, TriggerEvent
+from asgiref.sync import sync_to_async
+
+from sparkgate import AsyncClient, SparkGateError
+from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
+from sparkgate.airflow.report import StateLog
+from sparkgate.airflow.versions import task_state
+
+
+class SparkGateTrigger(BaseTrigger):
+    """Fires when the run has its verdict. It starts nothing, so it is safe to run twice.
+
+    The event's `outcome` is `ended`, `progress`, `timeout` or `error`, the last with a `message`.
+
+    :param owner: the DAG id, task id, DAG run id and map index of a task whose end cancels the run
+    :param fence: keeps that cancel away from a run that a later try has taken over
+    :param deadline: the Unix time at which to give up, and to cancel an owned run
+    :param wake_after: fire with `progress` after this many seconds
+    :param wake_for_ui: fire with `progress` once the Spark UI has an address
+    :param seen_until: the time of the last change of state that the task has logged
+    """
+
+    def __init__(
+        self,
+        namespace: str,
+        name: str,
+        run_id: str,
+        sparkgate_conn_id: str = DEFAULT_CONN_ID,
+        owner: list[Any] | None = None,
+        fence: int | None = None,
+        deadline: float | None = None,
+        wake_after: float | None = None,
+        wake_for_ui: bool = False,
+        seen_until: str | None = None,
+    ) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.namespace = namespace
+        self.name = name
+        self.run_id = run_id
+        self.sparkgate_conn_id = sparkgate_conn_id
+        self.owner = owner
+        self.fence = fence
+        self.deadline = deadline
+        self.wake_after = wake_after
+        self.wake_for_ui = wake_for_ui
+        self.seen_until = seen_until
+        self._hook = SparkGateHook(sparkgate_conn_id)
+        self._fired = False
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return "sparkgate.airflow.trigger.SparkGateTrigger", {
+            "namespace": self.namespace,
+            "name": self.name,
+            "run_id": self.run_id,
+            "sparkgate_conn_id": self.sparkgate_conn_id,
+            "owner": self.owner,
+            "fence": self.fence,
+            "deadline": self.deadline,
+            "wake_after": self.wake_after,
+            "wake_for_ui": self.wake_for_ui,
+            "seen_until": self.seen_until,
+        }
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        states = StateLog(self.log, self.seen_until)
+        left = None if self.deadline is None else max(self.deadline - time.time(), 0)
+        limit = min((seconds for seconds in (left, self.wake_after) if seconds is not None), default=None)
+        try:
+            async with await self._connect() as client:
+                event = {"outcome": await asyncio.wait_for(self._follow(client, states), limit)}
+        except asyncio.TimeoutError:
+            event = {"outcome": "timeout" if limit == left else "progress"}
+        except SparkGateError as error:
+            event = {"outcome": "error", "message": str(error)}
+        if event["outcome"] == "timeout":
+            await self._cancel("its Airflow task timed out")
+        self._fired = True
+        yield TriggerEvent({**event, "seen_until": states.seen_until})
+
+    async def _follow(self, client: AsyncClient, states: StateLog) -> str:
+        async with aclosing(client.watch(self.namespace, self.name, run_id=self.run_id)) as changes:
+            async for run in changes:
+                states.show(run)
+                if self.wake_for_ui and run.ui_url and not run.final:
+                    return "progress"
+        return "ended"
+
+    async def on_kill(self) -> None:
+        await self._cancel_if_abandoned(when_unsure=True)
+
+    async def cleanup(self) -> None:
+        # Before Airflow 3.3 this is the only notice of a kill, and it also comes when the triggerer stops.
+        if not hasattr(BaseTrigger, "on_kill"):
+            await self._cancel_if_abandoned(when_unsure=False)
+
+    async def _cancel_if_abandoned(self, when_unsure: bool) -> None:
+        if self.owner is None or self._fired:
+            return
+        try:
+            # A task that is still deferred has only moved to another triggerer.
+            abandoned = await sync_to_async(task_state)(*self.owner) != "deferred"
+        except Exception as error:
+            self.log.warning("Could not read the task's state: %s", error)
+            abandoned = when_unsure
+        if abandoned:
+            await self._cancel("its Airflow task was stopped")
+
+    async def _cancel(self, why: str) -> None:
+        if self.owner is None:
+            return
+        try:
+            async with await self._connect(retry_seconds=20, timeout=5) as client:
+                await client.cancel(self.namespace, self.name, run_id=self.run_id, fence=self.fence, message=why)
+        except SparkGateError as error:
+            self.log.error("Could not cancel run %s of %s, which may still be live: %s", self.run_id, self.name, error)
+
+    async def _connect(self, **overrides: float) -> AsyncClient:
+        return await sync_to_async(self._hook.get_async_conn)(**overrides)

@@ -1,0 +1,69 @@
+"""Everything that differs between Airflow's versions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from airflow import __version__
+
+VERSION = tuple(int(part) for part in __version__.split(".")[:2])
+AIRFLOW_3 = VERSION >= (3, 0)
+
+if TYPE_CHECKING or AIRFLOW_3:
+    from airflow.sdk import BaseOperator, BaseOperatorLink, BaseSensorOperator
+else:
+    from airflow.models import BaseOperator
+    from airflow.models.baseoperatorlink import BaseOperatorLink
+    from airflow.sensors.base import BaseSensorOperator
+
+if TYPE_CHECKING or VERSION >= (3, 1):
+    from airflow.sdk import BaseHook
+else:
+    from airflow.hooks.base import BaseHook
+
+if TYPE_CHECKING or VERSION >= (3, 2):
+    from airflow.sdk import conf
+    from airflow.sdk.exceptions import AirflowException, AirflowSensorTimeout, AirflowSkipException, AirflowTaskTimeout
+else:
+    from airflow.configuration import conf
+    from airflow.exceptions import AirflowException, AirflowSensorTimeout, AirflowSkipException, AirflowTaskTimeout
+
+__all__ = [
+    "AIRFLOW_3",
+    "AirflowException",
+    "AirflowSensorTimeout",
+    "AirflowSkipException",
+    "AirflowTaskTimeout",
+    "BaseHook",
+    "BaseOperator",
+    "BaseOperatorLink",
+    "BaseSensorOperator",
+    "base_url",
+    "default_deferrable",
+    "task_state",
+]
+
+
+def default_deferrable() -> bool:
+    return conf.getboolean("operators", "default_deferrable", fallback=False)
+
+
+def base_url() -> str:
+    return conf.get("api" if AIRFLOW_3 else "webserver", "base_url", fallback="") or ""
+
+
+def task_state(dag_id: str, task_id: str, run_id: str, map_index: int) -> str | None:
+    """The state that Airflow has stored for a task instance. One that is cleared or deleted has none."""
+    if TYPE_CHECKING or AIRFLOW_3:
+        from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
+
+        runs = RuntimeTaskInstance.get_task_states(dag_id, map_index=map_index, task_ids=[task_id], run_ids=[run_id])
+        state: str | None = next(iter(runs.get(run_id, {}).values()), None)
+        return state
+    else:
+        from airflow.models import TaskInstance
+        from airflow.utils.session import create_session
+
+        with create_session() as session:
+            query = session.query(TaskInstance.state)
+            return query.filter_by(dag_id=dag_id, task_id=task_id, run_id=run_id, map_index=map_index).scalar()

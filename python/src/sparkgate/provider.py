@@ -1,0 +1,38 @@
+"""Describes the provider to Airflow. It imports nothing of Airflow's, which loads it while starting up."""
+
+from typing import Any
+
+EXTRAS = {
+    "token_file": "Token file",
+    "ca_file": "CA file",
+    "ca_data": "CA certificates (PEM)",
+    "namespace": "Default namespace",
+    "deployment": "Name of this Airflow",
+    "retry_seconds": "Seconds to outlast an outage",
+}
+
+FIELD_BEHAVIOUR = {
+    "hidden_fields": ["login"],
+    "relabeling": {"host": "URL", "password": "Token", "schema": "Scheme, unless in the URL"},
+    "placeholders": {"host": "https://sparkgate.example.com"},
+}
+
+
+def provider_info() -> dict[str, Any]:
+    return {
+        "package-name": "sparkgate",
+        "name": "sparkgate",
+        "description": "Runs Spark jobs on Kubernetes through a sparkgate gateway.",
+        "connection-types": [
+            {
+                "connection-type": "sparkgate",
+                "hook-class-name": "sparkgate.airflow.hook.SparkGateHook",
+                "hook-name": "sparkgate",
+                "conn-fields": {
+                    name: {"label": label, "schema": {"type": ["string", "null"]}} for name, label in EXTRAS.items()
+                },
+                "ui-field-behaviour": {name.replace("_", "-"): value for name, value in FIELD_BEHAVIOUR.items()},
+            }
+        ],
+        "extra-links": ["sparkgate.airflow.link.SparkUiLink"],
+    }

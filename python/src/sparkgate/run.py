@@ -1,0 +1,114 @@
+"""What the gateway answers with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+
+class State(str, Enum):
+    """Where a run is. The last four are verdicts."""
+
+    PENDING = "PENDING"
+    QUEUED = "QUEUED"
+    STARTING = "STARTING"
+    RUNNING = "RUNNING"
+    STOPPING = "STOPPING"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    REPLACED = "REPLACED"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Transition:
+    """One change of state. `time` is in RFC 3339."""
+
+    state: State
+    reason: str | None
+    time: str
+
+
+@dataclass(frozen=True)
+class Driver:
+    pod_name: str
+    exit_code: int | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One accepted request to run an application. `document` has every field that the gateway sent."""
+
+    run_id: str
+    namespace: str
+    name: str
+    key: str
+    state: State
+    final: bool
+    reason: str | None
+    message: str | None
+    retryable: bool
+    stale: bool
+    sequence: int
+    driver: Driver | None
+    ui_url: str | None
+    history: tuple[Transition, ...] = field(repr=False)
+    document: dict[str, Any] = field(repr=False, hash=False)
+
+    @classmethod
+    def parse(cls, document: dict[str, Any]) -> Run:
+        driver = document.get("driver")
+        return cls(
+            run_id=document["runId"],
+            namespace=document["namespace"],
+            name=document["name"],
+            key=document["idempotencyKey"],
+            state=State(document["state"]),
+            final=document["final"],
+            reason=document.get("reason"),
+            message=document.get("message"),
+            retryable=document["retryable"],
+            stale=document["stale"],
+            sequence=document["sequence"],
+            driver=Driver(driver["podName"], driver.get("exitCode")) if driver else None,
+            ui_url=document.get("uiUrl"),
+            history=tuple(Transition(State(t["state"]), t.get("reason"), t["time"]) for t in document["history"]),
+            document=document,
+        )
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state is State.SUCCEEDED
+
+    @property
+    def status(self) -> str:
+        """The state with its cause, such as `FAILED (DRIVER_OOM_KILLED): the driver exceeded its memory limit`."""
+        reason = f" ({self.reason})" if self.reason else ""
+        message = f": {self.message}" if self.message else ""
+        return f"{self.state}{reason}{message}"
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answer to Submit, Replace and Cancel."""
+
+    run: Run
+    replayed: bool
+    kept: bool
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, document: dict[str, Any]) -> Result:
+        return cls(Run.parse(document["run"]), document["replayed"], document["kept"], tuple(document["warnings"]))
+
+
+@dataclass(frozen=True)
+class LogChunk:
+    """A piece of a log: whole lines, unless one is very long. Reading can resume after `cursor`."""
+
+    text: str
+    cursor: str

@@ -1,0 +1,50 @@
+"""The scenarios' DAGs. A run's conf has the job's name and manifest."""
+
+from datetime import timedelta
+
+from airflow import DAG
+
+from sparkgate.airflow import SparkGateOperator, SparkGateSensor
+
+JOB = {"name": "{{ dag_run.conf['name'] }}", "application_file": "{{ dag_run.conf['manifest'] | tojson }}"}
+RETRY = {"retries": 2, "retry_delay": timedelta(seconds=1)}
+VARIANTS = {
+    "retried": RETRY,
+    "fixed": {"random_name_suffix": False},
+    "fixed_retried": {"random_name_suffix": False, **RETRY},
+    "timed": {"execution_timeout": timedelta(seconds=15)},
+}
+
+for mode in ("blocking", "deferred"):
+    deferrable = mode == "deferred"
+    for variant, arguments in VARIANTS.items():
+        with DAG(f"{variant}_{mode}", schedule=None):
+            SparkGateOperator(task_id="job", deferrable=deferrable, **JOB, **arguments)
+
+    with DAG(f"sensor_{mode}", schedule=None):
+        SparkGateSensor(
+            task_id="job",
+            application_name=JOB["name"],
+            attach_log=True,
+            cancel_on_kill=True,
+            poke_interval=1,
+            deferrable=deferrable,
+        )
+
+with DAG("evicted", schedule=None):
+    SparkGateOperator(task_id="job", reattach_within_seconds=30, **JOB, **RETRY)
+
+with DAG("siblings", schedule=None):
+    sibling = SparkGateOperator(task_id="sibling", wait_for_completion=False, **JOB | {"name": "other-" + JOB["name"]})
+    sibling >> SparkGateOperator(task_id="job", **JOB, **RETRY)
+
+with DAG("skipping_deferred", schedule=None):
+    SparkGateOperator(task_id="job", deferrable=True, logging_interval=3, skip_on_exit_code=[3], in_cluster=True, **JOB)
+
+with DAG("names", schedule=None):
+    manifest = JOB["application_file"]
+    for task_id in ("Names_Load", "names_load", "names_" + "long_" * 20 + "a", "names_" + "long_" * 20 + "b"):
+        SparkGateOperator(task_id=task_id, application_file=manifest)
+    SparkGateOperator.partial(task_id="names_mapped", application_file=manifest, kubernetes_conn_id="unused").expand(
+        image=["spark:a", "spark:b", "spark:c"]
+    )

@@ -1,0 +1,102 @@
+import asyncio
+
+import httpx
+import pytest
+
+from rig.cluster import job
+from rig.process import until
+from sparkgate import AsyncClient, Client, Refused, State, Unavailable
+
+
+def text(chunks):
+    return "".join(chunk.text for chunk in chunks)
+
+
+def test_a_job_is_followed_to_its_verdict(client, name):
+    run = client.submit("default", name, job("1s", exit_code=7), key="first").run
+    changes = list(client.watch("default", name))
+    assert State.RUNNING in [change.state for change in changes]
+    assert (changes[-1].run_id, changes[-1].reason, changes[-1].driver.exit_code) == (run.run_id, "DRIVER_FAILED", 7)
+    assert client.get("default", name, key="first") == changes[-1]
+
+
+def test_a_submit_whose_answer_is_lost_starts_one_job(client, cluster, name):
+    answers = []
+
+    def lose_the_first(response):
+        answers.append(response.status_code)
+        if len(answers) == 1:
+            raise httpx.ReadError("lost")
+
+    client._http.event_hooks["response"] = [lose_the_first]
+    assert client.submit("default", name, job("1ms"), key="first").replayed
+    assert answers == [202, 200]
+    assert client.wait("default", name).succeeded
+    assert len(cluster.drivers(name)) == 1
+
+
+def test_a_refusal_names_its_reason_and_run(client, name):
+    holder = client.submit("default", name, job(), key="first").run
+    with pytest.raises(Refused) as refusal:
+        client.submit("default", name, job(), key="second")
+    assert (refusal.value.status, refusal.value.reason, refusal.value.run_id) == (409, "NAME_IN_USE", holder.run_id)
+    client.replace("default", name, job(), key="second", expected_run_id=holder.run_id)
+    client.cancel("default", name, key="second", message="enough")
+    assert client.wait("default", name).status == "CANCELLED (CANCEL_REQUESTED): enough"
+    client.wait("default", name, run_id=holder.run_id)
+    assert [run.state for run in client.runs("default", name)] == [State.CANCELLED, State.REPLACED]
+
+
+def test_a_watch_and_a_log_outlast_a_restart_of_the_gateway(client, gateway, cluster, name):
+    client.submit("default", name, job(), key="first")
+    watch, log = client.watch("default", name), client.logs("default", name, follow=True)
+    changes, chunks = [next(watch)], [next(log)]
+    gateway.stop()
+    gateway.start()
+    cluster.finish(until("the driver", lambda: cluster.running(name))[0])
+    changes += watch
+    assert changes[-1].succeeded
+    assert [run.sequence for run in changes] == sorted(run.sequence for run in changes)
+    assert text([*chunks, *log]) == text(client.logs("default", name))
+
+
+def test_a_log_is_read_from_a_cursor_or_its_tail(client, cluster, name):
+    client.submit("default", name, job(), key="first")
+    first = next(client.logs("default", name, follow=True))
+    cluster.finish(until("the driver", lambda: cluster.running(name))[0])
+    client.wait("default", name)
+    whole = text(client.logs("default", name))
+    assert "simulated" in first.text
+    assert first.text + text(client.logs("default", name, cursor=first.cursor)) == whole
+    assert text(client.logs("default", name, tail_lines=1)) == whole.splitlines(keepends=True)[-1]
+
+
+def test_the_async_client_makes_the_same_calls_and_outlasts_a_restart(gateway, name):
+    async def scenario():
+        async with AsyncClient(gateway.url) as client:
+            first = (await client.submit("default", name, job(), key="first")).run
+            watch, log = client.watch("default", name), client.logs("default", name, follow=True)
+            await anext(watch)
+            chunks = [await anext(log)]
+            gateway.stop()
+            restart = asyncio.create_task(asyncio.to_thread(gateway.start))
+            await client.replace("default", name, job(), key="second")
+            await restart
+            assert [run async for run in watch][-1].state is State.REPLACED
+            assert text(chunks + [chunk async for chunk in log]).count("simulated") == 1
+            await client.cancel("default", name, key="second")
+            assert (await client.wait("default", name)).state is State.CANCELLED
+            assert (await client.get("default", name, key="first")).run_id == first.run_id
+            assert [run.key async for run in client.runs("default", name)] == ["second", "first"]
+
+    asyncio.run(scenario())
+
+
+def test_a_server_is_trusted_only_with_its_ca(cluster):
+    # The API server is the one TLS server at hand. Its 403 or 401 shows that the handshake has passed.
+    url = str(cluster.api.base_url)
+    with pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
+        Client(url).get("default", "any")
+    for trust in ({"ca_file": cluster.ca_file}, {"ca_data": cluster.ca_file.read_text()}):
+        with pytest.raises(Refused, match=r"HTTP_40[13]"):
+            Client(url, **trust).get("default", "any")

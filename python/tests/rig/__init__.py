@@ -1,0 +1,1 @@
+"""What the tests run against: a sandbox, a gateway and an Airflow, all on loopback."""

@@ -1,0 +1,48 @@
+"""The example DAGs, with real Spark."""
+
+import re
+
+
+def drivers_of(cluster, task):
+    return cluster.drivers(task.xcom("pod_name").removesuffix("-driver"))
+
+
+def test_a_pyspark_jobs_result_is_in_the_task_log(airflow, cluster):
+    before = len(cluster.drivers("spark-pi"))
+    run = airflow.trigger("spark_pi")
+    for task in (run.task("blocking"), run.task("deferred")):
+        assert task.end() == "success", task.log()
+        assert len(re.findall(r"\[driver\] Pi is roughly 3\.\d", task.log())) == 1
+        assert re.search(r"PENDING \(ACCEPTED\).*STARTING.*RUNNING.*SUCCEEDED", task.log(), re.DOTALL)
+        assert [pod["status"]["phase"] for pod in drivers_of(cluster, task)] == ["Succeeded"]
+        assert task.xcom("pod_namespace") == "default"
+    assert "is SUCCEEDED" in run.task("deferred").log(source=".trigger")
+    assert len(cluster.drivers("spark-pi")) == before + 2
+
+
+def test_a_failing_job_fails_the_task_with_the_cause(airflow, cluster):
+    before = len(cluster.drivers("spark-pi"))
+    run = airflow.trigger("spark_pi", partitions="many")
+    for task in (run.task("blocking"), run.task("deferred")):
+        assert task.end() == "failed"
+        assert re.search(r"ended FAILED \(DRIVER_FAILED\): .*\b1\b", task.log())
+        assert "[driver] ValueError: invalid literal for int()" in task.log()
+        assert [pod["status"]["phase"] for pod in drivers_of(cluster, task)] == ["Failed"]
+    assert len(cluster.drivers("spark-pi")) == before + 2
+
+
+def test_a_sensor_waits_for_the_job_that_another_task_submitted(airflow, cluster):
+    before = len(cluster.drivers("spark-pi"))
+    run = airflow.trigger("submit_then_wait")
+    assert run.end() == "success", run.task("wait").log()
+    assert "Pi is roughly" not in run.task("submit").log()
+    assert "[driver] Pi is roughly 3." in run.task("wait").log()
+    assert len(cluster.drivers("spark-pi")) == before + 1
+
+
+def test_airflow_knows_the_connection_type(airflow):
+    assert "sparkgate.airflow.hook.SparkGateHook" in airflow.cli("providers", "hooks", "--output", "json")
+
+
+def test_airflow_listens_on_loopback_only(airflow):
+    assert set().union(*(process.listens_on() for process in airflow.processes.values())) == {"127.0.0.1"}

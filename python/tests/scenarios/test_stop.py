@@ -1,0 +1,59 @@
+"""What stops a job, and what must not."""
+
+from rig.cluster import is_running, job
+from rig.process import until
+
+
+def assert_cancelled(client, cluster, name, why):
+    until("the verdict", lambda: client.get("default", name).final, seconds=60)
+    run = client.get("default", name)
+    assert (run.state, run.message) == ("CANCELLED", why)
+    until("the driver to stop", lambda: not any(map(is_running, cluster.drivers(name))))
+    assert len(cluster.drivers(name)) == 1
+
+
+def test_marking_a_task_failed_cancels_its_job_though_retries_are_left(start, cluster, client, name, mode):
+    start(f"fixed_retried_{mode}").mark_failed()
+    assert_cancelled(client, cluster, name, "its Airflow task was stopped")
+
+
+def test_marking_a_sensor_failed_cancels_the_job_if_asked(start, cluster, client, name, mode):
+    client.submit("default", name, job(), key="first")
+    start(f"sensor_{mode}").mark_failed()
+    assert_cancelled(client, cluster, name, "its Airflow task was stopped")
+
+
+def test_a_sensor_fails_with_its_own_run_and_ignores_the_successor(start, client, name, mode):
+    client.submit("default", name, job(), key="first")
+    task = start(f"sensor_{mode}")
+    client.replace("default", name, job("1ms"), key="second")
+    assert task.end() == "failed"
+    assert "ended REPLACED" in task.log()
+
+
+def test_an_execution_timeout_cancels_the_job(start, driver, cluster, client, mode):
+    task = start(f"timed_{mode}")
+    (pod,) = cluster.drivers(task.xcom("pod_name"))
+    assert task.end() == "failed"
+    application = pod["metadata"]["name"].removesuffix("-driver")
+    until("the cancel", lambda: client.get("default", application).state == "CANCELLED", seconds=60)
+
+
+def test_restarting_the_triggerer_leaves_the_job_alone(airflow, start, driver, cluster, name):
+    task = start("fixed_deferred")
+    airflow.processes["triggerer"].stop()
+    airflow.start("triggerer", "--skip-serve-logs")
+    until("the new triggerer to take over", lambda: task.log(source=".trigger").count("is RUNNING") == 2)
+    cluster.finish(driver(1))
+    assert task.end() == "success"
+    assert len(cluster.drivers(name)) == 1
+
+
+def test_restarting_the_gateway_leaves_the_job_alone(gateway, start, driver, cluster, name, mode):
+    task = start(f"fixed_{mode}")
+    gateway.stop()
+    gateway.start()
+    cluster.finish(driver(1))
+    assert task.end() == "success"
+    assert task.log().count("simulated") == 1
+    assert len(cluster.drivers(name)) == 1

@@ -1,0 +1,34 @@
+"""Names, links and skips."""
+
+import re
+
+from rig.cluster import job
+from rig.process import until
+
+
+def test_mapped_tasks_and_awkward_task_ids_get_distinct_valid_names(airflow, cluster):
+    assert airflow.trigger("names", manifest=job("1ms")).end() == "success"
+    names = [pod["metadata"]["name"] for pod in cluster.drivers("names-")]
+    assert len(names) == len(set(names)) == 7
+    assert all(re.fullmatch("[a-z][a-z0-9-]{0,55}-driver", name) for name in names)
+    mapped = [cluster.application(name.removesuffix("-driver")) for name in names if "mapped" in name]
+    assert sorted(application["spec"]["image"] for application in mapped) == ["spark:a", "spark:b", "spark:c"]
+
+
+def test_the_spark_ui_is_linked_while_the_job_runs(start, driver, cluster, name, mode):
+    task = start(f"fixed_{mode}")
+    cluster.announce_ui(name, "spark.example.com/ui")
+    until("the task to learn of the UI", lambda: task.has_xcom("spark_ui_url", "spark.example.com"))
+    assert task.links()["Spark UI"] == "http://spark.example.com/ui"
+    cluster.finish(driver(1))
+    assert task.end() == "success"
+
+
+def test_a_deferred_task_copies_output_as_it_goes_and_skips_on_an_exit_code(start, driver, cluster, name):
+    task = start("skipping_deferred")
+    task.until_logged("simulated")
+    cluster.finish(driver(1), exit_code=3)
+    assert task.end() == "skipped"
+    assert task.log().count("simulated") == 1
+    assert "are ignored: in_cluster" in task.log()
+    assert len(cluster.drivers(name)) == 1
