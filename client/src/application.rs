@@ -5,7 +5,8 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
 use sparkgate_proto::{
-    CancelParams, GetParams, ListRunsParams, ReplaceParams, Run, RunPage, RunResult, SubmitParams, WatchParams,
+    CancelParams, GetParams, ListRunsParams, LogChunk, LogsParams, ReplaceParams, Run, RunPage, RunResult,
+    SubmitParams, WatchParams,
 };
 
 use crate::{Client, Error};
@@ -102,6 +103,32 @@ impl Application {
                     }
                 }
                 attempts.failed("the stream ended before the verdict".into()).await?;
+            }
+        }
+    }
+
+    /// The log of a driver or an executor. A broken stream is resumed on the same run, with no gap and no repeat.
+    pub fn logs(&self, params: &LogsParams) -> impl Stream<Item = Result<LogChunk, Error>> + use<> {
+        let (this, mut params) = (self.clone(), params.clone());
+        async_stream::try_stream! {
+            if params.run_id.is_none() {
+                params.run_id = Some(this.get(None, &GetParams::default()).await?.run_id);
+            }
+            let mut attempts = this.client.attempts();
+            loop {
+                let response = attempts.send(|| this.request(Method::GET, &["logs"], &params).header("accept", "text/event-stream")).await?;
+                let mut events = response.bytes_stream().eventsource();
+                while let Some(Ok(event)) = events.next().await {
+                    if event.event == "end" {
+                        return;
+                    } else if let ("error", Ok(problem)) = (&*event.event, serde_json::from_str(&event.data)) {
+                        attempts.answered(problem).await?;
+                    } else if let Ok(chunk) = serde_json::from_str::<LogChunk>(&event.data) {
+                        (attempts, params.cursor) = (this.client.attempts(), Some(chunk.cursor.clone()));
+                        yield chunk;
+                    }
+                }
+                attempts.failed("the log broke off".into()).await?;
             }
         }
     }

@@ -68,12 +68,17 @@ pub struct Request {
 #[serde(rename_all = "camelCase")]
 pub struct SeenDriver {
     pub uid: String,
+    /// The run's attempt that it belongs to.
+    pub attempt: i32,
     /// The operator's id for the submission that made the pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub submission: Option<String>,
     /// How it ended, or how it is bound to: a driver that is told to stop cannot succeed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Verdict>,
+    /// The end of its log, with timestamps, if it failed. Only Logs serves this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_lines: Option<String>,
 }
 
 /// A final state and its cause.

@@ -4,11 +4,13 @@
 //! [`v1`] is the gRPC service, and converts to and from them.
 
 mod convert;
+mod logs;
 mod problem;
 mod request;
 mod run;
 mod schedule;
 
+pub use logs::{LogChunk, LogsParams};
 pub use problem::{ErrorReason, Problem};
 pub use request::*;
 pub use run::*;

@@ -17,7 +17,7 @@ use sparkgate_sandbox::{
 use sparkgate_server::{CommandLine, Server};
 use tokio::task::JoinSet;
 
-/// A local Kubernetes control plane with a sparkgate server in front of it. Its jobs are simulated.
+/// A local Kubernetes control plane with a sparkgate server in front of it. Jobs are simulated, except with --spark.
 #[derive(Parser)]
 #[command(name = "sparkgate-sandbox", version)]
 struct Args {
@@ -34,6 +34,9 @@ struct Args {
     /// The Spark whose spark-submit the real operator runs.
     #[arg(long, env = "SPARK_HOME", value_name = "FOLDER")]
     spark_home: Option<PathBuf>,
+    /// Run each driver as a real local Spark. Installs pyspark unless SPARK_HOME is set.
+    #[arg(long, conflicts_with = "operator")]
+    spark: bool,
     /// Put the fault-injecting proxy between the gateway and the API server.
     #[arg(long)]
     faults: bool,
@@ -76,12 +79,13 @@ async fn serve(args: Args) -> Result<()> {
     let real =
         args.operator.zip(args.spark_home).map(|(binary, home)| RealOperator::new(&binary, &home)).transpose()?;
     let version = real.as_ref().map_or(args.kubeflow, |real| real.version);
+    let spark = if args.spark { Some(tools::spark().await?) } else { None };
     let kubectl = tools::find("kubectl").await.unwrap_or_else(|_| "kubectl".into());
     println!("Starting etcd, kube-apiserver and kube-controller-manager on loopback.");
     let plane = ControlPlane::start(&[crds::gateway()?, crds::kubeflow(version)?, crds::apache()?].concat()).await?;
     let scope = Scope { client: plane.access.client().await?, namespace: None };
     let mut stand_ins = JoinSet::new();
-    stand_ins.spawn(stand_in::node(scope.clone()));
+    stand_ins.spawn(stand_in::node(scope.clone(), spark).await?);
     stand_ins.spawn(stand_in::apache(scope.clone()));
     let _operator = match &real {
         Some(real) => Some(real.start(&plane.access, None, plane.scratch.path()).await?),
@@ -95,7 +99,12 @@ async fn serve(args: Args) -> Result<()> {
     } else {
         "The node and the Spark operators are stand-ins"
     };
-    println!("{stood_in}: jobs are simulated, and no Spark code runs.");
+    let jobs = if args.spark {
+        "each driver runs as a local Spark, with your rights"
+    } else {
+        "jobs are simulated, and no Spark code runs"
+    };
+    println!("{stood_in}: {jobs}.");
 
     if args.mode == Mode::Cluster {
         println!("Its kubeconfig is {}", plane.access.kubeconfig.display());
@@ -109,6 +118,7 @@ async fn serve(args: Args) -> Result<()> {
     let mut flags = CommandLine::try_parse_from(["sparkgate-server"])?.flags;
     flags.kubeconfig = Some(proxy.as_ref().map_or(&plane.access, |proxy| &proxy.access).kubeconfig.clone());
     (flags.listen, flags.namespaces, flags.lease_namespace) = (args.listen, Vec::new(), None);
+    flags.log_archive = Some(plane.scratch.join("logs").display().to_string());
     let server = Server::bind(flags).await?;
     let url = format!("http://{}", server.address()?);
     let guide = async {
@@ -121,6 +131,7 @@ async fn serve(args: Args) -> Result<()> {
         println!("\nThe gateway is at {url}, with its API at {url}/docs. Try:\n");
         println!("  curl -H 'Idempotency-Key: try-1' --data-binary @{} {application}/replace", example.display());
         println!("  curl {application}/watch");
+        println!("  curl '{application}/logs?follow=true'");
         println!("  {} --kubeconfig {} get sparkslots", kubectl.display(), plane.access.kubeconfig.display());
         if let Some(proxy) = &proxy {
             let rules = r#"[{"fault": {"status": 503}, "resources": ["pods"]}]"#;

@@ -46,6 +46,10 @@ impl Process {
         Ok(Self { _leash: child.stdin.take(), child, log: log.into() })
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) -> Result<()> {
         Ok(kill_process(Pid::from_child(&self.child), signal)?)
     }

@@ -37,13 +37,15 @@ pub enum Fault {
     LoseReply,
     /// Drop the connection.
     Cut,
+    /// Drop the connection after this many bytes of the reply.
+    CutAfter(usize),
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub fault: Fault,
-    /// Plural names, such as `pods`. Empty for all.
+    /// Plural names, such as `pods`, or `pods/log`. Empty for all.
     #[serde(default)]
     pub resources: Vec<String>,
     /// Any of get, list, watch, create, update, patch, delete and dryrun. Empty for all.
@@ -84,7 +86,9 @@ impl Call {
         let segments: Vec<&str> = uri.path().trim_matches('/').split('/').collect();
         let (resource, named) = match segments.as_slice() {
             ["api", _, rest @ ..] | ["apis", _, _, rest @ ..] => match rest {
-                ["namespaces", _, resource, name @ ..] | [resource, name @ ..] => (*resource, !name.is_empty()),
+                ["namespaces", _, resource, name @ ..] | [resource, name @ ..] => {
+                    (if name.get(1) == Some(&"log") { "pods/log" } else { *resource }, !name.is_empty())
+                }
                 [] => ("", false),
             },
             _ => ("", false),
@@ -175,12 +179,13 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         Some(Fault::TypeNotFound) => return (StatusCode::NOT_FOUND, "404 page not found\n").into_response(),
         Some(Fault::Silence) => return std::future::pending().await,
         Some(Fault::Cut) => return broken(),
-        Some(Fault::LoseReply) | None => {}
+        Some(Fault::LoseReply | Fault::CutAfter(_)) | None => {}
     }
     let Ok(body) = axum::body::to_bytes(body, 4 << 20).await else { return refusal(413) };
     let url = format!("{}{}", shared.upstream, parts.uri.path_and_query().map_or("/", |path| path.as_str()));
     let sent = shared.http.request(parts.method, url).headers(relayed(&parts.headers)).body(body).send().await;
-    let (Ok(reply), None) = (sent, fault) else { return broken() };
+    let (Ok(reply), false) = (sent, fault == Some(Fault::LoseReply)) else { return broken() };
+    let mut allowed = if let Some(Fault::CutAfter(bytes)) = fault { bytes } else { usize::MAX };
     let (status, headers, mut chunks) = (reply.status(), relayed(reply.headers()), reply.bytes_stream());
     let mut rules = shared.rules.subscribe();
     let body = async_stream::stream! {
@@ -191,7 +196,14 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
                 biased;
                 silent = hit => silent,
                 chunk = chunks.next() => match chunk {
+                    Some(Ok(chunk)) if chunk.len() > allowed => {
+                        yield Ok(chunk.slice(..allowed));
+                        // Lets the server send those bytes before it sees the error.
+                        tokio::task::yield_now().await;
+                        false
+                    }
                     Some(chunk) => {
+                        allowed -= chunk.as_ref().map_or(0, |chunk| chunk.len());
                         yield chunk.map_err(std::io::Error::other);
                         continue;
                     }

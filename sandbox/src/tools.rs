@@ -44,7 +44,14 @@ const PACKAGES: &[Package] = &[
         sha256: "b530fbffe1789d187be1679353475913514f7e206c96a416d39dfb578af34346",
         programs: &["grpcurl"],
     },
+    Package {
+        file: "seaweedfs-4.18-hfc2019e_0.conda",
+        sha256: "9267bfd6eaa3b3c0fd8278f28cca98b8f63c8593b1ab02b309aad26043445288",
+        programs: &["weed"],
+    },
 ];
+
+const PYSPARK: &str = "4.0.1";
 
 fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -59,10 +66,8 @@ pub async fn find(program: &str) -> Result<PathBuf> {
     }
     let package = PACKAGES.iter().find(|package| package.programs.contains(&program));
     let package = package.with_context(|| format!("no pinned package has {program}"))?;
-    let base =
-        variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache"))).unwrap_or_else(env::temp_dir);
-    let (cache, name) = (base.join("sparkgate"), package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
-    let folder = cache.join(name);
+    let cache = cache();
+    let folder = cache.join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
     if !folder.exists() {
         let advice =
             format!("cannot install {program}; to use programs of your own, set {BIN_VARIABLE} to their folder");
@@ -71,11 +76,61 @@ pub async fn find(program: &str) -> Result<PathBuf> {
     Ok(folder.join(program))
 }
 
+fn cache() -> PathBuf {
+    let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    base.unwrap_or_else(env::temp_dir).join("sparkgate")
+}
+
+/// Keeps other installers of this folder out until the result is dropped.
+async fn lock(cache: &Path, name: &str) -> Result<File> {
+    fs::create_dir_all(cache).with_context(|| format!("cannot create {}", cache.display()))?;
+    let lock = File::create(cache.join(format!("{name}.lock")))?;
+    Ok(tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??)
+}
+
+/// The Spark at `SPARK_HOME`, or else the one in the pyspark package, which is installed first if need be.
+pub async fn spark() -> Result<PathBuf> {
+    let run = async |command: &mut tokio::process::Command, advice: &'static str| {
+        let status = command.stdout(std::io::stderr()).kill_on_drop(true).status().await.context(advice)?;
+        status.success().then_some(()).context(advice)
+    };
+    let java = variable("JAVA_HOME").map_or("java".into(), |home| home.join("bin/java"));
+    run(
+        tokio::process::Command::new(java).arg("-version").stderr(std::process::Stdio::null()),
+        "Spark needs Java 17 or 21",
+    )
+    .await?;
+    if let Some(home) = variable("SPARK_HOME") {
+        ensure!(
+            home.join("bin/spark-submit").is_file(),
+            "SPARK_HOME is set, but {} has no bin/spark-submit",
+            home.display()
+        );
+        return Ok(std::path::absolute(home)?);
+    }
+    let (cache, name) = (cache(), format!("pyspark-{PYSPARK}"));
+    let (folder, _lock) = (cache.join(&name), lock(&cache, &name).await?);
+    if !folder.exists() {
+        eprintln!("Installing {name} (about 420 MiB)");
+        let staging = tempfile::tempdir_in(&cache)?;
+        let (venv, target) = (staging.path().join("venv"), staging.path().join("target"));
+        let advice = "cannot install pyspark with python3; install a Spark yourself, and set SPARK_HOME";
+        run(tokio::process::Command::new("python3").args(["-m", "venv"]).arg(&venv), advice).await?;
+        let mut pip = tokio::process::Command::new(venv.join("bin/pip"));
+        run(
+            pip.args(["install", "--disable-pip-version-check", &format!("pyspark=={PYSPARK}"), "--target"])
+                .arg(&target),
+            advice,
+        )
+        .await?;
+        fs::rename(target, &folder)?;
+    }
+    Ok(folder.join("pyspark"))
+}
+
 async fn install(package: &'static Package, cache: &Path, folder: &Path) -> Result<()> {
     ensure!(cfg!(all(target_os = "linux", target_arch = "x86_64")), "the pinned builds are for Linux on x86-64");
-    fs::create_dir_all(cache).with_context(|| format!("cannot create {}", cache.display()))?;
-    let lock = File::create(cache.join(format!("{}.lock", package.file)))?;
-    let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+    let _lock = lock(cache, package.file).await?;
     if folder.exists() {
         return Ok(());
     }

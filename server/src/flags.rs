@@ -58,6 +58,10 @@ pub struct Flags {
     #[arg(long, env = "SPARKGATE_RETENTION", default_value = "72h", value_parser = duration(600, 10 * YEAR))]
     pub retention: Duration,
 
+    /// Keep drivers' logs here: a folder, or an s3://, gs:// or az:// URL.
+    #[arg(long, env = "SPARKGATE_LOG_ARCHIVE", value_name = "URL")]
+    pub log_archive: Option<String>,
+
     /// Past this many finished runs, the oldest go early. This protects etcd.
     #[arg(long, env = "SPARKGATE_MAX_RETAINED_RUNS", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_retained_runs: u32,

@@ -147,6 +147,16 @@ impl Gateway for Grpc {
         })?)
     }
 
+    type LogsStream = BoxStream<'static, Result<v1::LogChunk, Status>>;
+
+    async fn logs(&self, request: Request<v1::LogsRequest>) -> Reply<Self::LogsStream> {
+        let r = request.into_inner();
+        let (run_id, executor, cursor) = (given(r.run_id), given(r.executor), given(r.cursor));
+        let params = api::LogsParams { run_id, executor, follow: r.follow, tail_lines: r.tail_lines, cursor };
+        let message = |api::LogChunk { cursor, text }| v1::LogChunk { cursor, text };
+        reply(self.0.logs(&r.namespace, &r.name, params).await?.map(move |chunk| Ok(message(chunk?.into()))).boxed())
+    }
+
     async fn apply_schedule(&self, request: Request<v1::ApplyScheduleRequest>) -> Reply<v1::ScheduleResult> {
         let r = request.into_inner();
         let rollout = match known("rollout", r.rollout)? {

@@ -10,6 +10,7 @@ mod flags;
 mod grpc;
 mod intake;
 mod lock;
+mod logs;
 mod name;
 mod observed;
 mod reconciler;

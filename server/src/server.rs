@@ -15,6 +15,7 @@ use crate::{
     flags::Flags,
     grpc,
     lock::Locks,
+    logs::{Archive, Keeper},
     reconciler::{Reconciler, Settings},
     rest,
     service::Service,
@@ -29,6 +30,7 @@ pub struct Server {
     listener: TcpListener,
     connection: Connection,
     lease_namespace: String,
+    archive: Option<Arc<Archive>>,
     names: tokio::sync::mpsc::UnboundedReceiver<crate::name::Name>,
 }
 
@@ -43,6 +45,8 @@ impl Server {
         // This fails only if a provider is installed already.
         #[allow(deprecated, reason = "the post-quantum provider is a far heavier build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
+        let location = flags.log_archive.as_deref().filter(|location| !location.is_empty());
+        let archive = location.map(Archive::open).transpose().context("cannot use --log-archive")?.map(Arc::new);
         let config = connect::config(flags.kubeconfig.as_deref()).await?;
         let server = config.cluster_url.to_string();
         let lease_namespace = flags.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
@@ -59,7 +63,7 @@ impl Server {
         let listener = TcpListener::bind(flags.listen).await;
         let listener = listener
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", flags.listen))?;
-        Ok(Self { flags, listener, connection, lease_namespace, names })
+        Ok(Self { flags, listener, connection, lease_namespace, archive, names })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -69,7 +73,7 @@ impl Server {
     /// Serves until `stop` completes. Calls in flight then finish, and the Lease is handed over.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         tracing::info!("listening on http://{}", self.address()?);
-        let Self { flags, listener, connection, lease_namespace, names } = self;
+        let Self { flags, listener, connection, lease_namespace, archive, names } = self;
         let (mut watches, mut leading) = (JoinSet::new(), JoinSet::new());
         let (cluster, locks) = (Cluster::start(connection, &mut watches), Arc::new(Locks::default()));
         let lease = Lease::new(cluster.clone(), &lease_namespace, flags.lease_duration);
@@ -78,8 +82,10 @@ impl Server {
             retention: flags.retention.try_into()?,
             max_retained_runs: flags.max_retained_runs as usize,
         };
+        let logs = Arc::new(Keeper::new(cluster.clone(), archive.clone()));
         leading.spawn(lease.clone().run());
-        leading.spawn(Reconciler::new(cluster.clone(), lease.clone(), locks.clone(), settings).run(names));
+        leading
+            .spawn(Reconciler::new(cluster.clone(), lease.clone(), locks.clone(), logs.clone(), settings).run(names));
 
         let (reporter, health) = tonic_health::server::health_reporter();
         let ready = watch::Sender::new(false);
@@ -88,6 +94,7 @@ impl Server {
             cluster: cluster.clone(),
             lease: lease.clone(),
             locks,
+            archive,
             start_timeout: flags.start_timeout,
             retention: flags.retention.try_into()?,
             stopping: stopping.clone(),
@@ -111,7 +118,7 @@ impl Server {
         if let Err(error) = lease.release().await {
             tracing::warn!("cannot hand over the Lease, so it will lapse: {error}");
         }
-        if tokio::time::timeout(DRAIN, &mut serving).await.is_err() {
+        if tokio::join!(tokio::time::timeout(DRAIN, &mut serving), logs.flush(DRAIN)).0.is_err() {
             serving.abort();
         }
         outcome

@@ -10,6 +10,7 @@ use crate::{eventually, program};
 pub struct Gateway {
     pub url: String,
     flags: Vec<String>,
+    env: Vec<(&'static str, String)>,
     process: Option<Process>,
     scratch: Scratch,
 }
@@ -17,26 +18,30 @@ pub struct Gateway {
 impl Gateway {
     /// Starts a server, and waits until it is ready.
     pub async fn start(kubeconfig: &Path, flags: &str) -> Self {
-        let mut gateway = Self::spawn(kubeconfig, flags);
+        Self::start_with(kubeconfig, flags, Vec::new()).await
+    }
+
+    pub async fn start_with(kubeconfig: &Path, flags: &str, env: Vec<(&'static str, String)>) -> Self {
+        let mut gateway = Self::spawn(kubeconfig, flags, env);
         gateway.ready().await;
         gateway
     }
 
     /// Starts a server that is expected to give up, and returns what it says.
     pub async fn refusal(kubeconfig: &Path, flags: &str) -> String {
-        let mut gateway = Self::spawn(kubeconfig, flags);
+        let mut gateway = Self::spawn(kubeconfig, flags, Vec::new());
         assert!(!gateway.exit().await.success());
         gateway.log()
     }
 
-    fn spawn(kubeconfig: &Path, flags: &str) -> Self {
+    fn spawn(kubeconfig: &Path, flags: &str, env: Vec<(&'static str, String)>) -> Self {
         let address = format!("127.0.0.1:{}", free_port().unwrap());
         let listen = if flags.contains("--listen") { String::new() } else { format!("--listen {address}") };
         let mut flags: Vec<String> =
             flags.split_whitespace().chain(listen.split_whitespace()).map(Into::into).collect();
         flags.push(format!("--kubeconfig={}", kubeconfig.display()));
         let mut gateway =
-            Self { url: format!("http://{address}"), flags, process: None, scratch: Scratch::new().unwrap() };
+            Self { url: format!("http://{address}"), flags, env, process: None, scratch: Scratch::new().unwrap() };
         gateway.launch();
         gateway
     }
@@ -44,7 +49,9 @@ impl Gateway {
     fn launch(&mut self) {
         let mut command = Process::command(program("server-under-test"));
         // A kubeconfig of a real cluster may run a credential helper that needs these.
-        command.envs(std::env::vars().filter(|(name, _)| name == "HOME" || name.starts_with("AWS_")));
+        let is_external = std::env::var_os("SPARKGATE_TEST_KUBECONFIG").is_some();
+        command.envs(std::env::vars().filter(|(name, _)| is_external && (name == "HOME" || name.starts_with("AWS_"))));
+        command.envs(self.env.clone());
         self.process = Some(Process::start(command.args(&self.flags), &self.scratch.join("gateway.log")).unwrap());
     }
 
@@ -78,6 +85,12 @@ impl Gateway {
     pub async fn resume(&mut self) {
         self.launch();
         self.ready().await;
+    }
+
+    /// The most memory that it has had resident, in MiB.
+    pub fn peak_memory(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id())).unwrap();
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() / 1024
     }
 
     pub fn log(&self) -> String {

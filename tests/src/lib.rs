@@ -15,7 +15,7 @@ pub use job::Job;
 pub use objects::Objects;
 pub use play::{Play, exited, running, waiting};
 pub use witness::Witness;
-pub use world::{Operator, Setup, World};
+pub use world::{Operator, Setup, World, http};
 
 /// Far above anything that a test waits for. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(120);

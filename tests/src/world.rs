@@ -37,6 +37,8 @@ pub struct Setup {
     flags: String,
     proxied: bool,
     everything: bool,
+    spark: Option<PathBuf>,
+    env: Vec<(&'static str, String)>,
     real_operator: bool,
     real_cluster: bool,
     cluster: Option<Access>,
@@ -50,6 +52,16 @@ impl Setup {
     /// Uses the cluster that also has Apache's and Kueue's CRDs.
     pub fn with_everything(self) -> Self {
         Self { everything: true, ..self }
+    }
+
+    /// The node runs drivers in this Spark.
+    pub fn spark(self, home: PathBuf) -> Self {
+        Self { spark: Some(home), ..self }
+    }
+
+    /// Environment variables for the gateway.
+    pub fn env(self, env: Vec<(&'static str, String)>) -> Self {
+        Self { env, ..self }
     }
 
     /// More flags for the gateway.
@@ -98,7 +110,7 @@ impl Setup {
         let (mut stand_ins, mut operator) = (JoinSet::new(), None);
         let scope = Scope { client: kube.clone(), namespace: Some(namespace.clone()) };
         if external.is_none() {
-            stand_ins.spawn(stand_in::node(scope.clone()));
+            stand_ins.spawn(stand_in::node(scope.clone(), self.spark).await.unwrap());
             if self.operator == Operator::Apache {
                 stand_ins.spawn(stand_in::apache(scope.clone()));
             }
@@ -113,7 +125,9 @@ impl Setup {
         let proxy =
             if self.proxied { Some(Proxy::start(&access, &scratch.join("kubeconfig")).await.unwrap()) } else { None };
         let flags = format!("--namespace {namespace} --lease-namespace {namespace} {}", self.flags);
-        let gateway = Gateway::start(&proxy.as_ref().map_or(&access, |proxy| &proxy.access).kubeconfig, &flags).await;
+        let gateway =
+            Gateway::start_with(&proxy.as_ref().map_or(&access, |proxy| &proxy.access).kubeconfig, &flags, self.env)
+                .await;
         World {
             client: Client::new(&gateway.url).unwrap().with_patience(PATIENCE),
             witness: Witness::start(Api::namespaced(kube.clone(), &namespace)).await,
@@ -148,7 +162,7 @@ async fn new_namespace(kube: &kube::Client) -> String {
     Api::<Namespace>::all(kube.clone()).create(&Default::default(), &namespace).await.unwrap().metadata.name.unwrap()
 }
 
-pub(crate) fn http() -> reqwest::Client {
+pub fn http() -> reqwest::Client {
     sparkgate::install_crypto();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
 }

@@ -81,6 +81,20 @@ pub enum Command {
     },
     /// Follow one run, and exit with its verdict.
     Watch(Which),
+    /// Print the log of a run's driver.
+    Logs {
+        #[command(flatten)]
+        which: Which,
+        /// Wait for the driver, and go on until the run ends.
+        #[arg(short, long)]
+        follow: bool,
+        /// Begin this many lines before the end.
+        #[arg(long, value_name = "LINES")]
+        tail: Option<u32>,
+        /// The log of this executor instead, such as 1.
+        #[arg(long, value_name = "ID")]
+        executor: Option<String>,
+    },
     /// Apply, show, list or delete schedules.
     #[command(subcommand)]
     Schedule(super::schedule::Command),

@@ -5,12 +5,17 @@ mod manifest;
 mod output;
 mod schedule;
 
-use std::{io::ErrorKind, pin::pin, process::ExitCode};
+use std::{
+    io::{ErrorKind, Write},
+    pin::pin,
+    process::ExitCode,
+};
 
 use clap::Parser;
 use futures::TryStreamExt;
 use sparkgate_proto::{
-    CancelParams, GetParams, ListParams, ListRunsParams, ReplaceParams, Run, RunPage, RunResult, State, SubmitParams,
+    CancelParams, GetParams, ListParams, ListRunsParams, LogsParams, ReplaceParams, Run, RunPage, RunResult, State,
+    SubmitParams,
 };
 
 pub use output::status_line;
@@ -86,6 +91,14 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
                 ..CancelParams::default()
             };
             session.report(&session.application(&which.name).cancel(&params).await?)?;
+        }
+        Command::Logs { which, follow, tail, executor } => {
+            let run_id = Some(session.get(&which).await?.run_id);
+            let params = LogsParams { run_id, executor, follow, tail_lines: tail.map(Into::into), cursor: None };
+            let mut chunks = pin!(session.application(&which.name).logs(&params));
+            while let Some(chunk) = chunks.try_next().await? {
+                std::io::stdout().write_all(chunk.text.as_bytes())?;
+            }
         }
         Command::Schedule(command) => session.schedule(command).await?,
         Command::Get(which) => session.format.print(&session.get(&which).await?, output::description)?,

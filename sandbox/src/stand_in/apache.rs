@@ -11,7 +11,9 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{APACHE_APPLICATION, APACHE_CLUSTER, POD, STATEFUL_SET, Scope, Type, job::Job, pods, try_again};
+use super::{
+    APACHE_APPLICATION, APACHE_CLUSTER, POD, STATEFUL_SET, Scope, Type, container::Program, job::Job, pods, try_again,
+};
 
 const APPLICATION_LABEL: &str = "spark.operator/spark-app-name";
 const CLUSTER_LABEL: &str = "spark.operator/spark-cluster-name";
@@ -190,6 +192,25 @@ impl Resource {
         let count = conf.get("spark.executor.instances").and_then(|count| count.parse::<u8>().ok()).unwrap_or(0);
         annotations
             .insert(pods::executors_annotation(), json!({"count": count, "labels": labels("executor")}).to_string());
+        let spec = &self.object["spec"];
+        let files = |field: &str| {
+            spec[field].as_str().into_iter().flat_map(|files| files.split(',')).map(String::from).collect::<Vec<_>>()
+        };
+        let (mut py_files, mut jars) = (files("pyFiles"), files("jars"));
+        let main_class = spec["mainClass"].as_str().filter(|_| py_files.is_empty()).map(Into::into);
+        let main = if py_files.is_empty() { &mut jars } else { &mut py_files };
+        let file = main.drain(..main.len().min(1)).collect();
+        let env = with_prefix("spark.kubernetes.driverEnv.".into()).collect();
+        let program = Program {
+            file,
+            main_class,
+            py_files,
+            jars,
+            arguments: pods::texts(&spec["driverArgs"]),
+            conf: json!(conf),
+            env,
+        };
+        pods::add_program(&mut annotations, &program);
         let owners = [pods::owner(&self.object, true)];
         let metadata = json!({"name": self.driver_name(), "labels": labels("driver"), "annotations": annotations, "ownerReferences": owners});
         let created = self.create(POD, pods::pod(metadata, &[pods::DRIVER_CONTAINER])).await?;

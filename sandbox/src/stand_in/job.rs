@@ -12,6 +12,12 @@ pub struct Job {
     pub driver_late: Option<Duration>,
     /// `runs-for`
     pub runs_for: Duration,
+    /// It has `runs-for`, so it is simulated also by a node that has a real Spark.
+    pub stays_simulated: bool,
+    /// `log-lines`: how many numbered lines it prints as it starts.
+    pub log_lines: usize,
+    /// `log-width`: how many bytes of padding each of those has.
+    pub log_width: usize,
     /// `stop-takes`: how long a deleted pod lingers.
     pub stop_takes: Duration,
     /// `exit-codes`: one for each execution; the last repeats.
@@ -35,6 +41,9 @@ impl Job {
             submit_takes: duration("submit-takes").unwrap_or(Duration::from_millis(300)),
             driver_late: duration("driver-late"),
             runs_for: duration("runs-for").unwrap_or(Duration::from_secs(5)),
+            stays_simulated: text("runs-for").is_some(),
+            log_lines: text("log-lines").and_then(|text| text.parse().ok()).unwrap_or(2),
+            log_width: text("log-width").and_then(|text| text.parse().ok()).unwrap_or(0),
             stop_takes: duration("stop-takes").unwrap_or(Duration::from_secs(2)),
             exit_codes: codes("exit-codes").unwrap_or_else(|| vec![0]),
             stop_exit_code: codes("stop-exit-code").map_or(143, |codes| codes[0]),

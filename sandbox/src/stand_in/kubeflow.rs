@@ -16,7 +16,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{KUBEFLOW_APPLICATION, POD, SERVICE, Scope, job::Job, now, pods, try_again};
+use super::{KUBEFLOW_APPLICATION, POD, SERVICE, Scope, container::Program, job::Job, now, pods, try_again};
 
 const NAME_LABEL: &str = "sparkoperator.k8s.io/app-name";
 
@@ -308,6 +308,18 @@ impl Application {
         let executors =
             json!({"count": spec["executor"]["instances"].as_u64().unwrap_or(0).min(20), "labels": labels("executor")});
         annotations.insert(pods::executors_annotation(), executors.to_string());
+        let variables = spec["driver"]["env"].as_array().into_iter().flatten();
+        let env = variables.filter_map(|variable| Some((variable["name"].as_str()?, variable["value"].as_str()?)));
+        let program = Program {
+            file: spec["mainApplicationFile"].as_str().unwrap_or_default().into(),
+            main_class: spec["mainClass"].as_str().map(Into::into),
+            py_files: pods::texts(&spec["deps"]["pyFiles"]),
+            jars: pods::texts(&spec["deps"]["jars"]),
+            arguments: pods::texts(&spec["arguments"]),
+            conf: spec["sparkConf"].clone(),
+            env: env.collect(),
+        };
+        pods::add_program(&mut annotations, &program);
         let owners = Vec::from_iter((self.version == Kubeflow::V2).then(|| pods::owner(&self.object, true)));
         let sidecars =
             spec["driver"]["sidecars"].as_array().into_iter().flatten().filter_map(|sidecar| sidecar["name"].as_str());

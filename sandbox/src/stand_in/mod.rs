@@ -2,9 +2,11 @@
 //! the server. Each is a future that serves one namespace, or all, until it is dropped.
 
 mod apache;
+mod container;
 mod job;
 mod kubeflow;
 mod kubeflow_schedule;
+mod kubelet;
 mod node;
 mod pods;
 

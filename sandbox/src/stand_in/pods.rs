@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     EVENT,
+    container::Program,
     job::{Job, PREFIX},
 };
 
@@ -22,6 +23,16 @@ pub fn executors_annotation() -> String {
 
 pub fn strings(map: &Value) -> BTreeMap<String, String> {
     serde_json::from_value(map.clone()).unwrap_or_default()
+}
+
+pub fn texts(list: &Value) -> Vec<String> {
+    serde_json::from_value(list.clone()).unwrap_or_default()
+}
+
+/// Tells the node what the driver would run, unless that is too much for an annotation.
+pub fn add_program(annotations: &mut BTreeMap<String, String>, program: &Program) {
+    annotations
+        .extend(Some((Program::annotation(), json!(program).to_string())).filter(|(_, text)| text.len() < 128 << 10));
 }
 
 pub fn owner(object: &Value, blocking: bool) -> Value {

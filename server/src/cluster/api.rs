@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use http::{Method, Request, header::CONTENT_TYPE};
+use http_body_util::BodyExt;
 use kube::core::{Status, WatchEvent};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -184,6 +186,25 @@ impl Collection {
         ];
         let request = self.request(Method::GET, "", &[filter, &watch].concat(), Vec::new())?;
         Ok(self.client.request_events::<Value>(request).await?.map(|event| Ok(event?)))
+    }
+
+    /// A body that is read as it comes. Only its start has a deadline.
+    pub async fn stream(
+        &self,
+        name: &str,
+        query: Query<'_>,
+    ) -> Result<impl Stream<Item = Result<Bytes, ApiError>> + use<>, ApiError> {
+        let request = self.request(Method::GET, name, query, Vec::new())?.map(Into::into);
+        let opened = async {
+            let (head, body) = self.client.send(request).await?.into_parts();
+            if head.status.is_success() {
+                return Ok(body);
+            }
+            let refusal = serde_json::from_slice(&body.collect_bytes().await?);
+            Err(refusal.map_or_else(|_| no_answer(head.status), ApiError::Status))
+        };
+        let body = tokio::time::timeout(READ_TIMEOUT, opened).await.map_err(|_| no_answer("timed out"))??;
+        Ok(body.into_data_stream().map(|bytes| Ok(bytes?)))
     }
 
     pub async fn create(&self, object: &impl Serialize) -> Result<Value, ApiError> {

@@ -117,10 +117,12 @@ impl<T: View> Cache<T> {
         if let Some(fault) = self.fault(&group.namespace) {
             return Observation::Unreadable(fault);
         }
-        let inner = self.inner.read();
-        let ids = inner.groups.get(group).into_iter().flatten().map(|name| Name::new(&group.namespace, name));
-        let members = ids.filter_map(|id| Some(inner.objects.get(&id)?.value.clone()));
-        members.collect::<Result<Vec<_>, _>>().map(Some).into()
+        self.inner.read().members(group).collect::<Result<Vec<_>, _>>().map(Some).into()
+    }
+
+    /// The group's decodable objects as they were last seen, however long ago.
+    pub fn last_seen_group(&self, group: &Name) -> Vec<Arc<T>> {
+        self.inner.read().members(group).flatten().collect()
     }
 
     pub fn has_group(&self, group: &Name) -> bool {
@@ -207,6 +209,11 @@ impl<T: View> Cache<T> {
 impl<T: View> Inner<T> {
     fn scope(&self, namespace: &str) -> Option<&Scope> {
         self.scopes.get(namespace).or_else(|| self.scopes.get(""))
+    }
+
+    fn members(&self, group: &Name) -> impl Iterator<Item = Result<Arc<T>, String>> {
+        let ids = self.groups.get(group).into_iter().flatten().map(|name| Name::new(&group.namespace, name));
+        ids.filter_map(|id| Some(self.objects.get(&id)?.value.clone()))
     }
 
     fn advance(&mut self, scope: &str, version: u64) {

@@ -27,6 +27,9 @@ pub struct Pod {
     pub submission: Option<String>,
     pub spark_application_id: Option<String>,
     pub role: Role,
+    pub executor_id: Option<String>,
+    /// The name of its Spark container.
+    pub container: String,
     pub node: Option<String>,
     pub deleting: bool,
     /// It has been deleted without grace, so only a finalizer can still hold it.
@@ -74,6 +77,10 @@ impl Pod {
         self.exit.is_none() && self.completed.is_none()
     }
 
+    pub fn has_log(&self) -> bool {
+        self.started.is_some()
+    }
+
     /// Takes over what only the order of events can tell: whether the end or the disturbance came first.
     pub fn inherit(&mut self, earlier: &Self) {
         if !earlier.may_run() || (earlier.deleting && self.disturbance.is_none()) {
@@ -116,6 +123,8 @@ impl Pod {
             submission: adapter.and_then(|adapter| adapter.submission_of(&name, &labels)),
             spark_application_id: labels.get("spark-app-selector").filter(|_| role == Role::Driver).cloned(),
             role,
+            executor_id: labels.get("spark-exec-id").cloned(),
+            container: container.map(|container| container.name.clone()).unwrap_or_default(),
             deleting: deleted_at.is_some(),
             graceless: deleted_at.is_some() && grace == 0,
             completed: match status.phase.as_deref() {
@@ -142,9 +151,10 @@ impl Pod {
 /// The container that runs Spark. A pod template can rename it, and a sidecar can come first.
 fn spark_container<'a>(spec: &core::PodSpec, status: &'a PodStatus) -> Option<&'a ContainerStatus> {
     let find = |is_spark: fn(&core::Container) -> bool| spec.containers.iter().find(|container| is_spark(container));
-    let container = find(|container| container.name == "spark-kubernetes-driver").or_else(|| {
-        find(|container| container.env.iter().flatten().any(|env| env.name == "SPARK_DRIVER_BIND_ADDRESS"))
-    });
+    let container =
+        find(|container| matches!(&*container.name, "spark-kubernetes-driver" | "spark-kubernetes-executor")).or_else(
+            || find(|container| container.env.iter().flatten().any(|env| env.name == "SPARK_DRIVER_BIND_ADDRESS")),
+        );
     let mut statuses = status.container_statuses.iter().flatten();
     match container {
         Some(container) => statuses.find(|status| status.name == container.name),

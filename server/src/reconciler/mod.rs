@@ -28,6 +28,7 @@ use crate::{
     clock,
     cluster::{Cluster, Lease, api::ApiError},
     lock::Locks,
+    logs::Keeper,
     name::Name,
 };
 
@@ -50,6 +51,7 @@ pub struct Reconciler {
     cluster: Arc<Cluster>,
     lease: Arc<Lease>,
     locks: Arc<Locks>,
+    logs: Arc<Keeper>,
     settings: Settings,
     retention_cutoff: Mutex<Timestamp>,
     permits: Semaphore,
@@ -70,9 +72,15 @@ enum Setback {
 }
 
 impl Reconciler {
-    pub fn new(cluster: Arc<Cluster>, lease: Arc<Lease>, locks: Arc<Locks>, settings: Settings) -> Arc<Self> {
+    pub fn new(
+        cluster: Arc<Cluster>,
+        lease: Arc<Lease>,
+        locks: Arc<Locks>,
+        logs: Arc<Keeper>,
+        settings: Settings,
+    ) -> Arc<Self> {
         let (retention_cutoff, permits) = (Mutex::new(Timestamp::UNIX_EPOCH), Semaphore::new(CONCURRENCY));
-        Arc::new(Self { cluster, lease, locks, settings, retention_cutoff, permits })
+        Arc::new(Self { cluster, lease, locks, logs, settings, retention_cutoff, permits })
     }
 
     /// Reconciles the names that arrive, while this replica leads. Dropping the future stops all work.
@@ -167,6 +175,7 @@ impl Reconciler {
     async fn turn(&self, name: &Name, memory: &mut Memory) -> Result<Next, Setback> {
         let slot = self.cluster.slots.get(name).known().map_err(Setback::Read)?;
         let slot = slot.as_deref();
+        slot.into_iter().for_each(|slot| self.logs.capture(name, &slot.spec));
         let stepped = self.step(name, slot, memory).await;
         // Archiving needs nothing but the slot, and a name that is busy or blind needs it most.
         let archived = match slot {
@@ -200,10 +209,19 @@ impl Reconciler {
                     Err(error) => Err(Setback::Read(error.to_string())),
                 },
                 _ if !self.lease.is_held() => Ok(Next::Now),
-                Step::Store(after) => {
+                Step::Store(mut after) => {
+                    if let Some(before) = slot {
+                        self.logs.add_last_lines(name, &before.spec, &mut after).await;
+                    }
                     self.cluster.commit(name, slot, after).await.map(|_| Next::Now).map_err(Setback::Write)
                 }
                 Step::Act(action) => {
+                    if matches!(action, Action::Delete(_) | Action::DeletePods(_)) {
+                        self.logs.settle(name).await;
+                        if !self.lease.is_held() {
+                            return Ok(Next::Now);
+                        }
+                    }
                     let watched = !matches!(action, Action::Create(_) | Action::DeleteLeftover(_));
                     let done = perform::perform(&self.cluster, &self.lease, name, slot, action, memory).await;
                     memory.failed_write =

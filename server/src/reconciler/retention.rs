@@ -17,6 +17,7 @@ impl Reconciler {
             if self.lease.is_held() && self.cluster.is_synced() {
                 self.sweep_once().await;
             }
+            self.logs.sweep();
             sleep(SWEEP_EVERY).await;
         }
     }

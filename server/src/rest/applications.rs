@@ -1,15 +1,12 @@
 //! The routes for applications and their runs.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc};
 
 use axum::{
     Json,
     extract::State,
     http::HeaderMap,
-    response::{
-        IntoResponse,
-        sse::{Event, KeepAlive, Sse},
-    },
+    response::{IntoResponse, sse::Event},
 };
 use futures::StreamExt;
 use serde::Deserialize;
@@ -21,10 +18,8 @@ use sparkgate_proto::{
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::edge::{Keyed, Path, Query, Refusal};
+use super::edge::{Keyed, Path, Query, Refusal, error_event, events};
 use crate::service::{Answer, Service, Submission};
-
-const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 type Gateway = State<Arc<Service>>;
 
@@ -169,14 +164,13 @@ async fn watch(
     let after = after
         .map(|id| id.ok_or_else(|| Problem::invalid("after", "Last-Event-ID is not a run's sequence")))
         .transpose()?;
-    let events = service.watch(&path.namespace, &path.name, params.run_id, after).await?.map(|item| {
+    let changes = service.watch(&path.namespace, &path.name, params.run_id, after).await?.map(|item| {
         Ok::<_, Infallible>(match item {
             Ok(run) => Event::default().event("run").id(run.sequence.to_string()).data(json!(run).to_string()),
-            Err(problem) => Event::default().event("error").data(json!(problem).to_string()),
+            Err(problem) => error_event(&problem),
         })
     });
-    // The header stops nginx from holding events back.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE))))
+    Ok(events(changes))
 }
 
 /// List the retained runs of one name, newest first

@@ -5,7 +5,10 @@ use axum::{
     body::Bytes,
     extract::{self, FromRequest, FromRequestParts, Request},
     http::{HeaderValue, StatusCode, header, request::Parts},
-    response::{IntoResponse, Response},
+    response::{
+        IntoResponse, Response,
+        sse::{Event, KeepAlive, Sse},
+    },
 };
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
@@ -15,6 +18,8 @@ use crate::{intake, service::Answer, text::brief};
 
 /// A client that is still sending when the connection closes never sees the 413, so this much more is read.
 const DISCARD_BYTES: usize = 16 << 20;
+
+const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(15);
 
 pub struct Refusal(pub Problem);
 
@@ -40,6 +45,18 @@ impl<T: serde::Serialize> IntoResponse for Answer<T> {
     fn into_response(self) -> Response {
         (if self.accepted { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(self.result)).into_response()
     }
+}
+
+/// Server-sent events, with keep-alives.
+pub fn events(
+    stream: impl futures::Stream<Item = Result<Event, std::convert::Infallible>> + Send + 'static,
+) -> Response {
+    // The header stops nginx from holding events back.
+    ([("x-accel-buffering", "no")], Sse::new(stream).keep_alive(KeepAlive::new().interval(KEEP_ALIVE))).into_response()
+}
+
+pub fn error_event(problem: &Problem) -> Event {
+    Event::default().event("error").data(serde_json::json!(problem).to_string())
 }
 
 pub struct Path<T>(pub T);

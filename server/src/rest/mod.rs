@@ -2,6 +2,7 @@
 
 mod applications;
 mod edge;
+mod logs;
 mod schedules;
 
 use std::sync::Arc;
@@ -23,7 +24,7 @@ use crate::{service::Service, text::quoted};
 #[derive(utoipa::OpenApi)]
 #[openapi(
     info(title = "sparkgate", description = "Submit, replace, cancel and watch Spark jobs on Kubernetes, without races."),
-    components(schemas(Problem)),
+    components(schemas(Problem, sparkgate_proto::LogChunk)),
     tags(
         (name = "applications", description = "Runs of a Spark application, under one lock for each name."),
         (name = "schedules", description = "ScheduledSparkApplications, and the rollout of their templates."),
@@ -34,6 +35,7 @@ struct Document;
 fn routes() -> (Router<Arc<Service>>, OpenApi) {
     let (router, mut document) = OpenApiRouter::with_openapi(<Document as utoipa::OpenApi>::openapi())
         .merge(applications::routes())
+        .merge(logs::routes())
         .merge(schedules::routes())
         .split_for_parts();
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();

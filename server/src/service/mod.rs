@@ -1,6 +1,7 @@
 //! The calls, once, for both protocols. REST and gRPC only convert to and from these.
 
 mod list;
+mod logs;
 mod manifest;
 mod paging;
 mod read;
@@ -30,6 +31,7 @@ pub struct Service {
     pub cluster: Arc<Cluster>,
     pub lease: Arc<Lease>,
     pub locks: Arc<Locks>,
+    pub archive: Option<Arc<crate::logs::Archive>>,
     pub start_timeout: Duration,
     pub retention: jiff::SignedDuration,
     /// Ends streams and waits, so that callers move to another replica.

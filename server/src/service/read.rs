@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt};
-use sparkgate_crds::SparkSlot;
+use sparkgate_crds::{Record, SparkSlot};
 use sparkgate_proto::{ErrorReason, GetParams, Problem, Run, State, Until};
 
 use super::{Service, in_time, unavailable, within};
@@ -32,6 +32,11 @@ fn archive_name(name: &Name, target: &Target) -> Option<String> {
     }
 }
 
+fn pick(slot: Option<Arc<SparkSlot>>, archived: Option<Arc<Archived>>, target: &Target) -> Option<Record> {
+    let mut records = slot.iter().flat_map(|slot| &slot.spec.runs).chain(archived.as_ref().map(|run| &run.record));
+    records.find(|record| target.is(record)).cloned()
+}
+
 impl Service {
     /// Reads the slot and then, unless that has the run, its SparkRun. A run moves only in that direction.
     pub(super) async fn look_up(
@@ -48,36 +53,32 @@ impl Service {
         Ok((slot, archived.filter(|run| target.is(&run.record))))
     }
 
-    fn pick(&self, slot: Option<Arc<SparkSlot>>, archived: Option<Arc<Archived>>, target: &Target) -> Option<Run> {
-        let records = slot.iter().flat_map(|slot| &slot.spec.runs).chain(archived.as_ref().map(|run| &run.record));
-        records.into_iter().find(|record| target.is(record)).map(|record| self.present(record))
-    }
-
-    fn cached(&self, name: &Name, target: &Target) -> Option<Run> {
+    fn cached(&self, name: &Name, target: &Target) -> Option<Record> {
         let slot = self.cluster.slots.last_seen(name);
-        let archived = archive_name(name, target)
-            .and_then(|object| self.cluster.archive.last_seen(&Name::new(&name.namespace, &object)));
-        self.pick(slot, archived, target)
+        let object = archive_name(name, target).map(|object| Name::new(&name.namespace, &object));
+        pick(slot, object.and_then(|object| self.cluster.archive.last_seen(&object)), target)
     }
 
     pub(super) fn is_known(&self, name: &Name, run_id: &str) -> bool {
         self.cached(name, &Target::Id(run_id.into())).is_some()
     }
 
-    async fn find(&self, name: &Name, target: &Target) -> Result<Run, Problem> {
-        if let Some(run) = self.cached(name, target) {
-            return Ok(run);
+    /// A cache miss is confirmed by a live read.
+    pub(super) async fn find_record(&self, name: &Name, target: &Target) -> Result<Record, Problem> {
+        if let Some(record) = self.cached(name, target) {
+            return Ok(record);
         }
         let (slot, archived) = in_time(self.look_up(name, target)).await?;
-        self.pick(slot, archived, target).ok_or_else(|| target.not_found(name))
+        pick(slot, archived, target).ok_or_else(|| target.not_found(name))
     }
 
-    async fn resolve(&self, name: &Name, target: Option<Target>) -> Result<Run, Problem> {
+    /// The target, or else the latest run.
+    pub(super) async fn resolve_record(&self, name: &Name, target: Option<Target>) -> Result<Record, Problem> {
         if let Some(target) = target {
-            return self.find(name, &target).await;
+            return self.find_record(name, &target).await;
         }
         let slot = self.cluster.read_slot(name).await.map_err(unavailable)?;
-        let latest = slot.as_ref().and_then(|slot| slot.spec.latest()).map(|record| self.present(record));
+        let latest = slot.and_then(|slot| slot.spec.latest().cloned());
         latest.ok_or_else(|| ErrorReason::NotFound.because(format!("{name} has no retained run")))
     }
 
@@ -93,7 +94,7 @@ impl Service {
         if wait.is_some() && params.until.is_none() {
             return Err(Problem::invalid("until", "waitSeconds needs until=running or until=final"));
         }
-        let mut run = self.resolve(&name, target(run_id, params.idempotency_key)?).await?;
+        let mut run = self.present(&self.resolve_record(&name, target(run_id, params.idempotency_key)?).await?);
         let Some(until) = params.until else { return Ok(run) };
         let time_up = tokio::time::sleep(Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS) as u64));
         let mut changes = std::pin::pin!(self.clone().follow(name, run.clone()).take_until(time_up));
@@ -116,7 +117,7 @@ impl Service {
         after: Option<i64>,
     ) -> Result<impl Stream<Item = Result<Run, Problem>> + use<>, Problem> {
         let name = self.name(namespace, name)?;
-        let run = self.resolve(&name, target(run_id, None)?).await?;
+        let run = self.present(&self.resolve_record(&name, target(run_id, None)?).await?);
         let is_old = move |run: &Run| !run.is_final && Some(run.sequence) < after;
         Ok(self.clone().follow(name, run).filter(move |item| std::future::ready(!item.as_ref().is_ok_and(is_old))))
     }
@@ -128,7 +129,7 @@ impl Service {
             let target = Target::Id(run.run_id.clone());
             yield run.clone();
             while !run.is_final {
-                let next = self.find(&name, &target).await?;
+                let next = self.present(&self.find_record(&name, &target).await?);
                 if next.sequence > run.sequence {
                     run = next;
                 } else if !next.is_final && next.stale != run.stale {

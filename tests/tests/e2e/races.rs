@@ -121,7 +121,7 @@ async fn the_successor_waits_for_a_slow_driver_and_says_so() {
     let world = World::start().await;
     let old = world.run("job", &lingering()).await;
     let new = world.replace("job", &Job::quick()).await;
-    let waiting = world.until(&new, |run| says(run, "pod job-driver on node sandbox to terminate")).await;
+    let waiting = world.until(&new, |run| says(run, "pod job-driver on node sandbox")).await;
     assert_eq!(status(&waiting), "PENDING WAITING_FOR_PREDECESSOR");
     assert_eq!(status(&world.until(&old, |run| says(run, "job-driver")).await), "STOPPING REPLACE_REQUESTED");
     assert_eq!(world.applications().get("job").await, None);

@@ -79,7 +79,11 @@ impl Turn<'_> {
             if known.is_none() && outcome.is_some() && (pod.started.is_some() || report.is_some_and(|r| !r.repeats)) {
                 record.start_by = None;
             }
-            record.last_driver = Some(SeenDriver { uid: pod.uid.clone(), submission: pod.submission.clone(), outcome });
+            let new =
+                SeenDriver { uid: pod.uid.clone(), attempt: record.run.attempt.unwrap_or(1), ..SeenDriver::default() };
+            let same = last.clone().filter(|_| is_last(pod));
+            record.last_driver =
+                Some(SeenDriver { submission: pod.submission.clone(), outcome, ..same.unwrap_or(new) });
             let exit_code = pod.exit.as_ref().filter(|exit| exit.init_container.is_none()).map(|exit| exit.code);
             record.run.driver = Some(Driver { pod_name: pod.name.clone(), exit_code });
             record.run.started_at = record.run.started_at.or(pod.started.map(|time| time.max(record.run.accepted_at)));

@@ -1,0 +1,81 @@
+//! Where drivers' logs are kept: one object for each attempt, at `<namespace>/<name>/<run id>/<attempt>.log`.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt};
+use object_store::{ObjectStore, ObjectStoreExt, buffered::BufWriter, local::LocalFileSystem, path::Path};
+use sparkgate_proto::Run;
+use tokio::{io::AsyncWriteExt, time::timeout};
+use url::Url;
+
+use super::Raw;
+
+/// object_store retries for minutes, which no caller should wait for.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+/// S3's smallest part.
+const PART_BYTES: usize = 5 << 20;
+
+pub struct Archive {
+    store: Arc<dyn ObjectStore>,
+    prefix: Path,
+}
+
+impl Archive {
+    /// `location` is a folder or a URL. A cloud's credentials and settings come from its usual environment variables.
+    pub fn open(location: &str) -> Result<Self> {
+        let url = location.contains("://").then(|| Url::parse(location)).transpose()?;
+        let folder = match url {
+            Some(url) if url.scheme() == "file" => {
+                url.to_file_path().ok().context("a file URL has the form file:///path")?
+            }
+            Some(url) => {
+                let prefixes = ["AWS_", "GOOGLE_", "AZURE_"];
+                let settings =
+                    std::env::vars().filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)));
+                // The default limit on a whole request would cut off the download of a large log.
+                let settings =
+                    settings.map(|(name, value)| (name.to_lowercase(), value)).chain([("timeout".into(), "1h".into())]);
+                let (store, prefix) = object_store::parse_url_opts(&url, settings)?;
+                return Ok(Self { store: store.into(), prefix });
+            }
+            None => location.into(),
+        };
+        std::fs::create_dir_all(&folder)?;
+        Ok(Self { store: Arc::new(LocalFileSystem::new_with_prefix(folder)?), prefix: Path::default() })
+    }
+
+    pub fn path(&self, run: &Run, attempt: i32) -> Path {
+        let file = format!("{attempt}.log");
+        self.prefix
+            .parts()
+            .chain([&run.namespace, &run.name, &run.run_id, &file].map(|part| part.as_str().into()))
+            .collect()
+    }
+
+    pub async fn read(&self, path: &Path) -> Result<Option<Raw>, String> {
+        let found = answered(self.store.get(path)).await?;
+        Ok(found.map(|object| object.into_stream().map_err(|error| error.to_string()).boxed()))
+    }
+
+    pub async fn has(&self, path: &Path) -> Result<bool, String> {
+        Ok(answered(self.store.head(path)).await?.is_some())
+    }
+
+    /// The object appears whole or not at all.
+    pub async fn write(&self, path: &Path, file: &mut tokio::fs::File) -> std::io::Result<()> {
+        let mut writer = BufWriter::with_capacity(self.store.clone(), path.clone(), PART_BYTES).with_max_concurrency(1);
+        if let Err(error) = tokio::io::copy(file, &mut writer).await {
+            let _ = writer.abort().await;
+            return Err(error);
+        }
+        writer.shutdown().await
+    }
+}
+
+async fn answered<T>(request: impl Future<Output = object_store::Result<T>>) -> Result<Option<T>, String> {
+    match timeout(ANSWER_TIMEOUT, request).await.map_err(|_| "the log archive did not answer")? {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        answer => answer.map(Some).map_err(|error| format!("cannot read the log archive: {error}")),
+    }
+}

@@ -1,0 +1,222 @@
+//! Keeps drivers' logs beyond their pods. Nothing here can change a verdict, or delay a run by more than seconds.
+//!
+//! An operator may delete a driver the moment it exits, so the leader follows each log into a temporary file
+//! while it runs, and uploads that at the end. A drain waits briefly for the file, and never for the upload.
+
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, future::join_all};
+use object_store::path::Path;
+use parking_lot::Mutex;
+use sparkgate_crds::Slot;
+use sparkgate_proto::State;
+use tokio::{
+    fs::File,
+    io::{AsyncSeekExt, AsyncWriteExt},
+    sync::{Semaphore, watch},
+    time::{Instant, sleep, timeout, timeout_at},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Archive, PodLog, Start, pieces};
+use crate::{cluster::Cluster, name::Name};
+
+/// The longest that a log holds up a drain or a verdict.
+const MAX_DELAY: Duration = Duration::from_secs(2);
+const LAST_LINES: i64 = 50;
+const LAST_BYTES: usize = 6 * 1024;
+const CONCURRENT_UPLOADS: usize = 4;
+const RETRY_UPLOAD_FOR: Duration = Duration::from_secs(3600);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Progress {
+    Connecting,
+    Following,
+    /// The pod is no longer needed.
+    Copied,
+}
+
+struct Capture {
+    name: Name,
+    progress: watch::Receiver<Progress>,
+    /// Set when a drain first waits for it, so that a log which never comes is waited for only once.
+    waited_until: Option<Instant>,
+    task: AbortOnDropHandle<()>,
+}
+
+pub struct Keeper {
+    cluster: Arc<Cluster>,
+    archive: Option<Arc<Archive>>,
+    /// By the pod's UID.
+    captures: Mutex<HashMap<String, Capture>>,
+    uploads: Arc<Semaphore>,
+}
+
+impl Keeper {
+    pub fn new(cluster: Arc<Cluster>, archive: Option<Arc<Archive>>) -> Self {
+        Self { cluster, archive, captures: Mutex::default(), uploads: Arc::new(Semaphore::new(CONCURRENT_UPLOADS)) }
+    }
+
+    /// Begins to follow those of the slot's drivers that have started.
+    pub fn capture(&self, name: &Name, slot: &Slot) {
+        let Some(archive) = &self.archive else { return };
+        for (run, driver) in slot.runs.iter().filter_map(|record| Some((&record.run, record.last_driver.as_ref()?))) {
+            if PodLog::find(&self.cluster, name, &driver.uid).is_some_and(|pod| pod.has_log()) {
+                self.captures.lock().entry(driver.uid.clone()).or_insert_with(|| {
+                    let (report, progress) = watch::channel(Progress::Connecting);
+                    let (cluster, archive, path) =
+                        (self.cluster.clone(), archive.clone(), archive.path(run, driver.attempt));
+                    let job = Job { cluster, archive, path, name: name.clone(), uid: driver.uid.clone(), report };
+                    let task = AbortOnDropHandle::new(tokio::spawn(job.run(run.is_final, self.uploads.clone())));
+                    Capture { name: name.clone(), progress, waited_until: None, task }
+                });
+            }
+        }
+    }
+
+    /// Waits, briefly, until deleting the name's drivers would lose none of their logs.
+    pub async fn settle(&self, name: &Name) {
+        let pods = self.cluster.pods.last_seen_group(name);
+        let waits = pods.iter().filter_map(|pod| {
+            let mut captures = self.captures.lock();
+            let capture = captures.get_mut(&pod.uid)?;
+            let deadline = *capture.waited_until.get_or_insert(Instant::now() + MAX_DELAY);
+            let (mut progress, enough) =
+                (capture.progress.clone(), if pod.may_run() { Progress::Following } else { Progress::Copied });
+            Some(timeout_at(deadline, async move { drop(progress.wait_for(|now| *now >= enough).await) }))
+        });
+        join_all(waits.collect::<Vec<_>>()).await;
+    }
+
+    /// Forgets the captures that are over and whose pods are gone.
+    pub fn sweep(&self) {
+        self.captures.lock().retain(|uid, capture| {
+            !capture.task.is_finished() || PodLog::find(&self.cluster, &capture.name, uid).is_some()
+        });
+    }
+
+    /// Gives the finished captures a moment to reach the archive before the server exits.
+    pub async fn flush(&self, limit: Duration) {
+        let mut captures: Vec<Capture> = self.captures.lock().drain().map(|(_, capture)| capture).collect();
+        captures.retain(|capture| *capture.progress.borrow() == Progress::Copied);
+        let _ = timeout(limit, join_all(captures.into_iter().map(|capture| capture.task))).await;
+    }
+
+    /// Adds a failed driver's last lines to the write that records its failure.
+    pub async fn add_last_lines(&self, name: &Name, before: &Slot, after: &mut Slot) {
+        for record in &mut after.runs {
+            let Some(driver) = record.last_driver.as_mut() else { continue };
+            let is_news = before.by_id(&record.run.run_id).is_some_and(|old| old.last_driver.as_ref() != Some(driver));
+            let failed =
+                record.stop.is_none() && driver.outcome.as_ref().is_some_and(|outcome| outcome.state == State::Failed);
+            if is_news
+                && failed
+                && let Ok(Some(lines)) = timeout(MAX_DELAY, self.last_lines(name, &driver.uid)).await
+            {
+                driver.last_lines = Some(lines);
+            }
+        }
+    }
+
+    async fn last_lines(&self, name: &Name, uid: &str) -> Option<String> {
+        let pod = PodLog::find(&self.cluster, name, uid).filter(|pod| pod.has_log())?;
+        let log =
+            PodLog { namespace: &name.namespace, pod: &pod, follow: false, tail_lines: Some(LAST_LINES), after: None };
+        let (mut raw, mut kept, mut cut) = (log.open(&self.cluster).await.ok()??, Vec::new(), false);
+        while let Some(bytes) = raw.try_next().await.ok()? {
+            kept.extend_from_slice(&bytes);
+            cut |= kept.drain(..kept.len().saturating_sub(LAST_BYTES)).count() > 0;
+        }
+        // As JSON, a control character or a stray byte would take up to six times the room.
+        let is_plain = |c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || *c == char::REPLACEMENT_CHARACTER);
+        let text: String = String::from_utf8_lossy(&kept).chars().filter(is_plain).collect();
+        Some(
+            text.split_once('\n')
+                .filter(|(_, whole)| cut && !whole.is_empty())
+                .map_or(text.clone(), |(_, whole)| whole.into()),
+        )
+    }
+}
+
+struct Job {
+    cluster: Arc<Cluster>,
+    archive: Arc<Archive>,
+    path: Path,
+    name: Name,
+    uid: String,
+    report: watch::Sender<Progress>,
+}
+
+impl Job {
+    /// An earlier leader has probably archived a run that was already final.
+    async fn run(self, was_final: bool, uploads: Arc<Semaphore>) {
+        if was_final && matches!(timeout(MAX_DELAY / 4, self.archive.has(&self.path)).await, Ok(Ok(true))) {
+            return;
+        }
+        let copied = self.copy().await;
+        self.report.send_replace(Progress::Copied);
+        let uploaded = match copied {
+            Ok(Some(file)) => self.upload(file, &uploads).await,
+            Ok(None) => Err(std::io::Error::other("the pod went before its log could be read")),
+            Err(error) => Err(error),
+        };
+        if let Err(error) = uploaded {
+            tracing::warn!(name = %self.name, "the log {} is not archived: {error}", self.path);
+        }
+    }
+
+    /// Follows the log until it is complete or the pod is gone.
+    async fn copy(&self) -> std::io::Result<Option<File>> {
+        let (mut file, mut after, mut backoff) =
+            (File::from_std(tempfile::tempfile()?), None, Duration::from_millis(50));
+        while let Some(pod) = PodLog::find(&self.cluster, &self.name, &self.uid) {
+            match (PodLog { namespace: &self.name.namespace, pod: &pod, follow: true, tail_lines: None, after })
+                .open(&self.cluster)
+                .await
+            {
+                Ok(None) => break,
+                Ok(Some(raw)) => {
+                    self.report.send_replace(Progress::Following);
+                    let (mut pieces, mut whole) =
+                        (pin!(pieces(raw, after.map_or(Start::AfterLines(0), Start::After), true)), true);
+                    while let Some(piece) = pieces.next().await {
+                        whole = piece.is_ok();
+                        if let Ok(piece) = piece {
+                            file.write_all(&piece.bytes).await?;
+                            (after, backoff) = (Some(piece.end), Duration::from_millis(50));
+                        }
+                    }
+                    // A stream can also end at a rotation, so only one opened after the exit is known to be complete.
+                    if whole && !pod.may_run() {
+                        break;
+                    }
+                }
+                Err(error) => tracing::debug!(name = %self.name, "cannot follow the driver's log: {error}"),
+            }
+            sleep(backoff).await;
+            backoff = MAX_BACKOFF.min(backoff * 2);
+        }
+        let has_read = *self.report.borrow() == Progress::Following;
+        file.flush().await.map(|()| has_read.then_some(file))
+    }
+
+    async fn upload(&self, mut file: File, uploads: &Semaphore) -> std::io::Result<()> {
+        let (began, mut backoff) = (Instant::now(), Duration::from_millis(500));
+        loop {
+            file.rewind().await?;
+            let written = {
+                let _permit = uploads.acquire().await;
+                self.archive.write(&self.path, &mut file).await
+            };
+            match written {
+                Err(error) if began.elapsed() < RETRY_UPLOAD_FOR => {
+                    tracing::warn!("cannot archive {} yet: {error}", self.path)
+                }
+                outcome => return outcome,
+            }
+            sleep(backoff).await;
+            backoff = MAX_BACKOFF.min(backoff * 2);
+        }
+    }
+}
