@@ -141,6 +141,7 @@ mod tests {
         assert!(is_label_value(&id));
         assert_ne!(id, name.new_run_id(&key));
         assert_eq!(name.archive_of_id(&id), Some(name.archive_of_key(&key)));
+        assert_eq!(name.archive_of_key(&key), "daily.3b94eba8d807bb32a4f1", "stored runs are found by this name");
         assert_eq!(name.archive_of_id("../../secrets-x"), None);
     }
 }

@@ -7,6 +7,8 @@ mod observe;
 mod perform;
 mod retention;
 mod schedules;
+#[cfg(test)]
+mod simulation;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
