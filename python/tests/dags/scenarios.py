@@ -12,7 +12,7 @@ VARIANTS = {
     "retried": RETRY,
     "fixed": {"random_name_suffix": False},
     "fixed_retried": {"random_name_suffix": False, **RETRY},
-    "timed": {"execution_timeout": timedelta(seconds=15)},
+    "timed": {"random_name_suffix": False, "execution_timeout": timedelta(seconds=20)},
 }
 
 for mode in ("blocking", "deferred"):

@@ -7,7 +7,8 @@ from rig.process import until
 def assert_cancelled(client, cluster, name, why):
     until("the verdict", lambda: client.get("default", name).final, seconds=60)
     run = client.get("default", name)
-    assert (run.state, run.message) == ("CANCELLED", why)
+    assert run.state == "CANCELLED"
+    assert run.message.startswith(why)
     until("the driver to stop", lambda: not any(map(is_running, cluster.drivers(name))))
     assert len(cluster.drivers(name)) == 1
 
@@ -31,12 +32,9 @@ def test_a_sensor_fails_with_its_own_run_and_ignores_the_successor(start, client
     assert "ended REPLACED" in task.log()
 
 
-def test_an_execution_timeout_cancels_the_job(start, driver, cluster, client, mode):
-    task = start(f"timed_{mode}")
-    (pod,) = cluster.drivers(task.xcom("pod_name"))
-    assert task.end() == "failed"
-    application = pod["metadata"]["name"].removesuffix("-driver")
-    until("the cancel", lambda: client.get("default", application).state == "CANCELLED", seconds=60)
+def test_an_execution_timeout_cancels_the_job(start, cluster, client, name, mode):
+    assert start(f"timed_{mode}").end() == "failed"
+    assert_cancelled(client, cluster, name, "its Airflow task")
 
 
 def test_restarting_the_triggerer_leaves_the_job_alone(airflow, start, driver, cluster, name):

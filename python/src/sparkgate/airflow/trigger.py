@@ -16,6 +16,9 @@ from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
 from sparkgate.airflow.report import StateLog
 from sparkgate.airflow.versions import task_state
 
+# The event loop holds its tasks only weakly.
+_CANCELS_UNDER_WAY: set[asyncio.Task[None]] = set()
+
 
 class SparkGateTrigger(BaseTrigger):
     """Fires when the run has its verdict. It starts nothing, so it is safe to run twice.
@@ -106,9 +109,16 @@ class SparkGateTrigger(BaseTrigger):
     async def _cancel_if_abandoned(self, when_unsure: bool) -> None:
         if self.owner is None or self._fired:
             return
+        # The triggerer cancels a killed trigger again every second, which would cut this short.
+        work = asyncio.create_task(self._cancel_unless_deferred(self.owner, when_unsure))
+        _CANCELS_UNDER_WAY.add(work)
+        work.add_done_callback(_CANCELS_UNDER_WAY.discard)
+        await asyncio.shield(work)
+
+    async def _cancel_unless_deferred(self, owner: list[Any], when_unsure: bool) -> None:
         try:
             # A task that is still deferred has only moved to another triggerer.
-            abandoned = await sync_to_async(task_state)(*self.owner) != "deferred"
+            abandoned = await sync_to_async(task_state)(*owner) != "deferred"
         except Exception as error:
             self.log.warning("Could not read the task's state: %s", error)
             abandoned = when_unsure
