@@ -23,6 +23,8 @@ pub struct ApacheApplication;
 
 const DEFAULT_MAX_RESTARTS: i64 = 3;
 const DEFAULT_BACKOFF_MILLIS: i64 = 30_000;
+const POD_NAME: &str = "spark.kubernetes.driver.pod.name";
+const APPLICATION_ID: &str = "spark.app.id";
 const MAX_PREFIX: usize = 46;
 const TEN_YEARS_MILLIS: i64 = 10 * 365 * 24 * 3600 * 1000;
 
@@ -55,13 +57,13 @@ impl Adapter for ApacheApplication {
     }
 
     fn driver_name(&self, name: &Name, object: &Value) -> String {
-        if let Some(chosen) = spark_conf(object, "spark.kubernetes.driver.pod.name") {
+        if let Some(chosen) = spark_conf(object, POD_NAME) {
             return chosen.into();
         }
         let attempt = object["status"]["currentAttemptSummary"]["attemptInfo"]["id"].as_i64().unwrap_or(0);
         format!(
             "{}-driver",
-            spark_conf(object, "spark.app.id").map_or_else(|| application_id(name, attempt), Into::into)
+            spark_conf(object, APPLICATION_ID).map_or_else(|| application_id(name, attempt), Into::into)
         )
     }
 
@@ -74,6 +76,10 @@ impl Adapter for ApacheApplication {
     fn before_delete(&self) -> Option<Value> {
         let timeouts = json!({"forceTerminationGracePeriodMillis": TEN_YEARS_MILLIS});
         Some(json!({"spec": {"applicationTolerations": {"applicationTimeoutConfig": timeouts}}}))
+    }
+
+    fn deletes_finished_drivers(&self) -> bool {
+        true
     }
 
     fn submission_of(&self, pod_name: &str, _: &BTreeMap<String, String>) -> Option<String> {
@@ -101,6 +107,9 @@ impl Adapter for ApacheApplication {
             _ => retries,
         };
         let waiting = matches!(state, "" | "Submitted" | "ScheduledToRestart");
+        let container =
+            spark_conf(object, "spark.kubernetes.driver.podTemplateContainerName").unwrap_or("spark-kubernetes-driver");
+        let ending = |state: &State| ending(state, container);
         let phase = match (state, ending(&status.current_state)) {
             _ if waiting && spec.suspend => Phase::Suspended,
             ("" | "Submitted", _) => Phase::New,
@@ -140,6 +149,7 @@ impl Adapter for ApacheApplication {
             retry_delay_seconds: backoff / 1000,
             executions: attempt.id.saturating_add(i32::from(!waiting)),
             submission: (!matches!(state, "" | "Submitted")).then(|| driver_name.clone()),
+            submission_repeats: [POD_NAME, APPLICATION_ID].iter().any(|key| spark_conf(object, key).is_some()),
             driver_name,
             ..Report::default()
         })
@@ -157,14 +167,14 @@ fn application_id(name: &Name, attempt: i64) -> String {
 }
 
 /// The result that this state gives an attempt, if it ends one.
-fn ending(state: &State) -> Option<Phase> {
+fn ending(state: &State, driver_container: &str) -> Option<Phase> {
     let (summary, message) = (state.current_state_summary.as_str(), &state.message);
     // The operator judges by whichever container ends first, which may be a sidecar.
     let containers = state.last_observed_driver_status.iter().flat_map(|pod| pod.container_statuses.iter().flatten());
     let ends: Vec<_> = containers
         .map(|container| (&container.name, container.state.as_ref().and_then(|state| state.terminated.as_ref())))
         .collect();
-    let named = ends.iter().find(|(name, _)| *name == "spark-kubernetes-driver");
+    let named = ends.iter().find(|(name, _)| *name == driver_container);
     let driver = named.or(ends.iter().min_by_key(|(_, end)| end.map(|end| end.exit_code == 0))).map(|(_, end)| *end);
     let verdict = match (summary, driver) {
         ("Succeeded" | "Failed", Some(Some(end))) if end.reason.as_deref() == Some("OOMKilled") => {
@@ -190,7 +200,8 @@ fn ending(state: &State) -> Option<Phase> {
         }
         _ => return None,
     };
-    Some(Phase::Failed(Failure::Operator, verdict))
+    let saw_the_driver_fail = matches!(summary, "Failed" | "DriverEvicted") && !matches!(driver, Some(None));
+    Some(Phase::Failed(if saw_the_driver_fail { Failure::Driver } else { Failure::Operator }, verdict))
 }
 
 #[cfg(test)]
@@ -257,7 +268,13 @@ mod tests {
             [container("sidecar", json!({"terminated": {"exitCode": 0}})), container("main", json!({"running": {}}))];
         let state =
             json!({"currentStateSummary": "Succeeded", "lastObservedDriverStatus": {"containerStatuses": containers}});
-        assert!(matches!(ending(&State::deserialize(state).unwrap()), Some(Phase::Failed(..))));
+        let state = State::deserialize(state).unwrap();
+        assert!(matches!(ending(&state, "unknown"), Some(Phase::Failed(..))));
+        assert_eq!(
+            ending(&state, "sidecar"),
+            Some(Phase::Succeeded),
+            "the manifest says which container is the driver"
+        );
     }
 
     #[test]

@@ -116,6 +116,7 @@ impl Adapter for Kubeflow {
                 || error.to_lowercase().contains(NOT_FOUND),
             repeats,
             endless: false,
+            submission_repeats: false,
             retries,
             retry_delay_seconds: interval
                 .saturating_mul(status.execution_attempts.max(status.submission_attempts).into()),

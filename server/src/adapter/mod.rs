@@ -66,6 +66,11 @@ pub trait Adapter: Sync {
         None
     }
 
+    /// Whether a driver can be gone the moment it exits, and its log with it.
+    fn deletes_finished_drivers(&self) -> bool {
+        false
+    }
+
     /// The value that a pod shares with the [`Report`] of the submission that made it.
     fn submission_of(&self, pod_name: &str, labels: &BTreeMap<String, String>) -> Option<String>;
 
@@ -116,7 +121,7 @@ impl Kind {
 /// Whether the gateway relies on this label, so that a manifest may not set it.
 pub fn is_reserved_label(key: &str) -> bool {
     key.starts_with("sparkgate.dev/")
-        || key == kubeflow::SUBMISSION_LABEL
+        || [kubeflow::SUBMISSION_LABEL, crate::schedule::PARENT_LABEL].contains(&key)
         || ADAPTERS.iter().any(|adapter| adapter.name_label() == key)
 }
 

@@ -80,9 +80,7 @@ impl Cluster {
         children.sort_by(|a, b| {
             (meta(b, "creationTimestamp"), meta(b, "name")).cmp(&(meta(a, "creationTimestamp"), meta(a, "name")))
         });
-        // A child's manifest that was copied and submitted is a run, and no longer the schedule's.
-        let is_a_runs = |object: &Value| object["metadata"]["labels"][sparkgate_crds::RUN_ID_LABEL].is_string();
-        for object in children.into_iter().filter(|object| !is_a_runs(object)) {
+        for object in children {
             let application = Application::decode(object.clone()).map_err(ApiError::NoAnswer)?;
             families.entry(parent(&object)).or_default().children.push(Offspring {
                 name: meta(&object, "name").into(),
@@ -90,13 +88,7 @@ impl Cluster {
                 object,
             });
         }
-        for pod in self
-            .pods_in(scope)
-            .select(selector)
-            .await?
-            .into_iter()
-            .filter(|pod| !is_a_runs(pod) && !Pod::group(pod).is_empty())
-        {
+        for pod in self.pods_in(scope).select(selector).await?.into_iter().filter(|pod| !Pod::group(pod).is_empty()) {
             families
                 .entry(parent(&pod))
                 .or_default()

@@ -2,29 +2,31 @@
 //!
 //! An operator may delete a driver the moment it exits, so the leader follows each log into a temporary file
 //! while it runs, and uploads that at the end. A drain waits briefly for the file, and never for the upload.
+//! Without an archive it follows only such an operator's drivers, and keeps only their last lines.
 
 use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, future::join_all};
 use object_store::path::Path;
 use parking_lot::Mutex;
-use sparkgate_crds::Slot;
+use sparkgate_crds::{Record, Slot};
 use sparkgate_proto::State;
 use tokio::{
     fs::File,
-    io::{AsyncSeekExt, AsyncWriteExt},
+    io::{AsyncSeekExt, AsyncWrite, AsyncWriteExt},
     sync::{Semaphore, watch},
     time::{Instant, sleep, timeout, timeout_at},
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Archive, PodLog, Start, pieces};
-use crate::{cluster::Cluster, name::Name};
+use super::{
+    Archive, PodLog, Start, pieces,
+    tail::{LAST_LINES, Tail},
+};
+use crate::{cluster::Cluster, name::Name, reconciler::decide::kind_of};
 
 /// The longest that a log holds up a drain or a verdict.
 const MAX_DELAY: Duration = Duration::from_secs(2);
-const LAST_LINES: i64 = 50;
-const LAST_BYTES: usize = 6 * 1024;
 const CONCURRENT_UPLOADS: usize = 4;
 const RETRY_UPLOAD_FOR: Duration = Duration::from_secs(3600);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
@@ -42,6 +44,7 @@ struct Capture {
     progress: watch::Receiver<Progress>,
     /// Set when a drain first waits for it, so that a log which never comes is waited for only once.
     waited_until: Option<Instant>,
+    tail: Arc<Mutex<Tail>>,
     task: AbortOnDropHandle<()>,
 }
 
@@ -60,16 +63,26 @@ impl Keeper {
 
     /// Begins to follow those of the slot's drivers that have started.
     pub fn capture(&self, name: &Name, slot: &Slot) {
-        let Some(archive) = &self.archive else { return };
-        for (run, driver) in slot.runs.iter().filter_map(|record| Some((&record.run, record.last_driver.as_ref()?))) {
+        let may_vanish =
+            |record: &Record| kind_of(record).is_some_and(|kind| kind.adapter().deletes_finished_drivers());
+        let wanted =
+            slot.runs.iter().filter(|record| self.archive.is_some() || (!record.run.is_final && may_vanish(record)));
+        for (run, driver) in wanted.filter_map(|record| Some((&record.run, record.last_driver.as_ref()?))) {
             if PodLog::find(&self.cluster, name, &driver.uid).is_some_and(|pod| pod.has_log()) {
                 self.captures.lock().entry(driver.uid.clone()).or_insert_with(|| {
                     let (report, progress) = watch::channel(Progress::Connecting);
-                    let (cluster, archive, path) =
-                        (self.cluster.clone(), archive.clone(), archive.path(run, driver.attempt));
-                    let job = Job { cluster, archive, path, name: name.clone(), uid: driver.uid.clone(), report };
-                    let task = AbortOnDropHandle::new(tokio::spawn(job.run(run.is_final, self.uploads.clone())));
-                    Capture { name: name.clone(), progress, waited_until: None, task }
+                    let destination = self.archive.clone().map(|archive| (archive.path(run, driver.attempt), archive));
+                    let tail = Arc::<Mutex<Tail>>::default();
+                    let job = Job {
+                        cluster: self.cluster.clone(),
+                        name: name.clone(),
+                        uid: driver.uid.clone(),
+                        report,
+                        tail: tail.clone(),
+                    };
+                    let task =
+                        AbortOnDropHandle::new(tokio::spawn(job.run(destination, run.is_final, self.uploads.clone())));
+                    Capture { name: name.clone(), progress, waited_until: None, tail, task }
                 });
             }
         }
@@ -120,58 +133,63 @@ impl Keeper {
     }
 
     async fn last_lines(&self, name: &Name, uid: &str) -> Option<String> {
-        let pod = PodLog::find(&self.cluster, name, uid).filter(|pod| pod.has_log())?;
-        let log =
-            PodLog { namespace: &name.namespace, pod: &pod, follow: false, tail_lines: Some(LAST_LINES), after: None };
-        let (mut raw, mut kept, mut cut) = (log.open(&self.cluster).await.ok()??, Vec::new(), false);
-        while let Some(bytes) = raw.try_next().await.ok()? {
-            kept.extend_from_slice(&bytes);
-            cut |= kept.drain(..kept.len().saturating_sub(LAST_BYTES)).count() > 0;
+        if let Some(pod) = PodLog::find(&self.cluster, name, uid).filter(|pod| pod.has_log())
+            && let log = (PodLog {
+                namespace: &name.namespace,
+                pod: &pod,
+                follow: false,
+                tail_lines: Some(LAST_LINES),
+                after: None,
+            })
+            && let Ok(Some(mut raw)) = log.open(&self.cluster).await
+        {
+            let mut tail = Tail::default();
+            while let Some(bytes) = raw.try_next().await.ok()? {
+                tail.push(&bytes);
+            }
+            return tail.text();
         }
-        // As JSON, a control character or a stray byte would take up to six times the room.
-        let is_plain = |c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || *c == char::REPLACEMENT_CHARACTER);
-        let text: String = String::from_utf8_lossy(&kept).chars().filter(is_plain).collect();
-        Some(
-            text.split_once('\n')
-                .filter(|(_, whole)| cut && !whole.is_empty())
-                .map_or(text.clone(), |(_, whole)| whole.into()),
-        )
+        let (mut progress, tail) =
+            self.captures.lock().get(uid).map(|capture| (capture.progress.clone(), capture.tail.clone()))?;
+        drop(progress.wait_for(|now| *now == Progress::Copied).await);
+        tail.lock().text()
     }
 }
 
 struct Job {
     cluster: Arc<Cluster>,
-    archive: Arc<Archive>,
-    path: Path,
     name: Name,
     uid: String,
     report: watch::Sender<Progress>,
+    tail: Arc<Mutex<Tail>>,
 }
 
 impl Job {
-    /// An earlier leader has probably archived a run that was already final.
-    async fn run(self, was_final: bool, uploads: Arc<Semaphore>) {
-        if was_final && matches!(timeout(MAX_DELAY / 4, self.archive.has(&self.path)).await, Ok(Ok(true))) {
+    /// An earlier leader has probably archived a run that was already final, and more of it than is left.
+    async fn run(self, destination: Option<(Path, Arc<Archive>)>, was_final: bool, uploads: Arc<Semaphore>) {
+        let Some((path, archive)) = destination else {
+            // Writing to a sink cannot fail.
+            let _ = self.copy(&mut tokio::io::sink(), Some(LAST_LINES)).await;
+            return;
+        };
+        if was_final && matches!(timeout(MAX_DELAY / 4, archive.has(&path)).await, Ok(Ok(true))) {
             return;
         }
-        let copied = self.copy().await;
-        self.report.send_replace(Progress::Copied);
-        let uploaded = match copied {
-            Ok(Some(file)) => self.upload(file, &uploads).await,
-            Ok(None) => Err(std::io::Error::other("the pod went before its log could be read")),
-            Err(error) => Err(error),
+        let archived = async {
+            let mut file = File::from_std(tempfile::tempfile()?);
+            self.copy(&mut file, None).await?;
+            upload(&archive, &path, file, was_final, &uploads).await
         };
-        if let Err(error) = uploaded {
-            tracing::warn!(name = %self.name, "the log {} is not archived: {error}", self.path);
+        if let Err(error) = archived.await {
+            tracing::warn!(name = %self.name, "the log {path} is not archived: {error}");
         }
     }
 
     /// Follows the log until it is complete or the pod is gone.
-    async fn copy(&self) -> std::io::Result<Option<File>> {
-        let (mut file, mut after, mut backoff) =
-            (File::from_std(tempfile::tempfile()?), None, Duration::from_millis(50));
+    async fn copy(&self, file: &mut (impl AsyncWrite + Unpin), tail_lines: Option<i64>) -> std::io::Result<()> {
+        let (mut after, mut backoff) = (None, Duration::from_millis(50));
         while let Some(pod) = PodLog::find(&self.cluster, &self.name, &self.uid) {
-            match (PodLog { namespace: &self.name.namespace, pod: &pod, follow: true, tail_lines: None, after })
+            match (PodLog { namespace: &self.name.namespace, pod: &pod, follow: true, tail_lines, after })
                 .open(&self.cluster)
                 .await
             {
@@ -184,6 +202,7 @@ impl Job {
                         whole = piece.is_ok();
                         if let Ok(piece) = piece {
                             file.write_all(&piece.bytes).await?;
+                            self.tail.lock().push(&piece.bytes);
                             (after, backoff) = (Some(piece.end), Duration::from_millis(50));
                         }
                     }
@@ -197,26 +216,37 @@ impl Job {
             sleep(backoff).await;
             backoff = MAX_BACKOFF.min(backoff * 2);
         }
-        let has_read = *self.report.borrow() == Progress::Following;
-        file.flush().await.map(|()| has_read.then_some(file))
-    }
-
-    async fn upload(&self, mut file: File, uploads: &Semaphore) -> std::io::Result<()> {
-        let (began, mut backoff) = (Instant::now(), Duration::from_millis(500));
-        loop {
-            file.rewind().await?;
-            let written = {
-                let _permit = uploads.acquire().await;
-                self.archive.write(&self.path, &mut file).await
-            };
-            match written {
-                Err(error) if began.elapsed() < RETRY_UPLOAD_FOR => {
-                    tracing::warn!("cannot archive {} yet: {error}", self.path)
-                }
-                outcome => return outcome,
-            }
-            sleep(backoff).await;
-            backoff = MAX_BACKOFF.min(backoff * 2);
+        let has_read = self.report.send_replace(Progress::Copied) == Progress::Following;
+        if has_read {
+            file.flush().await
+        } else {
+            Err(std::io::Error::other("the pod went before its log could be read"))
         }
+    }
+}
+
+async fn upload(
+    archive: &Archive,
+    path: &Path,
+    mut file: File,
+    only_if_absent: bool,
+    uploads: &Semaphore,
+) -> std::io::Result<()> {
+    let (began, mut backoff) = (Instant::now(), Duration::from_millis(500));
+    loop {
+        let written = async {
+            let _permit = uploads.acquire().await;
+            if only_if_absent && archive.has(path).await.map_err(std::io::Error::other)? {
+                return Ok(());
+            }
+            file.rewind().await?;
+            archive.write(path, &mut file).await
+        };
+        match written.await {
+            Err(error) if began.elapsed() < RETRY_UPLOAD_FOR => tracing::warn!("cannot archive {path} yet: {error}"),
+            outcome => return outcome,
+        }
+        sleep(backoff).await;
+        backoff = MAX_BACKOFF.min(backoff * 2);
     }
 }

@@ -26,8 +26,9 @@ pub struct Position {
 }
 
 /// A position in one attempt's log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cursor {
+    pub run_id: String,
     pub attempt: i32,
     pub position: Position,
 }
@@ -35,7 +36,7 @@ pub struct Cursor {
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Position { time, ordinal, sent } = self.position;
-        write!(f, "{}.{}.{ordinal}.{sent}", self.attempt, time.as_nanosecond().max(0))
+        write!(f, "{}.{}.{}.{ordinal}.{sent}", self.run_id, self.attempt, time.as_nanosecond().max(0))
     }
 }
 
@@ -43,10 +44,15 @@ impl FromStr for Cursor {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
+        let (run_id, text) = text.split_once('.').ok_or(())?;
         let numbers: Vec<u64> = text.split('.').take(5).map(str::parse).collect::<Result<_, _>>().map_err(drop)?;
         let [attempt, nanos, ordinal, sent] = numbers[..] else { return Err(()) };
         let time = Timestamp::from_nanosecond(nanos.into()).map_err(drop)?;
-        Ok(Self { attempt: attempt.try_into().map_err(drop)?, position: Position { time, ordinal, sent } })
+        Ok(Self {
+            run_id: run_id.into(),
+            attempt: attempt.try_into().map_err(drop)?,
+            position: Position { time, ordinal, sent },
+        })
     }
 }
 
@@ -201,7 +207,7 @@ mod tests {
         #[test]
         fn a_log_cut_anywhere_resumes_with_no_gap_and_no_repeat((raw, plain) in logs(), size in 7..70_000usize, cut in 0.0..1.0f64, stamped: bool) {
             let first = read(&raw, size, (raw.len() as f64 * cut) as usize, Start::AfterLines(0), stamped);
-            let cursor = first.last().map(|piece| Cursor { attempt: 1, position: piece.end }.to_string().parse::<Cursor>().unwrap());
+            let cursor = first.last().map(|piece| Cursor { run_id: "a-b".into(), attempt: 1, position: piece.end }.to_string().parse::<Cursor>().unwrap());
             let rest = read(&raw, size / 2 + 1, usize::MAX, cursor.map_or(Start::AfterLines(0), |cursor| Start::After(cursor.position)), stamped);
             prop_assert!(text(&first) + &text(&rest) == if stamped { raw } else { plain }, "a gap or a repeat");
             prop_assert!(first.iter().chain(&rest).all(|piece| piece.bytes.len() <= 2 * PIECE_BYTES));
@@ -209,7 +215,7 @@ mod tests {
 
         #[test]
         fn any_cursor_is_read_or_refused(text in "[0-9.-]{0,60}") {
-            prop_assert!(text.parse::<Cursor>().into_iter().all(|cursor| cursor.to_string().parse() == Ok(cursor)));
+            prop_assert!(text.parse::<Cursor>().into_iter().all(|cursor| cursor.to_string().parse() == Ok(cursor.clone())));
         }
     }
 

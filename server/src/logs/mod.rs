@@ -7,6 +7,7 @@ mod archive;
 mod capture;
 mod lines;
 mod pod;
+mod tail;
 
 pub use archive::Archive;
 pub use capture::Keeper;

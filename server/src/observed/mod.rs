@@ -6,7 +6,7 @@ mod workload;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sparkgate_crds::Verdict;
+use sparkgate_crds::{SeenDriver, Verdict};
 
 pub use pod::{Disturbance, Exit, Pod, Role};
 pub use workload::{QUEUE_LABEL, Workload};
@@ -118,11 +118,20 @@ pub struct Report {
     pub executions: i32,
     /// Names the submission that this report is about, as in [`Pod::submission`].
     pub submission: Option<String>,
+    /// Every attempt has the same `submission`, so only `executions` tells them apart.
+    pub submission_repeats: bool,
     pub driver_name: String,
     pub spark_application_id: Option<String>,
     pub ui_url: Option<String>,
     pub executors_finished: i32,
     pub executors_failed: i32,
+}
+
+impl Report {
+    /// Whether it is about the submission that made this driver.
+    pub fn is_about(&self, driver: &SeenDriver) -> bool {
+        self.submission == driver.submission && !(self.submission_repeats && self.executions > driver.attempt)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

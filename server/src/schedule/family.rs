@@ -69,10 +69,14 @@ impl Offspring {
     }
 
     /// Whether it is failing, retrying or `Always`, and so may never make way by itself.
-    pub fn is_stuck(&self, all: &[Arc<Pod>]) -> bool {
+    /// A driver made before `overdue` should have started.
+    pub fn is_stuck(&self, all: &[Arc<Pod>], overdue: Timestamp) -> bool {
         let report = &self.application.report;
         let cannot_start = |pod: &Arc<Pod>| {
-            pod.may_run() && matches!(pod.waiting, Some((Reason::ImagePull | Reason::ContainerConfig, _)))
+            let unstarted = pod.role == Role::Driver && pod.may_run() && pod.started.is_none();
+            unstarted
+                && (pod.created < overdue
+                    || matches!(pod.waiting, Some((Reason::ImagePull | Reason::ContainerConfig, _))))
         };
         report.repeats
             || report.executions > 1

@@ -100,6 +100,10 @@ pub fn accept(
     slot.keys.extend(key.map(|key| UsedKey { key: digest(key.as_str()), request: digest(request), at: now }));
     slot.keys.drain(..slot.keys.len().saturating_sub(MAX_KEYS));
     let earlier = slot.change.take().unwrap_or_default();
-    slot.change = Some(Change { drained: earlier.drained, quiet_until: earlier.quiet_until, ..change });
+    slot.change = Some(Change {
+        drained: earlier.drained && change.manifest.is_some(),
+        quiet_until: earlier.quiet_until,
+        ..change
+    });
     (slot.accepted_at, slot.message) = (now, None);
 }

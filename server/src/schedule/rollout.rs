@@ -149,7 +149,7 @@ impl Plan<'_> {
             (Some(wanted), rollout) => {
                 self.is_live(child)
                     && child.is_outdated(wanted)
-                    && (rollout == Rollout::Now || child.is_stuck(&self.family.pods))
+                    && (rollout == Rollout::Now || child.is_stuck(&self.family.pods, self.now - self.grace))
             }
         })
     }
@@ -166,10 +166,13 @@ impl Plan<'_> {
             }
             // Nothing stops a spark-submit in flight, so its driver is waited for. That is noted before the delete.
             let unseen = report.awaits_driver && !self.family.pods.iter().any(|pod| pod.name == report.driver_name);
-            let mut change =
-                Change { drained: self.change.drained || self.family.parent.is_some(), ..self.change.clone() };
+            let mut change = Change {
+                drained: self.change.drained || (self.wanted.is_some() && self.family.parent.is_some()),
+                ..self.change.clone()
+            };
             if (report.submitting || unseen) && change.quiet_until < Some(self.now + self.grace) {
-                change.quiet_until = Some(self.now + self.grace + SETTLE);
+                // With room to spare, so that a slow turn does not renew it for ever.
+                change.quiet_until = Some(self.now + self.grace + self.grace / 2 + SETTLE);
             }
             if change != *self.change {
                 return Some(Step::Store(ScheduleSlot { change: Some(change), ..self.slot.clone() }));

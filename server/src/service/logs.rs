@@ -62,8 +62,13 @@ impl Service {
         within("tailLines", params.tail_lines, 0..=i64::MAX)?;
         let cursor = params.cursor.as_deref().filter(|cursor| !cursor.is_empty()).map(str::parse::<Cursor>).transpose();
         let cursor = cursor.map_err(|()| Problem::invalid("cursor", "the cursor is not one that Logs gave out"))?;
-        let record = self.resolve_record(&name, target(params.run_id.clone(), None)?).await?;
+        let cursors_run = cursor.as_ref().map(|cursor| cursor.run_id.clone());
+        if params.run_id.as_ref().zip(cursors_run.as_ref()).is_some_and(|(asked, cursors)| asked != cursors) {
+            return Err(Problem::invalid("cursor", "the cursor belongs to another run"));
+        }
+        let record = self.resolve_record(&name, target(params.run_id.clone().or(cursors_run), None)?).await?;
         let attempt = cursor
+            .as_ref()
             .map(|cursor| cursor.attempt)
             .or(record.last_driver.as_ref().map(|driver| driver.attempt))
             .unwrap_or(1);
@@ -75,9 +80,8 @@ impl Service {
             attempt,
             after: cursor.map(|cursor| cursor.position),
         };
-        // A caller that is past the end of a pod's log has lost nothing with it, if a later attempt has begun.
         let mut source = reader.open().await?;
-        if matches!(source, Source::Gone) && !(reader.params.follow && reader.may_go_on()) {
+        if matches!(source, Source::Gone) && !reader.may_go_on() {
             return Err(reader.gone());
         }
         let stopping = self.stopping.clone();
@@ -92,7 +96,7 @@ impl Service {
                             match piece {
                                 Ok(piece) => {
                                     reader.after = Some(piece.end);
-                                    yield Chunk { bytes: piece.bytes, cursor: Cursor { attempt: reader.attempt, position: piece.end } };
+                                    yield reader.chunk(piece.bytes, reader.attempt, piece.end);
                                 }
                                 Err(_) if reader.params.follow => ended_cleanly = false,
                                 Err(cause) => Err(unavailable(cause))?,
@@ -100,13 +104,19 @@ impl Service {
                         }
                         complete && ended_cleanly
                     }
-                    Source::Gone if ended_cleanly || reader.may_go_on() => true,
+                    Source::Gone if ended_cleanly => true,
+                    Source::Gone if reader.may_go_on() => {
+                        let notice = format!("[sparkgate] any further lines of attempt {} are gone with its pod\n", reader.attempt);
+                        yield reader.chunk(notice.into(), reader.attempt.saturating_add(1), Position::default());
+                        true
+                    }
                     Source::Gone => Err(reader.gone())?,
                     Source::NotYet => false,
                 };
-                if !reader.params.follow || !reader.advance(complete).await? {
+                if !(reader.params.follow || complete) || !reader.advance(complete).await? {
                     return;
                 }
+                ended_cleanly &= !complete;
                 source = reader.open().await?;
             }
         };
@@ -125,9 +135,14 @@ impl Reader {
         self.record.last_driver.as_ref().map_or(0, |driver| driver.attempt)
     }
 
-    /// Whether the log of a later attempt exists, or may come.
+    fn chunk(&self, bytes: Vec<u8>, attempt: i32, position: Position) -> Chunk {
+        Chunk { bytes, cursor: Cursor { run_id: self.record.run.run_id.clone(), attempt, position } }
+    }
+
+    /// Whether the log of a later attempt exists, or is worth waiting for.
     fn may_go_on(&self) -> bool {
-        self.params.executor.is_none() && (self.attempt < self.last_attempt() || !self.record.run.is_final)
+        self.params.executor.is_none()
+            && (self.attempt < self.last_attempt() || (self.params.follow && !self.record.run.is_final))
     }
 
     fn gone(&self) -> Problem {
@@ -246,10 +261,15 @@ impl Reader {
         }
         let driver = self.record.last_driver.as_ref().filter(|driver| driver.attempt == self.attempt);
         let lines = driver.and_then(|driver| driver.last_lines.clone());
+        // The last lines must reach back to the cursor, or they would leave a gap.
+        let begin = |lines: &String| lines.split(' ').next()?.parse::<jiff::Timestamp>().ok();
+        let is_mid_log = |position: &Position| *position != Position::default();
+        let lines = lines.filter(|lines| {
+            self.after.filter(is_mid_log).is_none_or(|after| begin(lines).is_some_and(|begin| begin <= after.time))
+        });
         let once = |lines: String| stream::iter([Ok(lines.into())]).boxed();
-        // While the archive is down the last lines are better than nothing, but they would leave a gap after a cursor.
         match (self.stored(|| std::future::ready(Ok(lines.clone().map(once)))).await.map_err(unavailable)?, fault) {
-            (found, Some(cause)) if found.is_none() || self.after.is_some() => Err(unavailable(cause)),
+            (None, Some(cause)) => Err(unavailable(cause)),
             (found, _) => Ok(found),
         }
     }

@@ -229,3 +229,33 @@ async fn a_spark_cluster_that_is_only_half_made_fails_and_leaves_no_pod() {
     assert!(says(&run, "exceeded quota"));
     assert_eq!(world.witness.pods(&run.run_id).await, 0);
 }
+
+#[tokio::test]
+async fn with_one_driver_name_for_all_attempts_an_earlier_success_is_not_the_verdict() {
+    let world = World::setup().operator(Operator::None).with_everything().start().await;
+    let mut job = Job::apache().restarts("Always", 1);
+    job.0["spec"]["sparkConf"]["spark.kubernetes.driver.pod.name"] = "fixed".into();
+    let (run, applications) =
+        (world.submit("job", &job).await, world.objects(sparkgate_sandbox::stand_in::APACHE_APPLICATION));
+    let report = async |state: &str, attempt: i32| {
+        let summary = json!({"attemptInfo": {"id": attempt, "restartCounter": attempt}});
+        applications
+            .set_status(
+                "job",
+                json!({"currentState": {"currentStateSummary": state}, "currentAttemptSummary": summary}),
+            )
+            .await;
+    };
+    applications.until_present("job").await;
+    report("RunningHealthy", 0).await;
+    let labels =
+        json!({"spark.operator/spark-app-name": "job", "spark-role": "driver", "sparkgate.dev/run-id": run.run_id});
+    world.plant_pod("fixed", labels, "0s").await;
+    world.running(&run).await;
+    let succeeded = json!({"phase": "Succeeded", "containerStatuses": Play::statuses(&[("spark-kubernetes-driver", exited(0, ""))])});
+    world.pods().set_status("fixed", succeeded).await;
+    world.until_status(&run, "STARTING RESTARTING").await;
+    world.pods().delete("fixed").await;
+    report("SchedulingFailure", 1).await;
+    world.ends(&run, "FAILED SUBMISSION_FAILED").await;
+}

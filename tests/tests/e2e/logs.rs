@@ -266,3 +266,48 @@ async fn an_s3_archive_that_is_down_holds_up_no_run_and_gets_the_logs_once_it_is
     assert_eq!(read(&world, of(&early)).await, printed("job-driver", 2, 0, Some(0)));
     logs_outlive_their_pods(&mut world).await;
 }
+
+#[tokio::test]
+async fn without_an_archive_a_failed_driver_that_is_deleted_on_exit_keeps_its_last_lines() {
+    let world = World::setup().operator(Operator::Apache).proxied().start().await;
+    let run = world.run("job", &Job::apache().endless().failing()).await;
+    eventually("the log to be followed", async || (world.proxy().count("get", "pods/log") > 0).then_some(())).await;
+    read(&world, of(&run)).await;
+    // The gateway hears of the end only when the pod has gone.
+    world.proxy().inject([Fault::Status(503).on("watch", "pods")]);
+    world.until(&run, |run| run.stale).await;
+    world.pods().delete("job-0-driver").await;
+    world.pods().until_gone("job-0-driver").await;
+    world.proxy().heal();
+    world.ends(&run, "FAILED DRIVER_LOST retryable").await;
+    assert_eq!(read(&world, of(&run)).await, printed("job-0-driver", 2, 0, Some(143)));
+}
+
+#[tokio::test]
+async fn a_cursor_stays_on_its_run_and_never_hides_a_gap() {
+    let world = World::start().await;
+    let failed =
+        world.ends(&world.submit("job", &chatty(Job::quick().failing(), 3000, 50)).await, "FAILED DRIVER_FAILED").await;
+    let read_so_far = chunks(&world, of(&failed)).await.unwrap();
+    let next = world.run("job", &Job::quick().endless()).await;
+    let resume = async |chunk: &LogChunk, more: &str| {
+        world.request("GET", &format!("job/logs?cursor={}{more}", chunk.cursor)).send().await.unwrap()
+    };
+    assert_eq!(resume(read_so_far.last().unwrap(), "").await.text().await.unwrap(), "");
+    assert_eq!(resume(&read_so_far[0], "").await.status(), 410);
+    assert_eq!(resume(&read_so_far[0], &format!("&runId={}", next.run_id)).await.status(), 400);
+}
+
+#[tokio::test]
+async fn a_cursor_leads_on_to_the_next_attempt_and_says_what_is_gone() {
+    let world = World::start().await;
+    let run = world.run("job", &Job::quick().endless().retries(1)).await;
+    let cursor = chunks(&world, of(&run)).await.unwrap().pop().map(|chunk| chunk.cursor);
+    world.pods().delete("job-driver").await;
+    world.until(&run, |run| run.attempt == Some(2) && sparkgate_tests::status(run) == "RUNNING").await;
+    let notice = "[sparkgate] any further lines of attempt 1 are gone with its pod\n";
+    assert_eq!(
+        read(&world, LogsParams { cursor, ..of(&run) }).await,
+        notice.to_owned() + &printed("job-driver", 2, 0, None)
+    );
+}

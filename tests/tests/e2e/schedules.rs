@@ -300,3 +300,40 @@ async fn the_four_calls_work_over_grpc_and_from_the_command_line() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_child_whose_driver_is_never_scheduled_is_replaced() {
+    let world = World::setup().flags("--driver-grace 0s").start().await;
+    apply(&world, &Job::quick().simulate("unschedulable", "no such node").every("5m", "Forbid"), Rollout::Auto).await;
+    tick(&world).await;
+    let stuck = until(&world, |schedule| schedule.blocked_by.is_some()).await.blocked_by.unwrap();
+    world.pods().until_present(&format!("{stuck}-driver")).await;
+    apply(&world, &Job::quick().every("5m", "Forbid"), Rollout::Auto).await;
+    until(&world, |schedule| matches!(&schedule.children[..], [child] if child.state == State::Succeeded)).await;
+}
+
+#[tokio::test]
+async fn an_apply_that_overtakes_a_delete_fires_nothing_early() {
+    let world = World::start().await;
+    let daily =
+        Job::quick().endless().simulate("stop-takes", "1h").set("/spec/executor", json!({})).every("24h", "Forbid");
+    let driver = format!("{}-driver", with_child(&world, &daily).await);
+    let due = until(&world, |schedule| schedule.last_run.is_some()).await.next_run;
+    handle(&world).delete("d").await.unwrap();
+    world.pods().until_deleting(&driver).await;
+    apply(&world, &daily, Rollout::Auto).await;
+    world.pods().force_delete(&driver).await;
+    let resumed = settled(&world).await;
+    assert_eq!((resumed.state, resumed.next_run, resumed.children), (ScheduleState::Active, due, vec![]));
+}
+
+#[tokio::test]
+async fn a_childs_export_that_is_submitted_as_a_run_is_no_longer_the_schedules() {
+    let world = World::start().await;
+    let child = with_child(&world, &Job::quick().endless().every("5m", "Replace")).await;
+    let run = world.run("backfill", &Job(world.applications().get(&child).await.unwrap())).await;
+    assert_eq!(run.labels.len(), 0);
+    tick(&world).await;
+    until(&world, |schedule| matches!(&schedule.children[..], [new] if new.name != child)).await;
+    assert_eq!(world.now(&run).await.state, State::Running);
+}

@@ -23,8 +23,7 @@ impl Turn<'_> {
         }
         let like = self.application_like(record)?.filter(|application| is_of(&application.run_id, record));
         let applications = Vec::from_iter(own.cloned().or(like));
-        let unseen =
-            |report: &Report| record.last_driver.as_ref().is_none_or(|last| last.submission != report.submission);
+        let unseen = |report: &Report| record.last_driver.as_ref().is_none_or(|last| !report.is_about(last));
         let driver_is_due = own.is_some_and(|own| own.report.awaits_driver && unseen(&own.report));
         let unanswered = self.memory.create_failure_of(&record.run.run_id).and_then(|failure| failure.unanswered_at);
         let blocker = self.drain(&applications, &self.pods_of(record)?, stop.at, driver_is_due)?.or_else(|| {

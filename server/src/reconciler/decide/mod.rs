@@ -234,7 +234,7 @@ impl Turn<'_> {
 fn is_taken_over(application: &Application, record: &Record) -> bool {
     let report = &application.report;
     let follows_our_driver = !matches!(report.phase, Phase::Restarting(_))
-        && record.last_driver.as_ref().is_some_and(|last| last.submission == report.submission);
+        && record.last_driver.as_ref().is_some_and(|last| report.is_about(last));
     !is_of(&application.run_id, record) && !follows_our_driver
 }
 

@@ -78,7 +78,7 @@ pub fn of_own_end(record: &Record, report: Option<&Report>) -> Option<Verdict> {
         Some(report) if outcome.state == State::Succeeded => !report.repeats,
         Some(report) => match report.phase {
             Phase::Failed(Failure::Collision, _) => !report.retries,
-            _ if last.submission != report.submission => false,
+            _ if !report.is_about(last) => false,
             ref phase => phase.is_over() || (*phase == Phase::Active && !report.retries),
         },
         None => outcome.state == State::Succeeded,
@@ -117,7 +117,7 @@ pub fn judge(record: &Record, pod: Option<&Pod>, report: &Report) -> Judgement {
     let standing = pod.is_some_and(|pod| !pod.deleting);
     let last = record.last_driver.as_ref();
     let last_outcome = last.and_then(|driver| driver.outcome.clone());
-    let same_submission = last.is_some_and(|driver| driver.submission == report.submission);
+    let same_submission = last.is_some_and(|driver| report.is_about(driver));
     // Whether the report is about the driver that we saw, and not about a later one.
     let current = last.is_some() && (standing || same_submission || report.submission.is_none());
     let outcome = last_outcome.clone().filter(|_| current);
