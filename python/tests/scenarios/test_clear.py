@@ -51,13 +51,14 @@ def test_a_trigger_that_wakes_after_the_next_try_has_started_stops_nothing(airfl
 
 def test_clearing_a_sibling_does_not_change_a_running_tasks_key(start, driver, cluster, name):
     task = start("siblings")
+    until("the sibling's driver", lambda: cluster.running(f"other-{name}"))
     task.run.task("sibling").clear()
+    until("the sibling's second driver", lambda: len(cluster.drivers(f"other-{name}")) == 2)
     task.signal_worker(signal.SIGKILL)
     task.until_following(try_number=2)
     cluster.finish(driver(1))
     assert task.end(try_number=2) == "success"
     assert len(cluster.drivers(name)) == 1
-    assert len(cluster.drivers(f"other-{name}")) == 2
 
 
 def test_a_dag_run_that_is_deleted_and_made_again_runs_its_job_again(airflow, start, driver, cluster, name):
