@@ -50,7 +50,7 @@ pub struct Flags {
     #[arg(long, env = "SPARKGATE_START_TIMEOUT", default_value = "15m", value_parser = duration(1, YEAR))]
     pub start_timeout: Duration,
 
-    /// How long to wait for a driver that may still appear. Keep it above your slowest spark-submit.
+    /// How long to wait for a driver that may still appear. Keep it above twice your slowest spark-submit.
     #[arg(long, env = "SPARKGATE_DRIVER_GRACE", default_value = "30s", value_parser = duration(0, 3600))]
     pub driver_grace: Duration,
 

@@ -16,7 +16,7 @@ fn setup() -> Setup {
 
 #[tokio::test]
 async fn the_outcome_is_found_behind_the_final_state_after_the_pods_are_gone() {
-    let mut world = setup().start().await;
+    let mut world = setup().flags("--driver-grace 1s").start().await;
     let jobs = [("good", Job::apache(), "SUCCEEDED"), ("bad", Job::apache().failing(), "FAILED DRIVER_FAILED")];
     let mut runs = Vec::new();
     for (name, job, verdict) in jobs {

@@ -28,7 +28,7 @@ async fn an_accepted_replace_completes_through_kill_9_and_its_watch_resumes() {
 
 #[tokio::test]
 async fn a_job_whose_create_was_never_recorded_is_adopted_after_a_crash_and_not_run_again() {
-    let mut world = World::setup().proxied().flags("--lease-duration 3s").start().await;
+    let mut world = World::setup().proxied().flags("--lease-duration 3s --driver-grace 1s").start().await;
     world.proxy().inject([Fault::Status(500).on("update", "sparkslots")]);
     let run = world.submit("job", &Job::quick()).await;
     world.applications().until_state("job", "COMPLETED").await;

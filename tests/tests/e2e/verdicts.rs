@@ -32,7 +32,7 @@ async fn with_sidecar(setup: Setup, job: Job) -> Play {
 
 /// Makes these changes while no gateway runs.
 async fn unseen(changes: impl AsyncFnOnce(&Play)) -> Play {
-    let mut play = play().await;
+    let mut play = Play::running(short_grace(), Job::quick()).await;
     play.world.gateway.stop().await;
     changes(&play).await;
     play.world.gateway.resume().await;
@@ -295,6 +295,25 @@ async fn v17_of_a_driver_that_came_and_went_unseen_the_operators_report_stands()
             play.report(state, error).await;
         });
         play.await.ends(verdict).await;
+    }
+}
+
+#[tokio::test]
+async fn v17_but_not_of_one_that_a_lagging_watch_has_yet_to_show() {
+    for cancelled in [false, true] {
+        let play = Play::new(World::setup().proxied().flags("--lease-duration 4s"), Job::quick()).await;
+        play.world.proxy().inject([Fault::Silence.on("watch", "pods")]);
+        play.create_driver(&[DRIVER]).await;
+        play.world.pods().delete("job-driver").await;
+        play.driver("Succeeded", exited(0, "Completed")).await;
+        play.world.pods().until_gone("job-driver").await;
+        if cancelled {
+            play.world.cancel(&play.run).await;
+        }
+        play.report("COMPLETED", "").await;
+        play.world.until(&play.run, |run| run.stale || run.is_final).await;
+        play.world.proxy().heal();
+        play.ends(if cancelled { "CANCELLED CANCEL_REQUESTED" } else { "FAILED DRIVER_LOST retryable" }).await;
     }
 }
 

@@ -18,7 +18,9 @@ impl Turn<'_> {
         let driver = self.note_driver(record, own.map(|application| &application.report))?;
         let is_last = |pod: &&Arc<Pod>| record.last_driver.as_ref().is_some_and(|last| last.uid == pod.uid);
         let driver = driver.as_ref().or(self.seen.departed.iter().find(is_last)).map(Arc::as_ref);
-        if let Some(real) = own.and_then(|own| verdict::reached_before(stop.at, record, driver, own)) {
+        if let Some(real) =
+            own.zip(driver).and_then(|(own, driver)| verdict::reached_before(stop.at, record, driver, &own.report))
+        {
             record.stop = Some(sparkgate_crds::Stop { verdict: real, ..stop });
         }
         let like = self.application_like(record)?.filter(|application| is_of(&application.run_id, record));

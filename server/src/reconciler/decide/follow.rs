@@ -26,7 +26,7 @@ impl Turn<'_> {
             self.note_details(record, &application.report)?;
         }
         let Some(application) = own.filter(|application| !application.deleting) else {
-            self.end_deleted(record, driver.as_deref(), own.map(|application| &application.report));
+            self.end_deleted(record, driver.as_deref(), own.map(Arc::as_ref));
             return Ok(());
         };
         let others: Vec<_> = self.pods()?.into_iter().filter(|pod| !is_of(&pod.run_id, record)).collect();
@@ -121,16 +121,22 @@ impl Turn<'_> {
     }
 
     /// Someone else has deleted the object. A job that had finished by then keeps its verdict.
-    fn end_deleted(&mut self, record: &mut Record, driver: Option<&Pod>, report: Option<&Report>) {
+    fn end_deleted(&mut self, record: &mut Record, driver: Option<&Pod>, own: Option<&Application>) {
         self.needs_proof = true;
-        let reported = || match verdict::judge(record, driver, report.filter(|report| report.phase.is_over())?) {
-            Judgement::Final(verdict) if driver.is_none_or(|pod| !pod.may_run()) => Some(verdict),
-            _ => None,
-        };
-        match verdict::of_own_end(record, report).or_else(reported) {
-            Some(real) if report.is_some_and(|report| report.submitting) => record.stop(real, self.now),
-            Some(real) => record.finish(real, self.now),
-            None => record.stop(verdict::deleted_externally(), self.now),
+        let report = own.map(|application| &application.report);
+        let finished =
+            own.filter(|application| application.report.phase.is_over() && driver.is_none_or(|pod| !pod.may_run()));
+        match (verdict::of_own_end(record, report), finished) {
+            (Some(real), _) if report.is_some_and(|report| report.submitting) => record.stop(real, self.now),
+            (Some(real), _) => record.finish(real, self.now),
+            (None, Some(application)) => match verdict::judge(record, driver, &application.report) {
+                // A late driver would be no reason to go on with an object that is being deleted.
+                Judgement::AfterGrace(_) if application.report.phase != Phase::Succeeded => {
+                    record.stop(verdict::deleted_externally(), self.now);
+                }
+                judgement => self.apply(record, application, judgement),
+            },
+            (None, None) => record.stop(verdict::deleted_externally(), self.now),
         }
     }
 
@@ -191,6 +197,7 @@ impl Turn<'_> {
     }
 
     fn apply(&mut self, record: &mut Record, application: &Application, judgement: Judgement) {
+        let unchanged = if record.run.state == State::Running { State::Running } else { State::Starting };
         let (state, reason, message) = match judgement {
             Judgement::Final(verdict) => {
                 // An undisturbed exit 0 is its own proof. All else rests on there being no driver, now or later.
@@ -205,14 +212,17 @@ impl Turn<'_> {
             Judgement::AfterGrace(then) if self.silent_for_grace(application) => {
                 return self.apply(record, application, *then);
             }
+            Judgement::AfterGrace(_) if application.report.phase == Phase::Succeeded => {
+                let message = "the operator reports a success; waiting to see how the driver ended";
+                (unchanged, Reason::WaitingForDriver, message.into())
+            }
             Judgement::AfterGrace(_) if application.report.phase.is_over() => {
                 let message = "the operator reports a failure, but a driver may still appear";
                 (State::Starting, Reason::WaitingForDriver, message.into())
             }
             Judgement::AfterGrace(_) => {
                 let message = "the driver has ended; waiting for the operator to report its submission";
-                let state = if record.run.state == State::Running { State::Running } else { State::Starting };
-                (state, Reason::WaitingForOperator, message.into())
+                (unchanged, Reason::WaitingForOperator, message.into())
             }
             Judgement::Queued(reason, message) => (State::Queued, reason, message),
             Judgement::Suspended => (State::Queued, Reason::Suspended, "spec.suspend is true".into()),
@@ -238,7 +248,8 @@ impl Turn<'_> {
             return;
         }
         let paused = record.queued_since.take().map(|since| self.now.duration_since(since)).unwrap_or_default();
-        if record.run.state != State::Starting {
+        // A job that has finished is not late in starting.
+        if record.run.state != State::Starting || report.phase == Phase::Succeeded {
             record.start_by = None;
             return;
         }

@@ -5,7 +5,7 @@ use sparkgate_crds::{Record, Verdict};
 use sparkgate_proto::State;
 
 use crate::{
-    observed::{Application, Disturbance, Exit, Failure, Phase, Pod, Report},
+    observed::{Disturbance, Exit, Failure, Phase, Pod, Report},
     slot::{Reason, success},
 };
 
@@ -87,13 +87,10 @@ pub fn of_own_end(record: &Record, report: Option<&Report>) -> Option<Verdict> {
     (settled && !disturbed).then_some(outcome)
 }
 
-/// The real verdict of a run that had finished by the time it was told to stop. `driver` may have departed.
-pub fn reached_before(stop: Timestamp, record: &Record, driver: Option<&Pod>, own: &Application) -> Option<Verdict> {
-    match (driver, judge(record, None, &own.report)) {
-        (Some(pod), _) if pod.exit.as_ref()?.at? <= stop => of_own_end(record, Some(&own.report)),
-        (None, Judgement::Final(verdict)) if verdict.state == State::Succeeded && !own.deleting => Some(verdict),
-        _ => None,
-    }
+/// The real verdict of a run whose driver was seen to end before the run was told to stop.
+pub fn reached_before(stop: Timestamp, record: &Record, driver: &Pod, report: &Report) -> Option<Verdict> {
+    of_own_end(record, Some(report))
+        .filter(|_| driver.exit.as_ref().and_then(|exit| exit.at).is_some_and(|end| end <= stop))
 }
 
 /// What a run with no driver at work has come to.
@@ -155,7 +152,11 @@ pub fn judge(record: &Record, pod: Option<&Pod>, report: &Report) -> Judgement {
         Phase::Succeeded => {
             // The operator's word outweighs what we saw only if it has run the job again since.
             let outcome = outcome.or(last_outcome.filter(|_| Some(report.executions) <= record.run.attempt));
-            Final(outcome.unwrap_or_else(|| success(Some("as the operator reports; the driver pod was already gone"))))
+            // A driver can come and go within the lag of the watch on pods, and no live read shows that it did.
+            let unseen = || {
+                AfterGrace(Box::new(Final(success(Some("as the operator reports; the driver pod was already gone")))))
+            };
+            outcome.map_or_else(unseen, Final)
         }
         Phase::Failed(failure, reported) => match (failure, outcome) {
             // The operator deleted the driver because of its own failure, which is the better explanation.

@@ -23,6 +23,8 @@ use crate::{
     },
 };
 
+/// Always run. In this one a killed driver comes and goes within the lag of the watch on pods.
+const HARD_SEEDS: [u64; 1] = [17_557];
 const BUSY_STEPS: usize = 300;
 const MAX_STEPS: usize = 100_000;
 
@@ -275,7 +277,7 @@ fn the_guarantees_hold_in_every_simulated_schedule() {
     let (first, end) =
         seeds.split_once("..").map(|(first, end)| (first.parse().unwrap(), end.parse().unwrap())).unwrap();
     let mut endings: BTreeMap<String, usize> = BTreeMap::new();
-    for run in (first..end).flat_map(|seed| Simulation::new(seed).run()) {
+    for run in (first..end).chain(HARD_SEEDS).flat_map(|seed| Simulation::new(seed).run()) {
         *endings.entry(run.reason.unwrap_or_else(|| run.state.to_string())).or_default() += 1;
     }
     println!("{endings:#?}");
