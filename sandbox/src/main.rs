@@ -22,6 +22,9 @@ use tokio::task::JoinSet;
 #[command(name = "sparkgate-sandbox", version)]
 struct Args {
     mode: Mode,
+    /// For `which`: the program, such as kubectl.
+    #[arg(required_if_eq("mode", "which"))]
+    program: Option<String>,
     /// The gateway's address.
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "IP:PORT")]
     listen: SocketAddr,
@@ -53,6 +56,8 @@ enum Mode {
     Up,
     /// Start the cluster alone, for a gateway of your own.
     Cluster,
+    /// Print the path of a pinned program, installing it if need be.
+    Which,
 }
 
 #[tokio::main]
@@ -76,6 +81,11 @@ async fn main() -> ExitCode {
 }
 
 async fn serve(args: Args) -> Result<()> {
+    if let Some(program) = &args.program {
+        anyhow::ensure!(args.mode == Mode::Which, "unexpected argument {program:?}");
+        println!("{}", tools::find(program).await?.display());
+        return Ok(());
+    }
     let real =
         args.operator.zip(args.spark_home).map(|(binary, home)| RealOperator::new(&binary, &home)).transpose()?;
     let version = real.as_ref().map_or(args.kubeflow, |real| real.version);

@@ -49,6 +49,11 @@ const PACKAGES: &[Package] = &[
         sha256: "9267bfd6eaa3b3c0fd8278f28cca98b8f63c8593b1ab02b309aad26043445288",
         programs: &["weed"],
     },
+    Package {
+        file: "micromamba-2.9.0-0.tar.bz2",
+        sha256: "8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd",
+        programs: &["micromamba"],
+    },
 ];
 
 const PYSPARK: &str = "4.0.1";

@@ -81,7 +81,10 @@ impl Reconciler {
         let brings_manifest = matches!(step, Step::Create(_) | Step::Write { is_manifest: true, .. });
         let done = match step {
             _ if !self.lease.is_held() => return Ok(false),
-            Step::Wait => Ok(sleep(POLL).await),
+            Step::Wait => {
+                sleep(POLL).await;
+                Ok(())
+            }
             Step::Store(after) => return cluster.commit_schedule(name, Some(&slot), after).await.map(|()| true),
             Step::Create(object) => schedules.create(&object).await.map(drop),
             Step::Write { object, .. } => schedules.replace(&name.name, &object).await.map(drop),
