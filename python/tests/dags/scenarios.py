@@ -34,9 +34,9 @@ for mode in ("blocking", "deferred"):
 with DAG("evicted", schedule=None):
     SparkGateOperator(task_id="job", reattach_within_seconds=30, **JOB, **RETRY)
 
-with DAG("siblings", schedule=None):
+with DAG("siblings_deferred", schedule=None):
     sibling = SparkGateOperator(task_id="sibling", wait_for_completion=False, **JOB | {"name": "other-" + JOB["name"]})
-    sibling >> SparkGateOperator(task_id="job", **JOB, **RETRY)
+    sibling >> SparkGateOperator(task_id="job", deferrable=True, random_name_suffix=False, **JOB, **RETRY)
 
 with DAG("skipping_deferred", schedule=None):
     SparkGateOperator(task_id="job", deferrable=True, logging_interval=3, skip_on_exit_code=[3], in_cluster=True, **JOB)

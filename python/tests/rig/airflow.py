@@ -49,7 +49,10 @@ class Airflow:
         else:
             settings |= {
                 "API__AUTH_BACKENDS": "airflow.api.auth.backend.basic_auth",
+                # A task that is cleared while it runs waits for this too.
+                "CORE__DEFAULT_TASK_RETRY_DELAY": "1",
                 "SCHEDULER__JOB_HEARTBEAT_SEC": "2",
+                "SCHEDULER__ZOMBIE_DETECTION_INTERVAL": "2",
                 "SCHEDULER__SCHEDULE_AFTER_TASK_EXECUTION": "false",
             }
         self._env = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
@@ -174,6 +177,13 @@ class Task:
         return links.get("extra_links", links)
 
     def clear(self):
+        if not AIRFLOW_3:
+            # Airflow 2.11's API answers that it has cleared a running task, and leaves it running.
+            date = self._airflow.call("GET", self.run.path)["logical_date"]
+            self._airflow.cli(
+                "tasks", "clear", self.run.dag_id, "-y", "-t", f"^{self.task_id}$", "-s", date, "-e", date
+            )
+            return
         body = {"dry_run": False, "only_failed": False, "reset_dag_runs": True}
         body |= {"dag_run_id": self.run.run_id, "task_ids": [self.task_id]}
         self._airflow.call("POST", f"/dags/{self.run.dag_id}/clearTaskInstances", body)

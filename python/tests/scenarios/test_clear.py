@@ -49,16 +49,16 @@ def test_a_trigger_that_wakes_after_the_next_try_has_started_stops_nothing(airfl
     assert cluster.most_at_once(name) == 1
 
 
-def test_clearing_a_sibling_does_not_change_a_running_tasks_key(start, driver, cluster, name):
-    task = start("siblings")
+def test_clearing_a_sibling_does_not_change_a_running_tasks_keys(start, driver, cluster, client, name):
+    task = start("siblings_deferred")
     until("the sibling's driver", lambda: cluster.running(f"other-{name}"))
     task.run.task("sibling").clear()
     until("the sibling's second driver", lambda: len(cluster.drivers(f"other-{name}")) == 2)
-    task.signal_worker(signal.SIGKILL)
-    task.until_following(try_number=2)
-    cluster.finish(driver(1))
+    cluster.finish(driver(1), exit_code=1)
+    cluster.finish(driver(2))
     assert task.end(try_number=2) == "success"
-    assert len(cluster.drivers(name)) == 1
+    second, first = (run.key for run in client.runs("default", name))
+    assert second == first.removesuffix("/0") + "/1"
 
 
 def test_a_dag_run_that_is_deleted_and_made_again_runs_its_job_again(airflow, start, driver, cluster, name):
