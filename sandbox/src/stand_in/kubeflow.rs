@@ -36,6 +36,8 @@ struct Operator {
     client: Client,
     /// The spec last seen of each application, by UID, to notice edits.
     specs: Mutex<HashMap<String, Value>>,
+    /// The UIDs that the thread with the delete callback has reached. 1.x learns of new applications from it.
+    announced: Mutex<HashSet<String>>,
     /// The UIDs of applications whose first submission 1.x has dropped.
     dropped: Mutex<HashSet<String>>,
 }
@@ -46,6 +48,7 @@ impl Kubeflow {
             version: self,
             client: scope.client.clone(),
             specs: Mutex::default(),
+            announced: Mutex::default(),
             dropped: Mutex::default(),
         });
         let (resource, config) = (KUBEFLOW_APPLICATION.resource(), watcher::Config::default());
@@ -59,6 +62,9 @@ impl Kubeflow {
         let mut events = watcher(scope.all(KUBEFLOW_APPLICATION), config).default_backoff().boxed();
         let deletions = async {
             while let Some(event) = events.next().await {
+                if let Ok(watcher::Event::Apply(known) | watcher::Event::InitApply(known)) = &event {
+                    operator.announced.lock().extend(known.uid());
+                }
                 let Ok(watcher::Event::Delete(gone)) = event else { continue };
                 operator.specs.lock().remove(&gone.uid().unwrap_or_default());
                 if self == Self::V1 {
@@ -107,6 +113,9 @@ impl Operator {
                 return application.delete_driver().await.map(|()| Action::await_change());
             }
             let (before, uid) = (application.status.clone(), live.uid().unwrap_or_default());
+            if self.version == Kubeflow::V1 && !self.announced.lock().contains(&uid) {
+                return Ok(Action::requeue(Duration::from_millis(20)));
+            }
             if self.dropped.lock().contains(&uid) {
                 return Ok(Action::await_change());
             }

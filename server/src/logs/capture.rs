@@ -7,6 +7,7 @@
 use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, future::join_all};
+use jiff::Timestamp;
 use object_store::path::Path;
 use parking_lot::Mutex;
 use sparkgate_crds::{Record, Slot};
@@ -23,7 +24,7 @@ use super::{
     Archive, PodLog, Start, pieces,
     tail::{LAST_LINES, Tail},
 };
-use crate::{cluster::Cluster, name::Name, reconciler::decide::kind_of};
+use crate::{clock, cluster::Cluster, name::Name, reconciler::decide::kind_of};
 
 /// The longest that a log holds up a drain or a verdict.
 const MAX_DELAY: Duration = Duration::from_secs(2);
@@ -80,8 +81,11 @@ impl Keeper {
                         report,
                         tail: tail.clone(),
                     };
-                    let task =
-                        AbortOnDropHandle::new(tokio::spawn(job.run(destination, run.is_final, self.uploads.clone())));
+                    let task = AbortOnDropHandle::new(tokio::spawn(job.run(
+                        destination,
+                        run.finished_at,
+                        self.uploads.clone(),
+                    )));
                     Capture { name: name.clone(), progress, waited_until: None, tail, task }
                 });
             }
@@ -102,11 +106,14 @@ impl Keeper {
         join_all(waits.collect::<Vec<_>>()).await;
     }
 
-    /// Forgets the captures that are over and whose pods are gone.
+    /// Forgets the captures that are over and whose pods are long gone.
     pub fn sweep(&self) {
-        self.captures.lock().retain(|uid, capture| {
-            !capture.task.is_finished() || PodLog::find(&self.cluster, &capture.name, uid).is_some()
-        });
+        let is_remembered = |uid: &str, name: &Name| {
+            // The verdict that needs a departed driver's last lines may not be stored yet.
+            PodLog::find(&self.cluster, name, uid).is_some()
+                || self.cluster.pods.departed(name).iter().any(|pod| pod.uid == uid)
+        };
+        self.captures.lock().retain(|uid, capture| !capture.task.is_finished() || is_remembered(uid, &capture.name));
     }
 
     /// Gives the finished captures a moment to reach the archive before the server exits.
@@ -151,7 +158,7 @@ impl Keeper {
         }
         let (mut progress, tail) =
             self.captures.lock().get(uid).map(|capture| (capture.progress.clone(), capture.tail.clone()))?;
-        drop(progress.wait_for(|now| *now == Progress::Copied).await);
+        drop(timeout(MAX_DELAY / 2, progress.wait_for(|now| *now == Progress::Copied)).await);
         tail.lock().text()
     }
 }
@@ -166,19 +173,28 @@ struct Job {
 
 impl Job {
     /// An earlier leader has probably archived a run that was already final, and more of it than is left.
-    async fn run(self, destination: Option<(Path, Arc<Archive>)>, was_final: bool, uploads: Arc<Semaphore>) {
+    async fn run(
+        self,
+        destination: Option<(Path, Arc<Archive>)>,
+        finished: Option<Timestamp>,
+        uploads: Arc<Semaphore>,
+    ) {
         let Some((path, archive)) = destination else {
             // Writing to a sink cannot fail.
             let _ = self.copy(&mut tokio::io::sink(), Some(LAST_LINES)).await;
             return;
         };
-        if was_final && matches!(timeout(MAX_DELAY / 4, archive.has(&path)).await, Ok(Ok(true))) {
-            return;
+        // A new leader finds thousands of these at once, so they take turns. A fresh one may be drained any moment.
+        if finished.is_some_and(|end| clock::now().duration_since(end).as_secs() > 60) {
+            let _permit = uploads.acquire().await;
+            if archive.has(&path).await == Ok(true) {
+                return;
+            }
         }
         let archived = async {
             let mut file = File::from_std(tempfile::tempfile()?);
             self.copy(&mut file, None).await?;
-            upload(&archive, &path, file, was_final, &uploads).await
+            upload(&archive, &path, file, finished.is_some(), &uploads).await
         };
         if let Err(error) = archived.await {
             tracing::warn!(name = %self.name, "the log {path} is not archived: {error}");

@@ -104,6 +104,8 @@ impl Reconciler {
                     }
                 }
                 _ = health.changed() => {}
+                // The Lease can lapse and be renewed between two of the elector's reports.
+                () = tokio::time::sleep(AFTER_WRITE), if !leading => {}
                 _ = &mut chores => {}
             }
             let was_leading = std::mem::replace(&mut leading, self.lease.is_held());

@@ -260,3 +260,14 @@ async fn a_delete_that_the_cluster_refuses_is_named_in_the_status() {
     world.proxy().heal();
     world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
 }
+
+#[tokio::test]
+async fn a_run_accepted_while_the_lease_had_lapsed_starts_once_it_is_renewed() {
+    let world = World::setup().proxied().flags("--lease-duration 2s").start().await;
+    let witness = world.run("witness", &Job::quick().endless()).await;
+    world.proxy().inject([Fault::Silence.on("", "leases")]);
+    world.until(&witness, |run| run.stale).await;
+    let run = world.submit("job", &Job::quick()).await;
+    world.proxy().heal();
+    world.ends(&run, "SUCCEEDED").await;
+}
