@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use anyhow::{Context, Result};
@@ -19,10 +20,17 @@ use crate::{
     tools,
 };
 
+const ETCD_IS_UP: &str = "serving client traffic";
+
 /// Dropping it ends its processes and deletes its data.
 pub struct ControlPlane {
     pub access: Access,
-    _processes: [Process; 3],
+    _controllers: Component,
+    api_servers: Vec<ApiServer>,
+    etcd: Component,
+    /// etcd's URL.
+    store: String,
+    token: String,
     pub scratch: Scratch,
 }
 
@@ -59,56 +67,115 @@ impl Access {
     }
 }
 
-impl ControlPlane {
-    /// Starts a cluster that has these CRDs.
-    pub async fn start(definitions: &[Value]) -> Result<Self> {
-        let (etcd, apiserver) = (tools::find("etcd").await?, tools::find("kube-apiserver").await?);
-        let controllers = tools::find("kube-controller-manager").await?;
-        let scratch = Scratch::new()?;
-        let command = |program: &Path, flags: &str| {
-            let mut command = Process::command(program);
-            command.current_dir(scratch.path()).args(flags.split_whitespace());
-            command
-        };
-        let (store, peer) =
-            (format!("http://127.0.0.1:{}", free_port()?), format!("http://127.0.0.1:{}", free_port()?));
-        let flags = format!(
-            "--data-dir etcd --logger zap --unsafe-no-fsync --listen-client-urls {store} --advertise-client-urls {store}
-             --listen-peer-urls {peer} --initial-advertise-peer-urls {peer} --initial-cluster default={peer}"
-        );
-        let mut etcd = Process::start(&mut command(&etcd, &flags), &scratch.join("etcd.log"))?;
-        etcd.until(async |etcd| etcd.output().contains("serving client traffic").then_some(())).await?;
+/// A program of the control plane.
+struct Component {
+    command: Command,
+    log: PathBuf,
+    process: Option<Process>,
+}
 
-        let (port, token) = (free_port()?, uuid::Uuid::new_v4().simple().to_string());
-        fs::write(scratch.join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
+impl Component {
+    async fn new(program: &str, flags: &str, scratch: &Scratch, log: &str) -> Result<Self> {
+        let mut command = Process::command(tools::find(program).await?);
+        command.current_dir(scratch.path()).args(flags.split_whitespace());
+        Ok(Self { command, log: scratch.join(&format!("{log}.log")), process: None })
+    }
+
+    /// Kills the program if it runs, and starts it with an empty log.
+    fn start(&mut self) -> Result<&mut Process> {
+        self.process = None;
+        fs::write(&self.log, "")?;
+        Ok(self.process.insert(Process::start(&mut self.command, &self.log)?))
+    }
+
+    async fn start_until(&mut self, words: &str) -> Result<()> {
+        self.start()?.until(async |process| process.output().contains(words).then_some(())).await
+    }
+}
+
+struct ApiServer {
+    component: Component,
+    access: Access,
+}
+
+impl ApiServer {
+    async fn new(name: &str, store: &str, token: &str, more: &str, scratch: &Scratch) -> Result<Self> {
+        let port = free_port()?;
         // The API server writes its own certificate before it reads the signing key, so one key serves as both.
         let flags = format!(
             "--etcd-servers {store} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port}
              --endpoint-reconciler-type none --service-cluster-ip-range 10.96.0.0/16 --cert-dir certs
              --service-account-issuer sandbox --service-account-key-file certs/apiserver.key
              --service-account-signing-key-file certs/apiserver.key
-             --token-auth-file tokens.csv --authorization-mode RBAC --disable-admission-plugins ServiceAccount"
+             --token-auth-file tokens.csv --authorization-mode RBAC --disable-admission-plugins ServiceAccount {more}"
         );
-        let mut apiserver = Process::start(&mut command(&apiserver, &flags), &scratch.join("kube-apiserver.log"))?;
         let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": scratch.join("certs/apiserver.crt")});
-        let access = Access::write(&scratch.join("kubeconfig"), cluster, &token)?;
+        let access = Access::write(&scratch.join(name), cluster, token)?;
+        let log = name.replace("kubeconfig", "kube-apiserver");
+        Ok(Self { component: Component::new("kube-apiserver", &flags, scratch, &log).await?, access })
+    }
+
+    async fn start(&mut self) -> Result<Client> {
         let ready = async |_: &Process| {
-            let client = access.client().await.ok()?;
+            let client = self.access.client().await.ok()?;
             client.request_text(http::Request::get("/readyz").body(Vec::new()).ok()?).await.ok()?;
             Api::<Namespace>::all(client.clone()).get("default").await.ok().map(|_| client)
         };
-        let client = apiserver.until(ready).await?;
-        crds::install(&client, definitions).await.context("cannot install the CRDs")?;
+        self.component.start()?.until(ready).await
+    }
+}
+
+impl ControlPlane {
+    /// Starts a cluster that has these CRDs.
+    pub async fn start(definitions: &[Value]) -> Result<Self> {
+        Self::start_with(definitions, "").await
+    }
+
+    /// The same, with more flags for the API server.
+    pub async fn start_with(definitions: &[Value], api_server_flags: &str) -> Result<Self> {
+        let scratch = Scratch::new()?;
+        let (store, peer) =
+            (format!("http://127.0.0.1:{}", free_port()?), format!("http://127.0.0.1:{}", free_port()?));
+        let flags = format!(
+            "--data-dir etcd --logger zap --unsafe-no-fsync --listen-client-urls {store} --advertise-client-urls {store}
+             --listen-peer-urls {peer} --initial-advertise-peer-urls {peer} --initial-cluster default={peer}"
+        );
+        let mut etcd = Component::new("etcd", &flags, &scratch, "etcd").await?;
+        etcd.start_until(ETCD_IS_UP).await?;
+
+        let token = uuid::Uuid::new_v4().simple().to_string();
+        fs::write(scratch.join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
+        let mut api_server = ApiServer::new("kubeconfig", &store, &token, api_server_flags, &scratch).await?;
+        crds::install(&api_server.start().await?, definitions).await.context("cannot install the CRDs")?;
 
         // The garbage collector notices new CRDs only now and then, so it starts after them.
         let flags = "--kubeconfig kubeconfig --controllers garbagecollector,namespace,resourcequota,statefulset
                      --leader-elect=false
                      --secure-port 0 --kube-api-qps 500 --kube-api-burst 1000 --v 1";
         let mut controllers =
-            Process::start(&mut command(&controllers, flags), &scratch.join("kube-controller-manager.log"))?;
-        controllers
-            .until(async |process| process.output().contains("Proceeding to collect garbage").then_some(()))
-            .await?;
-        Ok(Self { access, _processes: [controllers, apiserver, etcd], scratch })
+            Component::new("kube-controller-manager", flags, &scratch, "kube-controller-manager").await?;
+        controllers.start_until("Proceeding to collect garbage").await?;
+        let access = api_server.access.clone();
+        Ok(Self { access, _controllers: controllers, api_servers: vec![api_server], etcd, store, token, scratch })
+    }
+
+    /// Starts one more API server on the same etcd.
+    pub async fn add_api_server(&mut self) -> Result<Access> {
+        let name = format!("kubeconfig-{}", self.api_servers.len() + 1);
+        let mut added = ApiServer::new(&name, &self.store, &self.token, "", &self.scratch).await?;
+        added.start().await?;
+        let access = added.access.clone();
+        self.api_servers.push(added);
+        Ok(access)
+    }
+
+    /// `kill -9` for the API server that was added last, which then starts again.
+    pub async fn restart_api_server(&mut self) -> Result<()> {
+        self.api_servers.last_mut().context("there is no API server")?.start().await.map(drop)
+    }
+
+    /// `kill -9` for etcd, which then starts again with its data.
+    pub async fn restart_etcd(&mut self) -> Result<()> {
+        self.etcd.start_until(ETCD_IS_UP).await
     }
 }

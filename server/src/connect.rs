@@ -1,6 +1,6 @@
 //! Reaches the cluster at start-up, and says what to do if it is not fit for use.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail};
 use kube::{
@@ -8,10 +8,28 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::cluster::{Connection, api::ApiError};
+use crate::{
+    cluster::{Changes, Connection, api::ApiError},
+    flags::Flags,
+};
+
+pub async fn open(flags: &Flags) -> Result<Connection> {
+    // This fails only if a provider is installed already.
+    #[allow(deprecated, reason = "the post-quantum provider is a far heavier build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let config = config(flags.kubeconfig.as_deref()).await?;
+    Ok(Connection {
+        server: config.cluster_url.to_string(),
+        lease_namespace: flags.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
+        client: kube::Client::try_from(config).context("cannot use the kubeconfig")?,
+        namespaces: BTreeSet::from_iter(flags.namespaces.clone()),
+        watch_period: flags.lease_duration,
+        changes: Changes::new(),
+    })
+}
 
 /// Chooses the source explicitly: kube's own inference falls back to the pod's cluster when a kubeconfig is broken.
-pub async fn config(kubeconfig: Option<&Path>) -> Result<Config> {
+async fn config(kubeconfig: Option<&Path>) -> Result<Config> {
     let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() && std::env::var_os("KUBECONFIG").is_none();
     let file = match kubeconfig {
         Some(path) => {
@@ -30,7 +48,8 @@ pub async fn config(kubeconfig: Option<&Path>) -> Result<Config> {
     Ok(config)
 }
 
-pub async fn check(connection: &Connection, server: &str, lease_namespace: &str) -> Result<()> {
+pub async fn check(connection: &Connection) -> Result<()> {
+    let Connection { server, lease_namespace, .. } = connection;
     let advise = |error: ApiError| match error.code() {
         Some(401) => {
             anyhow!("the cluster at {server} refuses the credentials: {error}; renew them, or use another --kubeconfig")
@@ -56,7 +75,7 @@ pub async fn check(connection: &Connection, server: &str, lease_namespace: &str)
         connection.collection("v1", "pods", scope).probe().await.map_err(advise)?;
     }
     let trial = serde_json::json!({"metadata": {"name": crate::cluster::Lease::NAME}});
-    match connection.leases(lease_namespace).dry_run(&trial).await {
+    match connection.leases().dry_run(&trial).await {
         Err(error) if error.is_missing_namespace() => {
             bail!(
                 "the Lease's namespace {lease_namespace} does not exist; create it, or name another with --lease-namespace"

@@ -22,12 +22,14 @@ pub enum Command {
     Crds,
     /// Print the OpenAPI document.
     Openapi,
+    /// Take the gateway's finalizers off all applications, for an uninstall. It waits for the last replica to stop.
+    Release,
 }
 
 #[derive(Args, Clone, Debug)]
 pub struct Flags {
     /// The cluster to serve [default: the pod's own, else $KUBECONFIG or ~/.kube/config]
-    #[arg(long, env = "SPARKGATE_KUBECONFIG", value_name = "FILE")]
+    #[arg(long, global = true, env = "SPARKGATE_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
     /// The address for both REST and gRPC. It must be on loopback, since callers are not authenticated.
@@ -35,11 +37,11 @@ pub struct Flags {
     pub listen: SocketAddr,
 
     /// Serve only this namespace; can be repeated [default: all]
-    #[arg(long = "namespace", env = "SPARKGATE_NAMESPACE", value_delimiter = ',', value_parser = namespace, value_name = "NS")]
+    #[arg(long = "namespace", global = true, env = "SPARKGATE_NAMESPACE", value_delimiter = ',', value_parser = namespace, value_name = "NS")]
     pub namespaces: Vec<String>,
 
     /// Where the leader's Lease lives [default: the kubeconfig's or the pod's namespace]
-    #[arg(long, env = "SPARKGATE_LEASE_NAMESPACE", value_parser = namespace, value_name = "NS")]
+    #[arg(long, global = true, env = "SPARKGATE_LEASE_NAMESPACE", value_parser = namespace, value_name = "NS")]
     pub lease_namespace: Option<String>,
 
     /// How long a dead leader holds up work.
@@ -65,6 +67,37 @@ pub struct Flags {
     /// Past this many finished runs, the oldest go early. This protects etcd.
     #[arg(long, env = "SPARKGATE_MAX_RETAINED_RUNS", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_retained_runs: u32,
+
+    /// After SIGTERM, report unready and serve on for this long, so that load balancers can follow.
+    #[arg(long, env = "SPARKGATE_SHUTDOWN_DELAY", default_value = "0s", value_parser = duration(0, 3600))]
+    pub shutdown_delay: Duration,
+
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Args, Clone, Copy, Debug)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// Calls in flight, and as many Cancels. One namespace gets half at most, and one name a third.
+    #[arg(long, env = "SPARKGATE_MAX_CALLS", default_value_t = 512, value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_calls: u32,
+
+    /// Open watches, logs and waiting Gets, shared in the same way.
+    #[arg(long, env = "SPARKGATE_MAX_STREAMS", default_value_t = 30_000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_streams: u32,
+
+    /// Open connections. Past this, only Cancels and probes are served.
+    #[arg(long, env = "SPARKGATE_MAX_CONNECTIONS", default_value_t = 40_000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_connections: u32,
+
+    /// How long a connection may take to send its first request's head, and any request its body.
+    #[arg(long, env = "SPARKGATE_READ_TIMEOUT", default_value = "10s", value_parser = duration(1, 3600))]
+    pub read_timeout: Duration,
+
+    /// How long a connection may go without a call. Keep it above your load balancer's own.
+    #[arg(long, env = "SPARKGATE_IDLE_TIMEOUT", default_value = "2m", value_parser = duration(1, YEAR))]
+    pub idle_timeout: Duration,
 }
 
 const YEAR: u64 = 365 * 24 * 3600;

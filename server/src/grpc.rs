@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{Router, middleware::map_response, response::Response};
+use axum::Router;
 use futures::{StreamExt, stream::BoxStream};
 use sparkgate_proto::{
     self as api,
@@ -11,13 +11,10 @@ use sparkgate_proto::{
         gateway_server::{Gateway, GatewayServer},
     },
 };
-use tonic::{Code, Request, Status, service::Routes};
+use tonic::{Request, Status, service::Routes};
 use tonic_health::pb::health_server::{Health, HealthServer};
 
-use crate::{
-    intake,
-    service::{Service, Submission},
-};
+use crate::service::{Service, Submission};
 
 pub const SERVICE_NAME: &str = v1::gateway_server::SERVICE_NAME;
 
@@ -28,17 +25,9 @@ pub fn router(service: Arc<Service>, health: HealthServer<impl Health>) -> anyho
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    let gateway = GatewayServer::new(Grpc(service)).max_decoding_message_size(2 * intake::MAX_BYTES);
+    let gateway = GatewayServer::new(Grpc(service));
     let routes = Routes::new(gateway).add_service(health).add_service(reflection().build_v1()?);
-    Ok(routes.add_service(reflection().build_v1alpha()?).into_axum_router().layer(map_response(oversize)))
-}
-
-/// tonic refuses a message over its limit with OUT_OF_RANGE, where the contract has TOO_LARGE.
-async fn oversize(response: Response) -> Response {
-    match Status::from_header_map(response.headers()) {
-        Some(status) if status.code() == Code::OutOfRange => Status::from(intake::too_large()).into_http(),
-        _ => response,
-    }
+    Ok(routes.add_service(reflection().build_v1alpha()?).into_axum_router())
 }
 
 struct Grpc(Arc<Service>);

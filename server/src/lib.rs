@@ -1,12 +1,15 @@
 //! The sparkgate server. A request's path runs through the modules in this order:
-//! `rest` or `grpc`, `service`, `intake`, `slot`, and later `reconciler` and `adapter`.
+//! `edge`, `rest` or `grpc`, `service`, `intake`, `slot`, and later `reconciler` and `adapter`.
 //! `cluster` does all I/O with Kubernetes.
 
 mod adapter;
 mod clock;
 mod cluster;
 mod connect;
+mod edge;
 mod flags;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod grpc;
 mod intake;
 mod lock;
@@ -20,6 +23,7 @@ mod server;
 mod service;
 mod slot;
 mod text;
+mod uninstall;
 
 use std::{
     io::{IsTerminal, Write},
@@ -43,6 +47,7 @@ pub fn main() -> ExitCode {
         Some(flags::Command::Openapi) => {
             print(rest::openapi().to_pretty_json().map(|json| json + "\n").map_err(Into::into))
         }
+        Some(flags::Command::Release) => uninstall::release(flags),
         None => serve(flags),
     };
     outcome.map_or_else(

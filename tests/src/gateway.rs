@@ -74,6 +74,10 @@ impl Gateway {
     /// SIGTERM, and a clean exit.
     pub async fn stop(&mut self) {
         self.signal(Signal::TERM);
+        self.stopped().await;
+    }
+
+    pub async fn stopped(&mut self) {
         assert!(self.exit().await.success());
     }
 
@@ -91,6 +95,13 @@ impl Gateway {
     pub fn peak_memory(&self) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id())).unwrap();
         status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() / 1024
+    }
+
+    /// Whether it last said that it leads.
+    pub fn leads(&self) -> bool {
+        let log = self.log();
+        let news = log.lines().rfind(|line| line.contains(" the leader") || line.contains("listening on"));
+        self.process.is_some() && news.is_some_and(|line| line.contains("is the leader"))
     }
 
     pub fn log(&self) -> String {

@@ -106,6 +106,8 @@ impl Kind {
                     .into(),
             );
         }
+        // A CRD can allow what the adapter cannot read, and such an object could be neither followed nor stopped.
+        self.adapter().report(name, manifest).map_err(|error| format!("spec: the gateway cannot read it: {error}"))?;
         self.adapter().prepare(manifest)
     }
 

@@ -6,9 +6,10 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use http::{Method, Request, header::CONTENT_TYPE};
 use http_body_util::BodyExt;
-use kube::core::{Status, WatchEvent};
+use kube::core::{ObjectMeta, Status, WatchEvent};
 use serde::Serialize;
 use serde_json::{Value, json};
+use sparkgate_crds::FINALIZER;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(4);
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -231,6 +232,22 @@ impl Collection {
 
     pub async fn patch(&self, name: &str, patch: &Value) -> Result<Value, ApiError> {
         self.write(Method::PATCH, name, &[], patch).await
+    }
+
+    /// Takes our finalizer off the object, if it is still at this version.
+    pub async fn release(&self, name: &str, uid: &str, version: u64, finalizers: &[String]) -> Result<(), ApiError> {
+        let others: Vec<&String> = finalizers.iter().filter(|other| *other != FINALIZER).collect();
+        let patch = json!({"metadata": {"uid": uid, "resourceVersion": version.to_string(), "finalizers": others}});
+        match self.patch(name, &patch).await {
+            Err(error) if error.is_absence_of(name) => Ok(()),
+            answer => answer.map(drop),
+        }
+    }
+
+    /// Deletes the object if it is still as it was read.
+    pub async fn delete_unchanged(&self, object: &ObjectMeta) -> Result<(), ApiError> {
+        let (name, uid) = (object.name.as_deref().unwrap_or_default(), object.uid.as_deref().unwrap_or_default());
+        self.delete(name, uid, object.resource_version.as_ref().and_then(|version| version.parse().ok()), false).await
     }
 
     /// Deletes the object with this UID and no other, and only at `version` if one is given.

@@ -279,7 +279,7 @@ mod tests {
     }
 
     fn listed(objects: &[Value], version: u64) -> Arc<Cache<Version>> {
-        let cache = Cache::new(&Changes::new().0, drop);
+        let cache = Cache::new(&Changes::new(), drop);
         cache.replace("", objects.iter().cloned().map(Entry::new).collect(), version);
         cache
     }

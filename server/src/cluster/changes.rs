@@ -8,29 +8,35 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, watch};
 
 use crate::name::Name;
 
+#[derive(Default)]
 pub struct Changes {
     watched: Mutex<HashMap<Name, watch::Sender<()>>>,
     health: watch::Sender<()>,
-    work: mpsc::UnboundedSender<Name>,
+    /// Names that the reconciler should look at. As a set, it cannot outgrow the cluster.
+    work: Mutex<HashSet<Name>>,
+    has_work: Notify,
     /// Names for which one of the reconciler's reads is failing.
     blind: Mutex<HashSet<Name>>,
 }
 
 impl Changes {
-    /// The receiver gets each name that the reconciler should look at.
-    pub fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<Name>) {
-        let (work, names) = mpsc::unbounded_channel();
-        let changes = Self { watched: Mutex::default(), health: watch::Sender::new(()), work, blind: Mutex::default() };
-        (Arc::new(changes), names)
+    pub fn new() -> Arc<Self> {
+        Arc::default()
     }
 
     pub fn reconcile(&self, name: Name) {
-        // The receiver goes only when the server stops.
-        let _ = self.work.send(name);
+        self.work.lock().insert(name);
+        self.has_work.notify_one();
+    }
+
+    /// Waits for names to reconcile, and takes them all.
+    pub async fn work(&self) -> HashSet<Name> {
+        self.has_work.notified().await;
+        std::mem::take(&mut self.work.lock())
     }
 
     pub fn announce(&self, name: &Name) {

@@ -3,7 +3,13 @@
 //! A follower takes the Lease after seeing it unchanged for its whole duration. The leader counts from before
 //! it sent its last renewal and stops at three quarters of that, so it has stopped before anyone else begins.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -29,6 +35,7 @@ pub struct Lease {
     duration: Duration,
     cluster: Arc<Cluster>,
     state: Mutex<Knowledge>,
+    resigned: AtomicBool,
 }
 
 struct Knowledge {
@@ -43,7 +50,7 @@ struct Knowledge {
 impl Lease {
     pub const NAME: &str = "sparkgate";
 
-    pub fn new(cluster: Arc<Cluster>, namespace: &str, duration: Duration) -> Arc<Self> {
+    pub fn new(cluster: Arc<Cluster>, duration: Duration) -> Arc<Self> {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "sparkgate".into());
         let identity = format!("{host}_{}", uuid::Uuid::new_v4());
         let state = Mutex::new(Knowledge {
@@ -52,12 +59,28 @@ impl Lease {
             held_until: None,
             blind_spots: BlindSpots::default(),
         });
-        Arc::new(Self { leases: cluster.connection.leases(namespace), identity, duration, cluster, state })
+        Arc::new(Self {
+            leases: cluster.connection.leases(),
+            resigned: AtomicBool::new(false),
+            identity,
+            duration,
+            cluster,
+            state,
+        })
     }
 
     /// Whether this replica may act at this instant.
     pub fn is_held(&self) -> bool {
-        self.state.lock().held_until.is_some_and(|until| Instant::now() < until)
+        !self.has_resigned() && self.state.lock().held_until.is_some_and(|until| Instant::now() < until)
+    }
+
+    /// Begins no more actions. A Lease that is held is still renewed, to cover those in flight, until `release`.
+    pub fn resign(&self) {
+        self.resigned.store(true, Ordering::SeqCst);
+    }
+
+    fn has_resigned(&self) -> bool {
+        self.resigned.load(Ordering::SeqCst)
     }
 
     /// Whether some replica has acted as the leader lately.
@@ -134,6 +157,9 @@ impl Lease {
     }
 
     async fn write(&self, mut record: Value) -> Result<(), ApiError> {
+        if self.has_resigned() && record["spec"]["holderIdentity"] != *self.identity {
+            return Ok(());
+        }
         record["spec"] = json!({
             "holderIdentity": self.identity,
             "leaseDurationSeconds": self.duration.as_secs_f64().ceil() as u64,
@@ -153,15 +179,18 @@ impl Lease {
         Ok(())
     }
 
-    /// Lets another replica take over at once. Call it only after all work, and `run`, have stopped.
+    /// Lets another replica take over at once. Call it only after all work has stopped.
     pub async fn release(&self) -> Result<(), ApiError> {
-        self.state.lock().held_until = None;
-        match self.leases.get(Self::NAME).await? {
-            Some(mut record) if record["spec"]["holderIdentity"] == *self.identity => {
-                record["spec"]["holderIdentity"] = Value::Null;
-                self.leases.replace(Self::NAME, &record).await.map(drop)
+        self.resign();
+        let is_ours = |record: &Value| record["spec"]["holderIdentity"] == *self.identity;
+        while let Some(mut record) = self.leases.get(Self::NAME).await?.filter(is_ours) {
+            record["spec"]["holderIdentity"] = Value::Null;
+            match self.leases.replace(Self::NAME, &record).await {
+                // A renewal came first.
+                Err(error) if error.is_conflict() => {}
+                released => return released.map(drop),
             }
-            _ => Ok(()),
         }
+        Ok(())
     }
 }

@@ -12,7 +12,7 @@ mod store;
 mod views;
 mod watch;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use sparkgate_crds::{SparkScheduleSlot, SparkSlot};
 use tokio::{
@@ -24,7 +24,7 @@ pub use cache::{Cache, View};
 pub use changes::Changes;
 pub use lease::Lease;
 pub use optional::Optional;
-pub use views::Archived;
+pub use views::{Archived, Definition};
 
 use self::{api::Collection, events::Events, watch::Watch};
 use crate::{
@@ -41,8 +41,11 @@ const WORKLOAD: Type = Type { group: "kueue.x-k8s.io", kind: "Workload", plural:
 #[derive(Clone)]
 pub struct Connection {
     pub client: kube::Client,
+    /// The API server's URL.
+    pub server: String,
     /// Empty for all.
-    pub namespaces: Vec<String>,
+    pub namespaces: BTreeSet<String>,
+    pub lease_namespace: String,
     pub watch_period: Duration,
     pub changes: Arc<Changes>,
 }
@@ -57,8 +60,8 @@ impl Connection {
         self.collection("apiextensions.k8s.io/v1", "customresourcedefinitions", "")
     }
 
-    pub fn leases(&self, namespace: &str) -> Collection {
-        self.collection("coordination.k8s.io/v1", "leases", namespace)
+    pub fn leases(&self) -> Collection {
+        self.collection("coordination.k8s.io/v1", "leases", &self.lease_namespace)
     }
 
     /// The served namespaces, or "" alone for all.

@@ -3,12 +3,15 @@
 //! Each name with work in hand has a task of its own, so one name's steps never overlap and never delay another's.
 
 pub mod decide;
+#[cfg(test)]
+mod model;
 mod observe;
 mod perform;
 mod retention;
 mod schedules;
 #[cfg(test)]
 mod simulation;
+mod turns;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -16,7 +19,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use sparkgate_crds::SparkSlot;
 use tokio::{
-    sync::{Notify, Semaphore, mpsc},
+    sync::Notify,
     task::JoinSet,
     time::{Instant, timeout},
 };
@@ -24,6 +27,7 @@ use tokio::{
 use self::{
     decide::{Action, Memory, Step, decide},
     observe::Confirmation,
+    turns::{Turns, Work},
 };
 use crate::{
     adapter::Kind,
@@ -34,8 +38,6 @@ use crate::{
     name::Name,
 };
 
-/// How many names may have requests in flight.
-const CONCURRENCY: usize = 64;
 /// The event that follows a write normally wakes the name. This is for one that no watch reports.
 const AFTER_WRITE: Duration = Duration::from_millis(500);
 /// A watch that trails the live reads for longer than this has stopped, whatever its connection says.
@@ -56,7 +58,7 @@ pub struct Reconciler {
     logs: Arc<Keeper>,
     settings: Settings,
     retention_cutoff: Mutex<Timestamp>,
-    permits: Semaphore,
+    turns: Turns,
 }
 
 /// When a name is to be looked at again, if nothing changes first.
@@ -81,12 +83,18 @@ impl Reconciler {
         logs: Arc<Keeper>,
         settings: Settings,
     ) -> Arc<Self> {
-        let (retention_cutoff, permits) = (Mutex::new(Timestamp::UNIX_EPOCH), Semaphore::new(CONCURRENCY));
-        Arc::new(Self { cluster, lease, locks, logs, settings, retention_cutoff, permits })
+        let (retention_cutoff, turns) = (Mutex::new(Timestamp::UNIX_EPOCH), Turns::new());
+        Arc::new(Self { cluster, lease, locks, logs, settings, retention_cutoff, turns })
+    }
+
+    /// Stops acting, and waits for the requests in flight: a create that is cut off may yet land.
+    pub async fn resign(&self) {
+        self.lease.resign();
+        self.turns.finished().await;
     }
 
     /// Reconciles the names that arrive, while this replica leads. Dropping the future stops all work.
-    pub async fn run(self: Arc<Self>, mut names: mpsc::UnboundedReceiver<Name>) {
+    pub async fn run(self: Arc<Self>) {
         let mut tasks = JoinSet::new();
         let mut busy: HashMap<Name, Arc<Notify>> = HashMap::new();
         let mut health = self.cluster.connection.changes.health();
@@ -95,7 +103,7 @@ impl Reconciler {
         loop {
             let mut due = Vec::new();
             tokio::select! {
-                Some(name) = names.recv() => due.push(name),
+                names = self.cluster.connection.changes.work() => due.extend(names),
                 Some(ended) = tasks.join_next() => {
                     let name: Name = ended.expect("a name's task never panics");
                     // A signal that came as the task was ending must not be lost.
@@ -198,7 +206,12 @@ impl Reconciler {
             let now = clock::now();
             let step = decide(slot.map(|slot| &slot.spec), &seen, memory, self.settings.driver_grace, now);
             if permit.is_none() && !matches!(step, Step::Wait(_) | Step::Blind(_)) {
-                permit = self.permits.acquire().await.ok();
+                let work = match slot.and_then(|slot| Some(&slot.spec.runs[slot.spec.holder()?])) {
+                    Some(holder) if holder.stop.is_some() => Work::Stop,
+                    Some(holder) if holder.object_uid.is_none() => Work::Start,
+                    _ => Work::Status,
+                };
+                permit = Some(self.turns.take(name, work).await);
             }
             return match step {
                 Step::Wait(None) => Ok(Next::OnChange),
@@ -238,11 +251,12 @@ impl Reconciler {
 
     /// Copies finished runs to SparkRuns, and only then removes them from the slot, so a key is always in one.
     async fn archive(&self, name: &Name, slot: &SparkSlot) -> Result<(), ApiError> {
-        let _permit = self.permits.acquire().await;
+        let turn = self.turns.take(name, Work::Status).await;
         let retired: Vec<_> = slot.spec.retired().collect();
         futures::future::try_join_all(retired.iter().map(|record| self.cluster.archive_run(name, record))).await?;
+        drop(turn);
         // Under the name's lock, so that a stream of calls cannot starve this write.
-        let _lock = self.locks.lock(name).await;
+        let _lock = self.locks.lock(name.clone()).await;
         let Some(current) = self.cluster.slots.last_seen(name) else { return Ok(()) };
         let mut after = current.spec.clone();
         after.runs.retain(|record| retired.iter().all(|gone| gone.run.run_id != record.run.run_id));

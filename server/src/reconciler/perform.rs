@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-use sparkgate_crds::{FINALIZER, Record, SparkSlot};
+use sparkgate_crds::{Record, SparkSlot};
 
 use super::decide::{Action, CreateFailure, Memory, kind_of};
 use crate::{
@@ -52,13 +52,8 @@ pub async fn perform(
             collection.delete(&name.name, &application.uid, Some(version), false).await
         }
         Action::Release(application) => {
-            let others: Vec<&String> = application.finalizers.iter().filter(|other| *other != FINALIZER).collect();
-            let version = application.version.to_string();
-            let patch = json!({"metadata": {"uid": application.uid, "resourceVersion": version, "finalizers": others}});
-            match collection(&application)?.patch(&name.name, &patch).await {
-                Err(error) if error.is_absence_of(&name.name) => Ok(()),
-                answer => answer.map(drop),
-            }
+            let Application { uid, version, finalizers, .. } = &*application;
+            collection(&application)?.release(&name.name, uid, *version, finalizers).await
         }
         Action::DeletePods(due) => {
             let pods = &cluster.pods_in(&name.namespace);
@@ -72,12 +67,10 @@ pub async fn perform(
             let collection = cluster.connection.collection(leftover.api_version, leftover.plural, &name.namespace);
             collection.delete(&leftover.name, &leftover.uid, None, false).await
         }
-        Action::DeleteSlot => {
-            let Some(metadata) = slot.map(|slot| &slot.metadata) else { return Ok(()) };
-            let version = metadata.resource_version.as_ref().and_then(|version| version.parse().ok());
-            let uid = metadata.uid.as_deref().unwrap_or_default();
-            cluster.slots_in(&name.namespace).delete(&name.name, uid, version, false).await
-        }
+        Action::DeleteSlot => match slot {
+            Some(slot) => cluster.slots_in(&name.namespace).delete_unchanged(&slot.metadata).await,
+            None => Ok(()),
+        },
     }
 }
 

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use sparkgate_crds::{Change, ScheduleSlot, SparkScheduleSlot};
 use tokio::{task::JoinSet, time::sleep};
 
-use super::Reconciler;
+use super::{Reconciler, Work};
 use crate::{
     clock,
     cluster::api::{ApiError, meta, version_of},
@@ -67,9 +67,7 @@ impl Reconciler {
         let Some(slot) = cluster.read_schedule_slot(name).await? else { return Ok(false) };
         let Some(change) = &slot.spec.change else {
             if self.has_expired(&slot) {
-                let version = slot.metadata.resource_version.as_ref().and_then(|version| version.parse().ok());
-                let uid = slot.metadata.uid.as_deref().unwrap_or_default();
-                cluster.schedule_slots_in(&name.namespace).delete(&name.name, uid, version, false).await?;
+                cluster.schedule_slots_in(&name.namespace).delete_unchanged(&slot.metadata).await?;
             }
             return Ok(false);
         };
@@ -79,6 +77,7 @@ impl Reconciler {
         let family = cluster.read_family(name).await?;
         let step = decide(&slot.spec, change, &family, self.settings.driver_grace, clock::now());
         let brings_manifest = matches!(step, Step::Create(_) | Step::Write { is_manifest: true, .. });
+        let _turn = if step == Step::Wait { None } else { Some(self.turns.take(name, Work::Status).await) };
         let done = match step {
             _ if !self.lease.is_held() => return Ok(false),
             Step::Wait => {

@@ -18,7 +18,7 @@ use sparkgate_proto::{
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::edge::{Keyed, Path, Query, Refusal, error_event, events};
+use super::convert::{Keyed, Path, Query, Refusal, error_event, events};
 use crate::service::{Answer, Service, Submission};
 
 type Gateway = State<Arc<Service>>;
@@ -149,7 +149,7 @@ async fn get_run(
     get, path = "/v1/namespaces/{namespace}/applications/{name}/watch", tag = "applications",
     params(
         Named, WatchParams,
-        ("Last-Event-ID" = Option<i64>, Header, nullable = false, description = "Send nothing with a sequence below this one."),
+        ("Last-Event-ID" = Option<String>, Header, nullable = false, description = "A sequence. Nothing older is sent, except a verdict."),
     ),
     responses((status = 200, body = String, content_type = "text/event-stream", description = "Server-sent events.")),
 )]

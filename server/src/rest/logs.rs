@@ -15,7 +15,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     applications::Named,
-    edge::{Path, Query, Refusal, error_event, events},
+    convert::{Path, Query, Refusal, error_event, events},
 };
 use crate::service::Service;
 

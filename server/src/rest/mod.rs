@@ -1,7 +1,7 @@
 //! The REST face of the service, and the OpenAPI document that its routes generate.
 
 mod applications;
-mod edge;
+mod convert;
 mod logs;
 mod schedules;
 
@@ -18,7 +18,7 @@ use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use self::edge::Refusal;
+pub use self::convert::Refusal;
 use crate::{service::Service, text::quoted};
 
 #[derive(utoipa::OpenApi)]

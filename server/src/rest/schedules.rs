@@ -8,7 +8,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     applications::Named,
-    edge::{Keyed, Path, Query, Refusal},
+    convert::{Keyed, Path, Query, Refusal},
 };
 use crate::service::{Answer, Service};
 

@@ -1,6 +1,5 @@
 //! ListRuns and List.
 
-use jiff::Timestamp;
 use sparkgate_crds::Record;
 use sparkgate_proto::{ListParams, ListRunsParams, Problem, RunPage};
 
@@ -9,7 +8,7 @@ use super::{Service, in_time, paging::Page, selector::Selector, unavailable};
 impl Service {
     pub async fn list_runs(&self, namespace: &str, name: &str, params: ListRunsParams) -> Result<RunPage, Problem> {
         let name = self.name(namespace, name)?;
-        let page: Page<Timestamp> = Page::new(params.page_size, params.page_token, |text| text.parse().ok())?;
+        let page = Page::by_time(params.page_size, params.page_token)?;
         let (slot, archived) = in_time(async {
             let slot = self.cluster.read_slot(&name).await.map_err(unavailable)?;
             Ok((slot, self.cluster.list_archived(&name).await.map_err(unavailable)?))

@@ -3,10 +3,10 @@
 mod list;
 mod logs;
 mod manifest;
-mod paging;
+pub mod paging;
 mod read;
 mod schedules;
-mod selector;
+pub mod selector;
 mod write;
 
 use std::{sync::Arc, time::Duration};

@@ -1,6 +1,7 @@
 //! Pages of a list. A token names the last item of its page, so items that come and go shift nothing.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use jiff::Timestamp;
 use sparkgate_proto::Problem;
 
 use super::within;
@@ -9,7 +10,7 @@ use crate::name::Name;
 const DEFAULT_SIZE: i64 = 100;
 const MAX_SIZE: i64 = 1000;
 
-pub(super) struct Page<T> {
+pub struct Page<T> {
     size: usize,
     /// The position of the previous page's last item.
     pub after: Option<T>,
@@ -21,12 +22,14 @@ impl Page<Name> {
     }
 }
 
+impl Page<Timestamp> {
+    pub fn by_time(size: Option<i64>, token: Option<String>) -> Result<Self, Problem> {
+        Self::new(size, token, |text| text.parse().ok())
+    }
+}
+
 impl<T> Page<T> {
-    pub fn new(
-        size: Option<i64>,
-        token: Option<String>,
-        position: impl Fn(&str) -> Option<T>,
-    ) -> Result<Self, Problem> {
+    fn new(size: Option<i64>, token: Option<String>, position: impl Fn(&str) -> Option<T>) -> Result<Self, Problem> {
         let size =
             within("pageSize", size, 0..=i64::MAX)?.filter(|size| *size > 0).unwrap_or(DEFAULT_SIZE).min(MAX_SIZE);
         let read = |token: String| position(str::from_utf8(&BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()?);

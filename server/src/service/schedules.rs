@@ -90,7 +90,7 @@ impl Service {
     ) -> Result<Answer<ScheduleResult>, Problem> {
         let change = Change { id: uuid::Uuid::new_v4().to_string(), ..change };
         let lock_name = Name::new(&name.namespace, &format!("schedule/{}", name.name));
-        let _lock = self.locks.lock(&lock_name).await;
+        let _lock = self.locks.lock(lock_name).await;
         loop {
             let stored = self.cluster.read_schedule_slot(name).await.map_err(unavailable)?;
             let family = self.cluster.read_family(name).await.map_err(unavailable)?;

@@ -76,6 +76,7 @@ impl Service {
             let outcome = slot::launch(slot, archived, &ask, clock::now())?;
             obstacle.clone().filter(|_| outcome.accepted && !draining).map_or(Ok(outcome), Err)
         };
+        let _lock = self.locks.lock(ask.name.clone()).await;
         let mut answer = self.transact(&ask.name, &Target::Key(ask.key.clone()), change).await?;
         answer.result.warnings.extend(prepared.manifest.warnings);
         Ok(answer)
@@ -128,6 +129,8 @@ impl Service {
                 name,
                 target,
             };
+            // Cancels have their own queue, so that they overtake a name's backlog.
+            let _lock = self.locks.lock(Name::new(namespace, &format!("cancel/{}", ask.name.name))).await;
             self.transact(&ask.name, &ask.target, |slot, archived| slot::cancel(slot, archived, &ask, clock::now()))
                 .await
         })
@@ -150,7 +153,6 @@ impl Service {
         target: &Target,
         change: impl Fn(&mut Slot, Option<&Record>) -> Result<Outcome, Problem>,
     ) -> Result<Answer, Problem> {
-        let _lock = self.locks.lock(name).await;
         // A name that looks new is simply created. The create fails if it is not, and nothing else is decided
         // on the guess. SparkRuns never outlast their slot's retention, so a new slot has no keys to miss.
         let cluster = &self.cluster;

@@ -20,6 +20,8 @@ use crate::{
 
 /// Keeps a slot far below etcd's limit on an object's size while no leader archives its finished runs.
 const MAX_RUNS: usize = 32;
+/// A Cancel of an unknown key still gets through when Submits and Replaces no longer do.
+const MAX_RUNS_FOR_CANCEL: usize = 64;
 
 /// A Submit or a Replace.
 #[derive(Clone, Debug)]
@@ -59,7 +61,7 @@ pub fn launch(slot: &mut Slot, archived: Option<&Record>, ask: &Launch, now: Tim
         return Ok(outcome);
     }
     check_latest(slot.latest(), ask)?;
-    let accepted_at = admit(slot, now)?;
+    let accepted_at = admit(slot, MAX_RUNS, now)?;
     let replaced = Reason::ReplaceRequested.ends(State::Replaced, &format!("replaced by run {}", ask.run_id));
     for position in 0..slot.runs.len() {
         end(slot, position, replaced.clone(), now);
@@ -119,8 +121,8 @@ fn check_latest(latest: Option<&Record>, ask: &Launch) -> Result<(), Problem> {
 }
 
 /// Makes room for one more run, and gives its time of acceptance.
-fn admit(slot: &mut Slot, now: Timestamp) -> Result<Timestamp, Problem> {
-    if slot.runs.len() >= MAX_RUNS {
+fn admit(slot: &mut Slot, limit: usize, now: Timestamp) -> Result<Timestamp, Problem> {
+    if slot.runs.len() >= limit {
         return Err(ErrorReason::Overloaded.because("this name gets new runs faster than its old ones are archived"));
     }
     slot.last_accepted_at = now.max(slot.last_accepted_at + SignedDuration::from_millis(1));
@@ -237,7 +239,7 @@ fn force(slot: &mut Slot, run_id: &str) {
 /// Records the key, so that a Submit which this Cancel has overtaken starts nothing.
 fn cancel_unknown(slot: &mut Slot, ask: &Cancel, now: Timestamp) -> Result<Outcome, Problem> {
     let Target::Key(key) = &ask.target else { return Err(ask.target.not_found(&ask.name)) };
-    let run = new_run(&ask.name, key, &ask.run_id, admit(slot, now)?);
+    let run = new_run(&ask.name, key, &ask.run_id, admit(slot, MAX_RUNS_FOR_CANCEL, now)?);
     let mut record = Record { run, ..Record::default() };
     let message = ask.message.as_deref().unwrap_or("cancelled before it was submitted");
     record.finish(Reason::CancelRequested.ends(State::Cancelled, message), now);

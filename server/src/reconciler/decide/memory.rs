@@ -2,12 +2,14 @@
 
 use jiff::Timestamp;
 
-use crate::observed::{Application, Observation, Observed};
+use crate::observed::{Application, Observation, Observed, Role};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Memory {
     /// Measured on our own clock, so that no wait depends on the cluster's.
     unchanged: Vec<(Signature, Timestamp)>,
+    /// The UID of the newest driver seen.
+    driver: Option<String>,
     /// An object whose driver's name was held by another pod, and the gaps in the pod watch until then.
     pub(super) collision: Option<(String, u64)>,
     pub(super) details_since: Option<Timestamp>,
@@ -38,6 +40,13 @@ pub struct CreateFailure {
 
 impl Memory {
     pub(super) fn observe(&mut self, seen: &Observed, now: Timestamp) {
+        // A new driver shows a submission in flight, however long the operator's backlog has kept it silent.
+        let pods = if let Observation::Present(pods) = &seen.pods { pods.as_slice() } else { &[] };
+        let drivers = pods.iter().filter(|pod| pod.role == Role::Driver).max_by_key(|pod| pod.created);
+        if let Some(driver) = drivers.or(seen.departed.last()).filter(|pod| self.driver.as_ref() != Some(&pod.uid)) {
+            self.driver = Some(driver.uid.clone());
+            self.unchanged.clear();
+        }
         let present = seen.applications.iter().filter_map(|(_, seen)| match seen {
             Observation::Present(application) => Some((signature(application), self.unchanged_since(application, now))),
             _ => None,
@@ -52,5 +61,22 @@ impl Memory {
 
     pub fn create_failure_of(&self, run_id: &str) -> Option<CreateFailure> {
         self.create_failure.clone().filter(|failure| failure.run_id == run_id)
+    }
+}
+
+#[cfg(test)]
+impl Memory {
+    /// Makes each wait have begun at this time, for a model whose clock stands still.
+    pub fn backdate(&mut self, time: Timestamp) {
+        self.unchanged.iter_mut().for_each(|(_, since)| *since = time);
+        if let Some(failure) = &mut self.create_failure {
+            (failure.at, failure.unanswered_at) = (time, failure.unanswered_at.map(|_| time));
+        }
+    }
+
+    /// Forgets what only delays a write of details, and waits that nothing depends on.
+    pub fn forget_details(&mut self, has_driver: bool) {
+        self.details_since = None;
+        self.driver.take_if(|_| !has_driver);
     }
 }

@@ -122,7 +122,8 @@ pub fn judge(record: &Record, pod: Option<&Pod>, report: &Report) -> Judgement {
 
     if let Some(succeeded) = last_outcome.clone().filter(|end| end.state == State::Succeeded && !report.repeats) {
         return match report.phase {
-            Phase::Restarting(_) if standing && report.submitting && !same_submission => {
+            // Until the submission is reported, any write to the object can make Kubeflow submit again.
+            Phase::New | Phase::Restarting(_) if standing && report.submitting && !same_submission => {
                 AfterGrace(Box::new(FinalOnceDrained(succeeded)))
             }
             Phase::Restarting(_) | Phase::Suspended => FinalOnceDrained(succeeded),

@@ -16,9 +16,6 @@ use sparkgate_proto::Problem;
 
 use crate::{intake, service::Answer, text::brief};
 
-/// A client that is still sending when the connection closes never sees the 413, so this much more is read.
-const DISCARD_BYTES: usize = 16 << 20;
-
 const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(15);
 
 pub struct Refusal(pub Problem);
@@ -95,26 +92,14 @@ impl<S: Send + Sync> FromRequest<S> for Keyed {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
-        let (parts, mut body) = request.into_parts();
-        let (mut manifest, mut length) = (Vec::new(), 0);
-        while length <= DISCARD_BYTES
-            && let Some(frame) = body.frame().await
-        {
-            let frame = frame.map_err(|error| intake::invalid(format!("the body was cut short: {error}")))?;
-            let data = frame.into_data().unwrap_or_default();
-            length += data.len();
-            if length <= intake::MAX_BYTES {
-                manifest.extend_from_slice(&data);
-            }
-        }
-        if length > intake::MAX_BYTES {
-            return Err(intake::too_large().into());
-        }
+        let (parts, body) = request.into_parts();
+        // The edge has read the body, within its limits.
+        let manifest = body.collect().await.map_err(|error| intake::invalid(error.to_string()))?.to_bytes();
         let mut keys = parts.headers.get_all("idempotency-key").iter();
         let key = keys.next().map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned()).unwrap_or_default();
         if keys.next().is_some() {
             return Err(Problem::invalid("idempotencyKey", "send one Idempotency-Key header, not several").into());
         }
-        Ok(Self { key, manifest: manifest.into() })
+        Ok(Self { key, manifest })
     }
 }

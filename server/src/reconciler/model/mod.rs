@@ -1,0 +1,166 @@
+//! An exhaustive model of one name, checked by stateright. `docs/reliability.md` says what it covers.
+//!
+//! The clock stands still. When the grace passes, every stored time moves into the past instead, so the states are finite.
+
+mod cluster;
+mod world;
+
+use std::{
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use stateright::{Checker, HasDiscoveries, Model, Property};
+
+use self::world::{Fault, Move, World};
+
+const NOW: Timestamp = Timestamp::constant(1000, 0);
+/// Longer ago than the grace, and not as long as the time to live.
+const LONG_AGO: Timestamp = Timestamp::constant(900, 0);
+
+/// What the model can do without, to show that it would notice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Protection {
+    /// Pods are waited for after their object has gone.
+    Drain,
+    /// A submission that may be in flight is waited for.
+    SubmitWait,
+    Finalizer,
+    UidPrecondition,
+    /// The operator does not get the manifest's time to live.
+    TtlRule,
+    /// A key that is cancelled before it arrives is stored in the slot, and not straight as a SparkRun.
+    SlotFirst,
+}
+
+struct Scenario {
+    /// Kubeflow 1.x, and not 2.x.
+    is_old: bool,
+    keys: usize,
+    faults: u8,
+    without: Option<Protection>,
+    /// The states that are known to settle.
+    settling: Mutex<HashSet<u64>>,
+}
+
+/// What happens without any caller or fault, most urgent first.
+const NATURAL: [Move; 7] = [
+    Move::Land,
+    Move::Reconcile,
+    Move::Operate,
+    Move::MoveDriver(0),
+    Move::MoveDriver(1),
+    Move::EndExecutors,
+    Move::Wait,
+];
+
+const FAULTS: [Fault; 10] = [
+    Fault::SlowWrite,
+    Fault::Freeze,
+    Fault::NoAnswer { is_lost: true },
+    Fault::NoAnswer { is_lost: false },
+    Fault::Failover,
+    Fault::Outage,
+    Fault::MissDriver,
+    Fault::Deadline,
+    Fault::DeleteObject,
+    Fault::DeleteDriver,
+];
+
+impl Scenario {
+    fn lacks(&self, protection: Protection) -> bool {
+        self.without == Some(protection)
+    }
+
+    /// Whether every run ends if all is left alone from here. stateright's `eventually` would miss a cycle.
+    fn settles(&self, world: &World) -> bool {
+        let (mut world, mut path) = (world.clone(), HashSet::new());
+        while !world.is_settled() {
+            let mut hasher = DefaultHasher::new();
+            world.hash(&mut hasher);
+            if self.settling.lock().contains(&hasher.finish()) {
+                break;
+            }
+            let mut moves = NATURAL.into_iter().chain([Move::Fault(Fault::Deadline)]);
+            match moves.find_map(|step| world.after(step, self)) {
+                Some(next) if path.insert(hasher.finish()) => world = next,
+                _ => return false,
+            }
+        }
+        self.settling.lock().extend(path);
+        true
+    }
+
+    /// The first guarantee that is found broken and the moves that break it, and the number of states.
+    fn check(self, threads: usize) -> (Option<(&'static str, Vec<Move>)>, usize) {
+        let checker = self.checker().threads(threads).finish_when(HasDiscoveries::AnyFailures).spawn_bfs().join();
+        let broken = checker.discoveries().into_iter().min_by_key(|(name, _)| *name);
+        (broken.map(|(name, path)| (name, path.into_actions())), checker.unique_state_count())
+    }
+}
+
+impl Model for Scenario {
+    type State = World;
+    type Action = Move;
+
+    fn init_states(&self) -> Vec<World> {
+        vec![World::default()]
+    }
+
+    fn actions(&self, world: &World, moves: &mut Vec<Move>) {
+        let calls = world.calls(self);
+        moves.extend(NATURAL.into_iter().chain(calls.iter().copied().map(Move::Call)));
+        if world.faults < self.faults {
+            moves.extend(FAULTS.into_iter().chain(calls.into_iter().map(Fault::SlowCall)).map(Move::Fault));
+        }
+    }
+
+    fn next_state(&self, world: &World, step: Move) -> Option<World> {
+        world.after(step, self)
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        vec![
+            Property::<Self>::always("1. One driver", |_, world| world.broken != Some(1)),
+            Property::<Self>::always("2. One run per key", |_, world| world.broken != Some(2)),
+            Property::<Self>::always("5. A verdict is true and final", |_, world| world.broken != Some(5)),
+            Property::<Self>::always("7. A stop hits only its target", |_, world| world.broken != Some(7)),
+            Property::<Self>::always("Every accepted run ends", |scenario, world| scenario.settles(world)),
+        ]
+    }
+}
+
+/// `SPARKGATE_MODEL=3,2` checks three keys with any two faults.
+#[test]
+fn the_guarantees_hold_in_every_state_of_the_model() {
+    let sizes = std::env::var("SPARKGATE_MODEL").unwrap_or_else(|_| "2,0 1,1".into());
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    for (keys, faults) in sizes.split(' ').map(|size| size.split_once(',').expect("keys,faults")) {
+        for is_old in [true, false] {
+            let (keys, faults) = (keys.parse().unwrap(), faults.parse().unwrap());
+            let (broken, states) =
+                Scenario { is_old, keys, faults, without: None, settling: Mutex::default() }.check(cores);
+            println!("Kubeflow {}.x, {keys} keys, {faults} faults: {states} states", if is_old { 1 } else { 2 });
+            assert_eq!(broken, None);
+        }
+    }
+}
+
+#[test]
+fn the_model_fails_without_any_one_protection() {
+    for (protection, keys, faults, guarantee) in [
+        (Protection::Drain, 2, 0, "5"),
+        (Protection::SubmitWait, 2, 0, "5"),
+        (Protection::Finalizer, 1, 1, "5"),
+        (Protection::UidPrecondition, 2, 1, "7"),
+        (Protection::TtlRule, 1, 1, "7"),
+        (Protection::SlotFirst, 1, 1, "2"),
+    ] {
+        let scenario = Scenario { is_old: false, keys, faults, without: Some(protection), settling: Mutex::default() };
+        let (broken, moves) = scenario.check(1).0.expect("the model has not noticed");
+        println!("without {protection:?}, {moves:?} breaks {broken}");
+        assert!(broken.starts_with(guarantee));
+    }
+}

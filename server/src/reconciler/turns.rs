@@ -1,0 +1,45 @@
+//! Bounds the reconciler's requests in flight, so that no namespace and no backlog of starts can take all.
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::{
+    lock::{Lock, Locks},
+    name::Name,
+};
+
+/// How many names may have requests in flight: in all, and of one namespace for one kind of work.
+const IN_ALL: u32 = 256;
+const EACH: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Work {
+    Start,
+    Stop,
+    Status,
+}
+
+pub struct Turns {
+    all: Semaphore,
+    each: Locks,
+}
+
+pub struct Turn<'a> {
+    _own: Lock<'a>,
+    _shared: Option<SemaphorePermit<'a>>,
+}
+
+impl Turns {
+    pub fn new() -> Self {
+        Self { all: Semaphore::new(IN_ALL as usize), each: Locks::new(EACH) }
+    }
+
+    pub async fn take(&self, name: &Name, work: Work) -> Turn<'_> {
+        let own = self.each.lock(Name::new(&name.namespace, &format!("{work:?}"))).await;
+        Turn { _own: own, _shared: self.all.acquire().await.ok() }
+    }
+
+    /// Returns once all that hold a turn now have finished.
+    pub async fn finished(&self) {
+        drop(self.all.acquire_many(IN_ALL).await);
+    }
+}
