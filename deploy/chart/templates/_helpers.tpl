@@ -1,0 +1,99 @@
+{{/*
+Objects in the release's namespace have fixed names. The Lease has one too, so two releases in a namespace would
+share a leader; this way Helm refuses the second. Objects elsewhere are told apart by the release's namespace.
+*/}}
+{{- define "sparkgate.globalName" -}}
+sparkgate{{ if ne .Release.Namespace "sparkgate" }}.{{ .Release.Namespace }}{{ end }}
+{{- end }}
+
+{{- define "sparkgate.selector" -}}
+app.kubernetes.io/name: sparkgate
+app.kubernetes.io/component: server
+{{- end }}
+
+{{- define "sparkgate.labels" -}}
+app.kubernetes.io/name: sparkgate
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "sparkgate.portName" -}}
+{{ if .Values.tls.secretName }}https{{ else }}http{{ end }}
+{{- end }}
+
+{{/* The flags that the server and the clean-up must agree on. */}}
+{{- define "sparkgate.scopeArgs" -}}
+- --lease-namespace={{ .Release.Namespace }}
+{{- range .Values.namespaces }}
+- --namespace={{ . }}
+{{- end }}
+{{- end }}
+
+{{/* What the server's pod and the clean-up's have in common. */}}
+{{- define "sparkgate.pod" -}}
+# A Service named sparkgate would otherwise add variables that begin like the server's own.
+enableServiceLinks: false
+securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $.Values $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "sparkgate.container" -}}
+{{- with .Values.image -}}
+image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+command: [sparkgate-server]
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+resources: {{- toYaml .Values.resources | nindent 2 }}
+{{- end }}
+
+{{/*
+A role and its binding. Takes root, name, account, rules, and optionally annotations and a namespace;
+without a namespace they are cluster-wide.
+*/}}
+{{- define "sparkgate.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- include "sparkgate.grantMetadata" . | nindent 2 }}
+rules: {{- .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- include "sparkgate.grantMetadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ .name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ .account }}
+    namespace: {{ quote .root.Release.Namespace }}
+{{- end }}
+
+{{- define "sparkgate.grantMetadata" -}}
+name: {{ .name }}
+{{- with .namespace }}
+namespace: {{ quote . }}
+{{- end }}
+labels: {{- include "sparkgate.labels" .root | nindent 2 }}
+{{- with .annotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}

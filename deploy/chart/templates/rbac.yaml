@@ -1,0 +1,100 @@
+{{- define "sparkgate.rules.served" -}}
+- apiGroups: [sparkgate.dev]
+  resources: [sparkslots, sparkscheduleslots]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [sparkgate.dev]
+  resources: [sparkruns]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [sparkoperator.k8s.io]
+  resources: [sparkapplications]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [spark.apache.org]
+  resources: [sparkapplications, sparkclusters]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [sparkoperator.k8s.io]
+  resources: [scheduledsparkapplications]
+  verbs: [get, list, create, update, delete]
+- apiGroups: [sparkoperator.k8s.io]
+  resources: [scheduledsparkapplications/status]
+  verbs: [patch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, delete]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch, create]
+# What a predecessor can leave in its successor's way.
+- apiGroups: [""]
+  resources: [services, configmaps]
+  verbs: [get, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, delete]
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get, delete]
+- apiGroups: [scheduling.volcano.sh]
+  resources: [podgroups]
+  verbs: [get, delete]
+{{- end }}
+
+{{- define "sparkgate.rules.cluster" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames:
+    - sparkapplications.sparkoperator.k8s.io
+    - scheduledsparkapplications.sparkoperator.k8s.io
+    - sparkapplications.spark.apache.org
+    - sparkclusters.spark.apache.org
+    - workloads.kueue.x-k8s.io
+  verbs: [get, list, watch]
+{{- if has "kubernetes" .Values.auth.modes }}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+{{- end }}
+{{- if not (has "none" .Values.auth.modes) }}
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end }}
+{{- end }}
+
+{{- define "sparkgate.rules.lease" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [sparkgate]
+  verbs: [get, update]
+# RBAC cannot narrow a create by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sparkgate
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "sparkgate.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+
+{{- $grant := dict "root" . "account" "sparkgate" "name" (include "sparkgate.globalName" .) }}
+{{- $served := include "sparkgate.rules.served" . }}
+{{- $cluster := include "sparkgate.rules.cluster" . }}
+{{- range .Values.namespaces }}
+{{- include "sparkgate.grant" (merge (dict "namespace" . "rules" $served) $grant) }}
+{{- else }}
+{{- $cluster = printf "%s\n%s" $cluster $served }}
+{{- end }}
+{{- include "sparkgate.grant" (merge (dict "rules" $cluster) $grant) }}
+{{- $lease := include "sparkgate.rules.lease" . }}
+{{- include "sparkgate.grant" (merge (dict "name" "sparkgate-lease" "namespace" .Release.Namespace "rules" $lease) $grant) }}

@@ -1,0 +1,127 @@
+# No image is published. Build deploy/Dockerfile, push it, and name it here.
+image:
+  repository: sparkgate
+  # The chart's appVersion if empty.
+  tag: ""
+  # Such as sha256:..., which takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+replicas: 2
+
+# The namespaces to serve, each with a Role. They must exist. Empty for all, with a ClusterRole.
+namespaces: []
+
+auth:
+  # kubernetes, oidc or both. With [none], whoever reaches the port has the gateway's rights.
+  modes: [kubernetes]
+  # Accept only Kubernetes tokens for one of these audiences. Empty for the API server's own.
+  tokenAudiences: []
+  # How long a decision is remembered.
+  cache: 10s
+  oidc:
+    issuer: ""
+    audience: ""
+    # A ConfigMap with the key ca.crt, if the issuer has a private CA.
+    caConfigMap: ""
+    userClaim: sub
+    groupsClaim: groups
+    prefix: "oidc:"
+
+tls:
+  # A Secret with the keys tls.crt and tls.key. Without it, tokens cross the pod network in the clear.
+  secretName: ""
+
+# text or json.
+logFormat: json
+# The base URL of an OTLP/HTTP receiver for traces.
+otlpEndpoint: ""
+# Where drivers' logs are kept: an s3://, gs:// or az:// URL, or a folder that all replicas share.
+logArchive: ""
+# URL templates for a run's Spark UI and its page on the history server.
+uiUrl: ""
+historyUrl: ""
+
+# Any other flag, such as --retention=168h.
+extraArgs: []
+extraEnv: []
+extraEnvFrom: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# A replica that is told to stop serves on for this long, and then has 13 s for its calls and its logs.
+shutdownDelaySeconds: 5
+# Raised if it is less than 40 s above the delay.
+terminationGracePeriodSeconds: 45
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+# /tmp holds the log of each running driver that is being captured. A pod that outgrows it is evicted.
+tmpSizeLimit: 4Gi
+
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# The replicas prefer to differ in each of these node labels.
+spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+
+disruptionBudget:
+  enabled: true
+
+serviceAccount:
+  annotations: {}
+
+service:
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  annotations: {}
+  tlsSecretName: ""
+  # /v1 is the REST API. / would also publish /metrics, which needs no token.
+  paths: [/v1]
+
+# These two need the Prometheus operator's CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  # How Prometheus checks the certificate. Needed with tls.secretName.
+  tlsConfig: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+crds:
+  # Turn this off for every release in a cluster but one.
+  install: true
+
+cleanup:
+  # On uninstall, a Job takes the gateway's finalizer off unfinished applications.
+  enabled: true
