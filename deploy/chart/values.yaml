@@ -10,6 +10,8 @@ image:
   pullSecrets: []
 
 replicas: 2
+# Listen on [::], for a cluster whose pods have IPv6 addresses.
+ipv6: false
 
 # The namespaces to serve, each with a Role. They must exist. Empty for all, with a ClusterRole.
 namespaces: []

@@ -1,0 +1,121 @@
+# The chart adds its namespace to each job="sparkgate". docs/operations.md has a section for each alert.
+groups:
+  - name: sparkgate
+    rules:
+      - alert: SparkgateDown
+        expr: absent(up{job="sparkgate"} == 1)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica of sparkgate answers.
+
+      - alert: SparkgateReplicaDown
+        expr: up{job="sparkgate"} == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The replica {{ $labels.instance }} does not answer.
+
+      - alert: SparkgateNoLeader
+        expr: sum by (namespace) (sparkgate_leader{job="sparkgate"}) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica leads, so no run starts, stops or gets a verdict.
+
+      - alert: SparkgateStaleRuns
+        expr: max by (namespace) (sparkgate_stale_runs{job="sparkgate"}) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The gateway cannot follow {{ $value }} runs.
+
+      - alert: SparkgateCallsFailing
+        expr: >-
+          sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate", outcome="CLUSTER_UNAVAILABLE"}[5m]))
+          / sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate"}[5m])) > 0.05
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of calls end in CLUSTER_UNAVAILABLE.'
+
+      - alert: SparkgateOverloaded
+        expr: sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate", outcome="OVERLOADED"}[5m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Calls keep being refused as OVERLOADED.
+
+      # A 400 or a 422 answers a caller's bad manifest, and a 410 an old watch.
+      - alert: SparkgateApiErrors
+        expr: >-
+          sum by (namespace) (rate(sparkgate_api_errors_total{job="sparkgate", code=~"none|401|403|429|5.."}[5m]))
+          / sum by (namespace) (rate(sparkgate_api_requests_total{job="sparkgate"}[5m])) > 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of requests to the API server fail.'
+
+      - alert: SparkgateRunStuckStopping
+        expr: max by (namespace) (sparkgate_longest_wait_seconds{job="sparkgate", state="STOPPING"}) > 600
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A run has been STOPPING for {{ $value | humanizeDuration }}, and holds up its name.
+
+      # QUEUED is left out, since waiting for quota is its purpose.
+      - alert: SparkgateRunSlowToStart
+        expr: >-
+          max by (namespace, state) (sparkgate_longest_wait_seconds{job="sparkgate", state=~"PENDING|STARTING"}) > 600
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A run has been {{ $labels.state }} for {{ $value | humanizeDuration }}.
+
+      # A series appears with its first failure, which increase() cannot see. The second part counts those.
+      - alert: SparkgateInfrastructureFailures
+        expr: >-
+          sum by (namespace) (
+            (
+              sparkgate_verdicts_total{job="sparkgate",
+                reason=~"START_TIMEOUT|SUBMISSION_FAILED|DRIVER_(EVICTED|LOST|NOT_FOUND)"}
+              unless last_over_time(sparkgate_verdicts_total{job="sparkgate"}[30m] offset 30m)
+            ) or increase(
+              sparkgate_verdicts_total{job="sparkgate",
+                reason=~"START_TIMEOUT|SUBMISSION_FAILED|DRIVER_(EVICTED|LOST|NOT_FOUND)"}[30m]
+            )
+          ) >= 5
+        labels:
+          severity: warning
+        annotations:
+          summary: Five or more runs in 30 minutes could not start, or lost their drivers.
+
+      - alert: SparkgateStrays
+        expr: sum by (namespace) (increase(sparkgate_strays_total{job="sparkgate"}[30m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A driver or an application appeared after its run had ended.
+
+      - alert: SparkgateKeysExpiringEarly
+        expr: sum by (namespace) (increase(sparkgate_early_evictions_total{job="sparkgate"}[30m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Finished runs are removed before their retention ends, so a late retry can run a job again.
+
+      - alert: SparkgateCertificateNotReloaded
+        expr: increase(sparkgate_tls_reload_failures_total{job="sparkgate"}[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The replica {{ $labels.instance }} could not load a new certificate.

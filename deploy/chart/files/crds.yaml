@@ -1,0 +1,941 @@
+# Written by deploy/generate. Do not edit.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkslots.sparkgate.dev
+spec:
+  group: sparkgate.dev
+  names:
+    kind: SparkSlot
+    plural: sparkslots
+    singular: sparkslot
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.runs[-1:].run.state
+      name: State
+      type: string
+    - jsonPath: .spec.runs[-1:].run.reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.runs[-1:].run.runId
+      name: Run
+      type: string
+    - jsonPath: .spec.runs[-1:].run.acceptedAt
+      name: Accepted
+      type: date
+    - jsonPath: .spec.runs[-1:].run.idempotencyKey
+      name: Key
+      priority: 1
+      type: string
+    - jsonPath: .spec.runs[-1:].run.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The lock on one Spark application name, and its recent runs. Written by
+          sparkgate only.
+        properties:
+          spec:
+            description: The lock on one application name, and its recent runs.
+            properties:
+              forced:
+                description: Ids of runs whose pods are to be deleted without grace.
+                items:
+                  type: string
+                type: array
+              format:
+                description: The version of the stored format.
+                format: int32
+                type: integer
+              lastAcceptedAt:
+                description: >-
+                  When a run was last accepted. It only rises, so it orders runs whatever the
+                  replicas' clocks say.
+                format: date-time
+                type: string
+              lastArchivedFinish:
+                description: >-
+                  When the last of the runs moved to SparkRuns had finished. The slot outlives
+                  them all.
+                format: date-time
+                nullable: true
+                type: string
+              runs:
+                description: "The latest run comes last. At most two are unfinished: one that is stopping, and its successor."
+                items:
+                  properties:
+                    contested:
+                      description: >-
+                        Another pod has held the driver's name, so what the operator reports may be
+                        about that pod.
+                      type: boolean
+                    delayedCancel:
+                      description: A Cancel that takes effect later, unless a higher fence arrives first.
+                      nullable: true
+                      properties:
+                        at:
+                          format: date-time
+                          type: string
+                        fence:
+                          format: int64
+                          nullable: true
+                          type: integer
+                        force:
+                          type: boolean
+                        message:
+                          nullable: true
+                          type: string
+                      required:
+                      - at
+                      - force
+                      type: object
+                    fence:
+                      description: The highest fence that a Submit has sent.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    healed:
+                      description: UIDs of objects given up because a leftover pod held the driver's name.
+                      items:
+                        type: string
+                      type: array
+                    lastDriver:
+                      description: The driver pod last seen.
+                      nullable: true
+                      properties:
+                        attempt:
+                          description: The run's attempt that it belongs to.
+                          format: int32
+                          type: integer
+                        lastLines:
+                          description: The end of its log, with timestamps, if it failed. Only Logs serves this.
+                          nullable: true
+                          type: string
+                        outcome:
+                          description: "How it ended, or how it is bound to: a driver that is told to stop cannot succeed."
+                          nullable: true
+                          properties:
+                            message:
+                              nullable: true
+                              type: string
+                            reason:
+                              nullable: true
+                              type: string
+                            retryable:
+                              type: boolean
+                            state:
+                              description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                              enum:
+                              - PENDING
+                              - QUEUED
+                              - STARTING
+                              - RUNNING
+                              - STOPPING
+                              - SUCCEEDED
+                              - FAILED
+                              - CANCELLED
+                              - REPLACED
+                              type: string
+                          required:
+                          - retryable
+                          - state
+                          type: object
+                        submission:
+                          description: The operator's id for the submission that made the pod.
+                          nullable: true
+                          type: string
+                        uid:
+                          type: string
+                      required:
+                      - attempt
+                      - uid
+                      type: object
+                    manifest:
+                      description: >-
+                        The object to create, as JSON. Dropped once a driver is seen or the run is
+                        stopping.
+                      nullable: true
+                      type: string
+                    objectUid:
+                      description: The UID of the operator's object. Once it is set, the gateway creates no other.
+                      nullable: true
+                      type: string
+                    queuedSince:
+                      description: Since when the start deadline has been paused.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    request:
+                      description: What was asked for. A key that was cancelled before it arrived has none.
+                      nullable: true
+                      properties:
+                        driverName:
+                          description: The name that the operator will give the first driver pod.
+                          type: string
+                        manifestHash:
+                          description: SHA-256 of the manifest after intake.
+                          type: string
+                        startTimeoutSeconds:
+                          format: int64
+                          type: integer
+                        ttlSeconds:
+                          description: The manifest's time to live, which the gateway enforces in the operator's place.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        verb:
+                          enum:
+                          - Submit
+                          - Replace
+                          type: string
+                      required:
+                      - driverName
+                      - manifestHash
+                      - startTimeoutSeconds
+                      - verb
+                      type: object
+                    run:
+                      description: One accepted request to run an application, from acceptance to verdict.
+                      properties:
+                        acceptedAt:
+                          format: date-time
+                          type: string
+                        apiVersion:
+                          nullable: true
+                          type: string
+                        attempt:
+                          description: How many times the operator has executed the run.
+                          format: int32
+                          nullable: true
+                          type: integer
+                        driver:
+                          description: A run's driver pod.
+                          nullable: true
+                          properties:
+                            exitCode:
+                              format: int32
+                              nullable: true
+                              type: integer
+                            podName:
+                              type: string
+                          required:
+                          - podName
+                          type: object
+                        executors:
+                          description: A run's executors, by phase. The counts may lag by some seconds.
+                          nullable: true
+                          properties:
+                            failed:
+                              format: int32
+                              type: integer
+                            finished:
+                              format: int32
+                              type: integer
+                            pending:
+                              format: int32
+                              type: integer
+                            running:
+                              format: int32
+                              type: integer
+                          required:
+                          - failed
+                          - finished
+                          - pending
+                          - running
+                          type: object
+                        final:
+                          description: The state is a verdict and will never change.
+                          type: boolean
+                        finishedAt:
+                          description: When the verdict was reached.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        history:
+                          description: The last 32 changes of state, oldest first.
+                          items:
+                            description: One change of state.
+                            properties:
+                              reason:
+                                nullable: true
+                                type: string
+                              state:
+                                description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                                enum:
+                                - PENDING
+                                - QUEUED
+                                - STARTING
+                                - RUNNING
+                                - STOPPING
+                                - SUCCEEDED
+                                - FAILED
+                                - CANCELLED
+                                - REPLACED
+                                type: string
+                              time:
+                                format: date-time
+                                type: string
+                            required:
+                            - state
+                            - time
+                            type: object
+                          type: array
+                        idempotencyKey:
+                          type: string
+                        kind:
+                          nullable: true
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: The manifest's labels.
+                          type: object
+                        message:
+                          description: The cause, for people.
+                          nullable: true
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        operatorState:
+                          description: The state that the operator reports.
+                          nullable: true
+                          type: string
+                        reason:
+                          description: Why the run is in its state, such as DRIVER_OOM_KILLED. New reasons may appear.
+                          nullable: true
+                          type: string
+                        retryable:
+                          description: The cause of the failure was the infrastructure, not the job.
+                          type: boolean
+                        runId:
+                          description: Opaque, and a valid label value.
+                          type: string
+                        sequence:
+                          description: Starts at 1 and rises with each stored change.
+                          format: int64
+                          type: integer
+                        sparkApplicationId:
+                          nullable: true
+                          type: string
+                        stale:
+                          description: The gateway cannot see the cluster, so the run may have moved on.
+                          type: boolean
+                        startedAt:
+                          description: When the driver first ran.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        state:
+                          description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                          enum:
+                          - PENDING
+                          - QUEUED
+                          - STARTING
+                          - RUNNING
+                          - STOPPING
+                          - SUCCEEDED
+                          - FAILED
+                          - CANCELLED
+                          - REPLACED
+                          type: string
+                        uiUrl:
+                          nullable: true
+                          type: string
+                      required:
+                      - acceptedAt
+                      - final
+                      - history
+                      - idempotencyKey
+                      - labels
+                      - name
+                      - namespace
+                      - retryable
+                      - runId
+                      - sequence
+                      - stale
+                      - state
+                      type: object
+                    startBy:
+                      description: When the run is stopped unless a driver runs.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    stop:
+                      description: A decision to end a run, which cannot be undone.
+                      nullable: true
+                      properties:
+                        at:
+                          format: date-time
+                          type: string
+                        verdict:
+                          description: The verdict once the run's pods are gone.
+                          properties:
+                            message:
+                              nullable: true
+                              type: string
+                            reason:
+                              nullable: true
+                              type: string
+                            retryable:
+                              type: boolean
+                            state:
+                              description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                              enum:
+                              - PENDING
+                              - QUEUED
+                              - STARTING
+                              - RUNNING
+                              - STOPPING
+                              - SUCCEEDED
+                              - FAILED
+                              - CANCELLED
+                              - REPLACED
+                              type: string
+                          required:
+                          - retryable
+                          - state
+                          type: object
+                      required:
+                      - at
+                      - verdict
+                      type: object
+                  required:
+                  - run
+                  type: object
+                type: array
+            required:
+            - format
+            - lastAcceptedAt
+            - runs
+            type: object
+        required:
+        - spec
+        title: SparkSlot
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkruns.sparkgate.dev
+spec:
+  group: sparkgate.dev
+  names:
+    kind: SparkRun
+    plural: sparkruns
+    singular: sparkrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.record.run.name
+      name: Application
+      type: string
+    - jsonPath: .spec.record.run.state
+      name: State
+      type: string
+    - jsonPath: .spec.record.run.reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.record.run.idempotencyKey
+      name: Key
+      type: string
+    - jsonPath: .spec.record.run.finishedAt
+      name: Finished
+      type: date
+    - jsonPath: .spec.record.run.runId
+      name: Run
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A finished Spark run, kept so that its idempotency key replays. Written once,
+          by sparkgate only.
+        properties:
+          spec:
+            description: A finished run, kept so that its key replays.
+            properties:
+              format:
+                description: The version of the stored format.
+                format: int32
+                type: integer
+              record:
+                properties:
+                  contested:
+                    description: >-
+                      Another pod has held the driver's name, so what the operator reports may be
+                      about that pod.
+                    type: boolean
+                  delayedCancel:
+                    description: A Cancel that takes effect later, unless a higher fence arrives first.
+                    nullable: true
+                    properties:
+                      at:
+                        format: date-time
+                        type: string
+                      fence:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      force:
+                        type: boolean
+                      message:
+                        nullable: true
+                        type: string
+                    required:
+                    - at
+                    - force
+                    type: object
+                  fence:
+                    description: The highest fence that a Submit has sent.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  healed:
+                    description: UIDs of objects given up because a leftover pod held the driver's name.
+                    items:
+                      type: string
+                    type: array
+                  lastDriver:
+                    description: The driver pod last seen.
+                    nullable: true
+                    properties:
+                      attempt:
+                        description: The run's attempt that it belongs to.
+                        format: int32
+                        type: integer
+                      lastLines:
+                        description: The end of its log, with timestamps, if it failed. Only Logs serves this.
+                        nullable: true
+                        type: string
+                      outcome:
+                        description: "How it ended, or how it is bound to: a driver that is told to stop cannot succeed."
+                        nullable: true
+                        properties:
+                          message:
+                            nullable: true
+                            type: string
+                          reason:
+                            nullable: true
+                            type: string
+                          retryable:
+                            type: boolean
+                          state:
+                            description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                            enum:
+                            - PENDING
+                            - QUEUED
+                            - STARTING
+                            - RUNNING
+                            - STOPPING
+                            - SUCCEEDED
+                            - FAILED
+                            - CANCELLED
+                            - REPLACED
+                            type: string
+                        required:
+                        - retryable
+                        - state
+                        type: object
+                      submission:
+                        description: The operator's id for the submission that made the pod.
+                        nullable: true
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - attempt
+                    - uid
+                    type: object
+                  manifest:
+                    description: >-
+                      The object to create, as JSON. Dropped once a driver is seen or the run is
+                      stopping.
+                    nullable: true
+                    type: string
+                  objectUid:
+                    description: The UID of the operator's object. Once it is set, the gateway creates no other.
+                    nullable: true
+                    type: string
+                  queuedSince:
+                    description: Since when the start deadline has been paused.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  request:
+                    description: What was asked for. A key that was cancelled before it arrived has none.
+                    nullable: true
+                    properties:
+                      driverName:
+                        description: The name that the operator will give the first driver pod.
+                        type: string
+                      manifestHash:
+                        description: SHA-256 of the manifest after intake.
+                        type: string
+                      startTimeoutSeconds:
+                        format: int64
+                        type: integer
+                      ttlSeconds:
+                        description: The manifest's time to live, which the gateway enforces in the operator's place.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      verb:
+                        enum:
+                        - Submit
+                        - Replace
+                        type: string
+                    required:
+                    - driverName
+                    - manifestHash
+                    - startTimeoutSeconds
+                    - verb
+                    type: object
+                  run:
+                    description: One accepted request to run an application, from acceptance to verdict.
+                    properties:
+                      acceptedAt:
+                        format: date-time
+                        type: string
+                      apiVersion:
+                        nullable: true
+                        type: string
+                      attempt:
+                        description: How many times the operator has executed the run.
+                        format: int32
+                        nullable: true
+                        type: integer
+                      driver:
+                        description: A run's driver pod.
+                        nullable: true
+                        properties:
+                          exitCode:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          podName:
+                            type: string
+                        required:
+                        - podName
+                        type: object
+                      executors:
+                        description: A run's executors, by phase. The counts may lag by some seconds.
+                        nullable: true
+                        properties:
+                          failed:
+                            format: int32
+                            type: integer
+                          finished:
+                            format: int32
+                            type: integer
+                          pending:
+                            format: int32
+                            type: integer
+                          running:
+                            format: int32
+                            type: integer
+                        required:
+                        - failed
+                        - finished
+                        - pending
+                        - running
+                        type: object
+                      final:
+                        description: The state is a verdict and will never change.
+                        type: boolean
+                      finishedAt:
+                        description: When the verdict was reached.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      history:
+                        description: The last 32 changes of state, oldest first.
+                        items:
+                          description: One change of state.
+                          properties:
+                            reason:
+                              nullable: true
+                              type: string
+                            state:
+                              description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                              enum:
+                              - PENDING
+                              - QUEUED
+                              - STARTING
+                              - RUNNING
+                              - STOPPING
+                              - SUCCEEDED
+                              - FAILED
+                              - CANCELLED
+                              - REPLACED
+                              type: string
+                            time:
+                              format: date-time
+                              type: string
+                          required:
+                          - state
+                          - time
+                          type: object
+                        type: array
+                      idempotencyKey:
+                        type: string
+                      kind:
+                        nullable: true
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: The manifest's labels.
+                        type: object
+                      message:
+                        description: The cause, for people.
+                        nullable: true
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      operatorState:
+                        description: The state that the operator reports.
+                        nullable: true
+                        type: string
+                      reason:
+                        description: Why the run is in its state, such as DRIVER_OOM_KILLED. New reasons may appear.
+                        nullable: true
+                        type: string
+                      retryable:
+                        description: The cause of the failure was the infrastructure, not the job.
+                        type: boolean
+                      runId:
+                        description: Opaque, and a valid label value.
+                        type: string
+                      sequence:
+                        description: Starts at 1 and rises with each stored change.
+                        format: int64
+                        type: integer
+                      sparkApplicationId:
+                        nullable: true
+                        type: string
+                      stale:
+                        description: The gateway cannot see the cluster, so the run may have moved on.
+                        type: boolean
+                      startedAt:
+                        description: When the driver first ran.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      state:
+                        description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                        enum:
+                        - PENDING
+                        - QUEUED
+                        - STARTING
+                        - RUNNING
+                        - STOPPING
+                        - SUCCEEDED
+                        - FAILED
+                        - CANCELLED
+                        - REPLACED
+                        type: string
+                      uiUrl:
+                        nullable: true
+                        type: string
+                    required:
+                    - acceptedAt
+                    - final
+                    - history
+                    - idempotencyKey
+                    - labels
+                    - name
+                    - namespace
+                    - retryable
+                    - runId
+                    - sequence
+                    - stale
+                    - state
+                    type: object
+                  startBy:
+                    description: When the run is stopped unless a driver runs.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  stop:
+                    description: A decision to end a run, which cannot be undone.
+                    nullable: true
+                    properties:
+                      at:
+                        format: date-time
+                        type: string
+                      verdict:
+                        description: The verdict once the run's pods are gone.
+                        properties:
+                          message:
+                            nullable: true
+                            type: string
+                          reason:
+                            nullable: true
+                            type: string
+                          retryable:
+                            type: boolean
+                          state:
+                            description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                            enum:
+                            - PENDING
+                            - QUEUED
+                            - STARTING
+                            - RUNNING
+                            - STOPPING
+                            - SUCCEEDED
+                            - FAILED
+                            - CANCELLED
+                            - REPLACED
+                            type: string
+                        required:
+                        - retryable
+                        - state
+                        type: object
+                    required:
+                    - at
+                    - verdict
+                    type: object
+                required:
+                - run
+                type: object
+            required:
+            - format
+            - record
+            type: object
+            x-kubernetes-validations:
+            - message: a SparkRun never changes
+              rule: self == oldSelf
+        required:
+        - spec
+        title: SparkRun
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkscheduleslots.sparkgate.dev
+spec:
+  group: sparkgate.dev
+  names:
+    kind: SparkScheduleSlot
+    plural: sparkscheduleslots
+    singular: sparkscheduleslot
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.change.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.message
+      name: Message
+      type: string
+    - jsonPath: .spec.acceptedAt
+      name: Accepted
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The lock on one schedule's name, and the change in hand. Written by sparkgate
+          only.
+        properties:
+          spec:
+            description: The lock on one schedule's name.
+            properties:
+              acceptedAt:
+                description: When a change was last accepted.
+                format: date-time
+                type: string
+              change:
+                description: The change last accepted, until it has been made.
+                nullable: true
+                properties:
+                  drained:
+                    description: A live child has been chosen for draining, so its replacement is due.
+                    type: boolean
+                  id:
+                    description: Marks the operator's object once this change has been written to it.
+                    type: string
+                  manifest:
+                    description: The object to have, as JSON. Without one, the schedule is to be deleted.
+                    nullable: true
+                    type: string
+                  quietUntil:
+                    description: >-
+                      The schedule stays suspended until then, since a child or a driver may still
+                      appear.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  refused:
+                    description: >-
+                      The cluster has refused the manifest. What is left to do is to undo any
+                      suspension of ours.
+                    type: boolean
+                  rollout:
+                    description: |-
+                      Which live children with an outdated template are drained: `auto` those that are failing, retrying or
+                      `Always`; `now` all; `next` none.
+                    enum:
+                    - auto
+                    - now
+                    - next
+                    type: string
+                required:
+                - drained
+                - id
+                - refused
+                - rollout
+                type: object
+              format:
+                description: The version of the stored format.
+                format: int32
+                type: integer
+              keys:
+                description: Oldest first.
+                items:
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    key:
+                      description: A digest of the key.
+                      type: string
+                    request:
+                      description: A digest of what was asked for.
+                      type: string
+                  required:
+                  - at
+                  - key
+                  - request
+                  type: object
+                type: array
+              message:
+                description: What the change waits for, or why it was given up.
+                nullable: true
+                type: string
+            required:
+            - acceptedAt
+            - format
+            - keys
+            type: object
+        required:
+        - spec
+        title: SparkScheduleSlot
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,12 @@
+{{- if .Values.disruptionBudget.enabled -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: sparkgate
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "sparkgate.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "sparkgate.selector" . | nindent 6 }}
+{{- end }}

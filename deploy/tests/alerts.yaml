@@ -1,0 +1,228 @@
+# For promtool test rules. Samples are a minute apart.
+rule_files: [../chart/files/alerts.yaml]
+tests:
+  - name: the last replica goes
+    interval: 1m
+    input_series:
+      - series: up{job="sparkgate", namespace="gate", instance="a"}
+        values: 1x4 0x20
+      - series: up{job="sparkgate", namespace="gate", instance="b"}
+        values: 1x9 0x15
+    alert_rule_test:
+      - {eval_time: 11m, alertname: SparkgateDown, exp_alerts: []}
+      - eval_time: 13m
+        alertname: SparkgateDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of sparkgate answers.
+
+  - name: nothing is scraped at all
+    interval: 1m
+    input_series: []
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: SparkgateDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of sparkgate answers.
+
+  - name: one replica of two stays away
+    interval: 1m
+    input_series:
+      - series: up{job="sparkgate", namespace="gate", instance="a"}
+        values: 0x20
+      - series: up{job="sparkgate", namespace="gate", instance="b"}
+        values: 1x20
+    alert_rule_test:
+      - {eval_time: 10m, alertname: SparkgateReplicaDown, exp_alerts: []}
+      - eval_time: 16m
+        alertname: SparkgateReplicaDown
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate, job: sparkgate, instance: a}
+            exp_annotations:
+              summary: The replica a does not answer.
+
+  - name: a hand-over is quiet, and a vacancy is not
+    interval: 1m
+    input_series:
+      - series: sparkgate_leader{job="sparkgate", namespace="gate", instance="a"}
+        values: 1 1 0x20
+      - series: sparkgate_leader{job="sparkgate", namespace="gate", instance="b"}
+        values: 0 0 0 1x6 0x12
+    alert_rule_test:
+      - {eval_time: 2m, alertname: SparkgateNoLeader, exp_alerts: []}
+      - {eval_time: 8m, alertname: SparkgateNoLeader, exp_alerts: []}
+      - eval_time: 13m
+        alertname: SparkgateNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: No replica leads, so no run starts, stops or gets a verdict.
+
+  - name: replicas report the same stale runs
+    interval: 1m
+    input_series:
+      - series: sparkgate_stale_runs{job="sparkgate", namespace="gate", instance="a"}
+        values: 3x10
+      - series: sparkgate_stale_runs{job="sparkgate", namespace="gate", instance="b"}
+        values: 3x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SparkgateStaleRuns, exp_alerts: []}
+      - eval_time: 6m
+        alertname: SparkgateStaleRuns
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: The gateway cannot follow 3 runs.
+
+  - name: only the cluster's failures count against calls
+    interval: 1m
+    input_series:
+      - series: sparkgate_calls_total{job="sparkgate", namespace="gate", instance="a", outcome="OK"}
+        values: 0+30x40
+      - series: sparkgate_calls_total{job="sparkgate", namespace="gate", instance="a", outcome="PERMISSION_DENIED"}
+        values: 0+60x40
+      - series: sparkgate_calls_total{job="sparkgate", namespace="gate", instance="a", outcome="CLUSTER_UNAVAILABLE"}
+        values: 0x15 10+10x24
+    alert_rule_test:
+      - {eval_time: 15m, alertname: SparkgateCallsFailing, exp_alerts: []}
+      - eval_time: 35m
+        alertname: SparkgateCallsFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: 10% of calls end in CLUSTER_UNAVAILABLE.
+
+  - name: a burst of refusals is quiet, and a steady trickle is not
+    interval: 1m
+    input_series:
+      - series: sparkgate_calls_total{job="sparkgate", namespace="gate", instance="a", outcome="OVERLOADED"}
+        values: 0 500x19 501+1x20
+    alert_rule_test:
+      - {eval_time: 17m, alertname: SparkgateOverloaded, exp_alerts: []}
+      - eval_time: 40m
+        alertname: SparkgateOverloaded
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: Calls keep being refused as OVERLOADED.
+
+  - name: bad manifests are not the API server's errors
+    interval: 1m
+    input_series:
+      - series: sparkgate_api_requests_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0+100x40
+      - series: sparkgate_api_errors_total{job="sparkgate", namespace="gate", instance="a", code="422"}
+        values: 0+50x40
+      - series: sparkgate_api_errors_total{job="sparkgate", namespace="gate", instance="a", code="none"}
+        values: 0x15 10+10x24
+      - series: sparkgate_api_errors_total{job="sparkgate", namespace="gate", instance="a", code="503"}
+        values: 0x15 10+10x24
+    alert_rule_test:
+      - {eval_time: 15m, alertname: SparkgateApiErrors, exp_alerts: []}
+      - eval_time: 35m
+        alertname: SparkgateApiErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: 20% of requests to the API server fail.
+
+  - name: a drain does not end
+    interval: 1m
+    input_series:
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", state="STOPPING"}
+        values: 0+60x20
+    alert_rule_test:
+      - {eval_time: 10m, alertname: SparkgateRunStuckStopping, exp_alerts: []}
+      - eval_time: 15m
+        alertname: SparkgateRunStuckStopping
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: A run has been STOPPING for 15m 0s, and holds up its name.
+
+  - name: a queued run may wait, and a starting one may not
+    interval: 1m
+    input_series:
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", state="QUEUED"}
+        values: 9000+60x20
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", state="STARTING"}
+        values: 0+60x20
+    alert_rule_test:
+      - {eval_time: 10m, alertname: SparkgateRunSlowToStart, exp_alerts: []}
+      - eval_time: 14m
+        alertname: SparkgateRunSlowToStart
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate, state: STARTING}
+            exp_annotations:
+              summary: A run has been STARTING for 14m 0s.
+
+  - name: lost drivers count from a series' first sample, and failed jobs never
+    interval: 1m
+    input_series:
+      - series: sparkgate_verdicts_total{job="sparkgate", namespace="gate", instance="a", reason="DRIVER_FAILED"}
+        values: 0+9x100
+      - series: sparkgate_verdicts_total{job="sparkgate", namespace="gate", instance="a", reason="DRIVER_LOST"}
+        values: _x10 6x50 7x9 13x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SparkgateInfrastructureFailures, exp_alerts: []}
+      - eval_time: 11m
+        alertname: SparkgateInfrastructureFailures
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: Five or more runs in 30 minutes could not start, or lost their drivers.
+      - {eval_time: 65m, alertname: SparkgateInfrastructureFailures, exp_alerts: []}
+      - eval_time: 75m
+        alertname: SparkgateInfrastructureFailures
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: Five or more runs in 30 minutes could not start, or lost their drivers.
+
+  - name: one stray
+    interval: 1m
+    input_series:
+      - series: sparkgate_strays_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0x5 1x50
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SparkgateStrays, exp_alerts: []}
+      - eval_time: 7m
+        alertname: SparkgateStrays
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: A driver or an application appeared after its run had ended.
+      - {eval_time: 40m, alertname: SparkgateStrays, exp_alerts: []}
+
+  - name: one early eviction
+    interval: 1m
+    input_series:
+      - series: sparkgate_early_evictions_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0x5 1x50
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SparkgateKeysExpiringEarly, exp_alerts: []}
+      - eval_time: 7m
+        alertname: SparkgateKeysExpiringEarly
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: Finished runs are removed before their retention ends, so a late retry can run a job again.
+      - {eval_time: 40m, alertname: SparkgateKeysExpiringEarly, exp_alerts: []}
+
+  - name: one failed reload
+    interval: 1m
+    input_series:
+      - series: sparkgate_tls_reload_failures_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0x5 1x70
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SparkgateCertificateNotReloaded, exp_alerts: []}
+      - eval_time: 7m
+        alertname: SparkgateCertificateNotReloaded
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate, job: sparkgate, instance: a}
+            exp_annotations:
+              summary: The replica a could not load a new certificate.
+      - {eval_time: 70m, alertname: SparkgateCertificateNotReloaded, exp_alerts: []}

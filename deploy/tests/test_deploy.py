@@ -1,0 +1,375 @@
+"""Run by deploy/check. The sandbox runs no Deployment or Job, so their containers are started here, as processes."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+import urllib.error
+import urllib.request
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+
+DEPLOY = Path(__file__).resolve().parent.parent
+CHART = DEPLOY / "chart"
+ALERTS = CHART / "files/alerts.yaml"
+EVERYTHING = DEPLOY / "tests/everything.yaml"
+BIN = Path(os.environ["SPARKGATE_BIN"])
+SCRATCH = tempfile.TemporaryDirectory()
+# Nothing here may reach the user's own cluster, or take the user's settings.
+ENV = {
+    **{name: value for name, value in os.environ.items() if not name.startswith(("HELM_", "KUBE", "OTEL_", "RUST_"))},
+    "KUBECONFIG": f"{SCRATCH.name}/admin",
+    "KUBECACHEDIR": f"{SCRATCH.name}/cache",
+}
+# An uninstall waits for the Lease to lapse.
+SHORT_LEASE = "--set=extraArgs={--lease-duration=4s}"
+FINALIZED = "jsonpath={.metadata.finalizers}"
+
+Object = dict[str, Any]
+T = TypeVar("T")
+
+
+@cache
+def tool(name: str) -> str:
+    return run(BIN / "sparkgate-sandbox", "which", name).strip()
+
+
+def run(*command: str | Path, stdin: str = "") -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=ENV, timeout=600)
+    if done.returncode:
+        raise AssertionError(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def helm(*arguments: str | Path) -> str:
+    return run(tool("helm"), *arguments)
+
+
+def kubectl(line: str, *arguments: str | Path, stdin: str = "") -> str:
+    return run(tool("kubectl"), *line.split(), *arguments, stdin=stdin)
+
+
+def render(*arguments: str | Path) -> list[Object]:
+    return [item for item in yaml.safe_load_all(helm("template", "sparkgate", CHART, *arguments)) if item]
+
+
+def only(objects: list[Object], kind: str) -> Object:
+    (found,) = (item for item in objects if item["kind"] == kind)
+    return found
+
+
+def rules() -> list[Object]:
+    return [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
+
+
+def panel_queries() -> list[str]:
+    panels = json.loads((CHART / "files/dashboard.json").read_text())["panels"]
+    return [target["expr"] for panel in panels for target in panel.get("targets", [])]
+
+
+def until(what: str, probe: Callable[[], T | None], seconds: float = 30) -> T:
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}")
+        time.sleep(0.1)
+    return found
+
+
+class Process:
+    def __init__(self, *command: str | Path, env: dict[str, str] = ENV) -> None:
+        descriptor, path = tempfile.mkstemp(dir=SCRATCH.name)
+        self.log = Path(path)
+        self.child = subprocess.Popen(command, stdout=descriptor, stderr=descriptor, env=env)
+        os.close(descriptor)
+        unittest.addModuleCleanup(self.stop)
+
+    def says(self, pattern: str, seconds: float = 30) -> str:
+        def said() -> re.Match[str] | None:
+            assert self.child.poll() is None, self.log.read_text()
+            return re.search(pattern, self.log.read_text())
+
+        return until(pattern, said, seconds)[1]
+
+    def succeeds(self) -> None:
+        assert self.child.wait(60) == 0, self.log.read_text()
+
+    def stop(self) -> None:
+        self.child.terminate()
+        try:
+            self.child.wait(30)
+        except subprocess.TimeoutExpired:
+            self.child.kill()
+            self.child.wait()
+
+
+class Static(unittest.TestCase):
+    def test_the_chart_passes_lint(self) -> None:
+        helm("lint", "--strict", CHART)
+        helm("lint", "--strict", CHART, "--values", EVERYTHING)
+
+    def test_bad_values_are_refused(self) -> None:
+        for values, named in [
+            ("replica=3", "replica"),
+            ("auth.oidc.isuer=1", "isuer"),
+            ("auth.modes=[]", "/auth/modes"),
+            ('auth.modes=["basic"]', "/auth/modes"),
+            ('auth.modes=["none","kubernetes"]', "/auth/modes"),
+            ('auth.modes=["oidc"]', "/auth/oidc/issuer"),
+            ('auth.oidc.prefix=""', "/auth/oidc/prefix"),
+            ('auth.cache="10"', "/auth/cache"),
+            ('namespaces=["Etl"]', "/namespaces"),
+            ('namespaces=["etl","etl"]', "/namespaces"),
+            ('extraArgs=["--auth=none"]', "/extraArgs"),
+            ('logFormat="xml"', "/logFormat"),
+            ("terminationGracePeriodSeconds=30", "/terminationGracePeriodSeconds"),
+            ("ingress.enabled=true", "/ingress/host"),
+            ('tls.secretName="tls",serviceMonitor.enabled=true', "serviceMonitor.tlsConfig"),
+        ]:
+            with self.subTest(values), self.assertRaisesRegex(AssertionError, f"(?s)failed:.*{named}"):
+                render("--set-json", values)
+
+    def test_generated_files_are_current(self) -> None:
+        copy = shutil.copytree(DEPLOY, Path(SCRATCH.name, "deploy"))
+        run(DEPLOY / "generate", copy)
+        for file in ["chart/files/crds.yaml", "sparkgate.yaml"]:
+            self.assertTrue((copy / file).read_text() == (DEPLOY / file).read_text(), f"{file}: run deploy/generate")
+
+    def test_the_crds_are_the_servers(self) -> None:
+        shipped = [item for item in render() if item["kind"] == "CustomResourceDefinition"]
+        for crd in shipped:
+            del crd["metadata"]["annotations"]
+        self.assertCountEqual(shipped, yaml.safe_load_all(run(BIN / "sparkgate-server", "crds")))
+
+    def test_the_server_knows_every_flag(self) -> None:
+        pod = only(render("--values", EVERYTHING), "Deployment")["spec"]["template"]["spec"]
+        flags = {argument.split("=")[0] for argument in pod["containers"][0]["args"]}
+        self.assertEqual(flags - set(re.findall(r"--[a-z-]+", run(BIN / "sparkgate-server", "--help"))), set())
+
+    def test_probes_and_the_grace_period_follow_the_values(self) -> None:
+        pod = only(render("--values", EVERYTHING), "Deployment")["spec"]["template"]["spec"]
+        probes = [pod["containers"][0][f"{kind}Probe"] for kind in ["startup", "readiness", "liveness"]]
+        self.assertEqual({probe["httpGet"]["scheme"] for probe in probes}, {"HTTPS"})
+        self.assertEqual(pod["terminationGracePeriodSeconds"], 70)
+
+    def test_reviews_are_granted_only_where_needed(self) -> None:
+        oidc = "auth.oidc.issuer=https://issuer.example,auth.oidc.audience=sparkgate"
+        for mode, reviews in [("none", []), ("oidc", ["subjectaccess"]), ("kubernetes", ["token", "subjectaccess"])]:
+            role = only(render("--no-hooks", "--set", f"auth.modes={{{mode}}},{oidc}"), "ClusterRole")
+            self.assertEqual(re.findall(r"(\w+)reviews", json.dumps(role)), reviews)
+
+    def test_alerts_fire_when_they_should(self) -> None:
+        tests = DEPLOY / "tests/alerts.yaml"
+        run("promtool", "check", "rules", ALERTS)
+        run("promtool", "test", "rules", tests)
+        self.assertEqual(set(re.findall(r"alertname: (\w+)", tests.read_text())), {rule["alert"] for rule in rules()})
+
+    def test_prometheus_accepts_the_charts_rules_and_the_dashboards_queries(self) -> None:
+        objects = render("--namespace", "gate", "--values", EVERYTHING)
+        groups = only(objects, "PrometheusRule")["spec"]["groups"]
+        for rule in groups[0]["rules"]:
+            self.assertEqual(rule["expr"].count("{"), rule["expr"].count('namespace="gate"'), rule["alert"])
+        queries = [query.replace("$__rate_interval", "5m") for query in panel_queries()]
+        panels = [{"record": f"panel{number}", "expr": query} for number, query in enumerate(queries)]
+        file = Path(SCRATCH.name, "rules.yaml")
+        file.write_text(yaml.safe_dump({"groups": [*groups, {"name": "dashboard", "rules": panels}]}))
+        run("promtool", "check", "rules", file)
+        self.assertEqual(json.loads(only(objects, "ConfigMap")["data"]["sparkgate.json"])["uid"], "sparkgate")
+
+    def test_each_alert_has_advice(self) -> None:
+        sections = re.findall(r"^### (Sparkgate\w+)$", (DEPLOY.parent / "docs/operations.md").read_text(), re.MULTILINE)
+        self.assertEqual(sections, [rule["alert"] for rule in rules()])
+
+
+class Installed(unittest.TestCase):
+    """The tests share a cluster, in which each leaves only the gateway's CRDs and its runs."""
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        sandbox = Process(BIN / "sparkgate-sandbox", "cluster")
+        # The first start downloads the control plane.
+        Path(ENV["KUBECONFIG"]).symlink_to(sandbox.says(r"Its kubeconfig is (.+)\n", 600))
+        kubectl("delete crd sparkslots.sparkgate.dev sparkruns.sparkgate.dev sparkscheduleslots.sparkgate.dev")
+        for name in ["sparkgate", "gate"]:
+            labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ["enforce", "warn"]}
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+            kubectl("create -f -", stdin=json.dumps(namespace))
+        for name in ["etl", "other", "2026"]:
+            kubectl(f"create namespace {name}")
+        kubectl("create serviceaccount caller -n etl")
+        kubectl(
+            "create clusterrole caller --verb create,delete,get,list,watch",
+            "--resource=sparkapplications.sparkoperator.k8s.io,pods/log",
+        )
+        kubectl("create clusterrolebinding caller --clusterrole caller --serviceaccount etl:caller")
+
+    def setUp(self) -> None:
+        self.token = kubectl("create token caller -n etl").strip()
+
+    def test_for_all_namespaces(self) -> None:
+        helm("install", "sparkgate", CHART, "-n", "sparkgate", SHORT_LEASE)
+        self.serve("sparkgate")
+        self.run_a_job("etl", "everywhere")
+        self.assertEqual(self.call("/v1/namespaces/etl/applications/everywhere", token="")[0], 401)
+        self.assertFalse(self.may("sparkgate", "get secrets -n etl"))
+        self.assertFalse(self.may("sparkgate", "update leases/another -n sparkgate"))
+        self.check_metrics()
+
+        # An upgrade also brings the CRDs up to date.
+        columns = "/spec/versions/0/additionalPrinterColumns"
+        patch = json.dumps([{"op": "remove", "path": columns}])
+        kubectl("patch crd sparkruns.sparkgate.dev --field-manager helm --type json -p", patch)
+        helm("upgrade", "sparkgate", CHART, "-n", "sparkgate", "--set", "replicas=3")
+        self.assertIn("additionalPrinterColumns", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
+        self.assertEqual(kubectl("get deployment sparkgate -n sparkgate -o jsonpath={.spec.replicas}"), "3")
+
+        self.uninstall("sparkgate", "other")
+        self.assertIn("everywhere", kubectl("get sparkslots -n etl"))
+        helm("install", "sparkgate", CHART, "-n", "sparkgate")
+        helm("uninstall", "sparkgate", "-n", "sparkgate", "--no-hooks")
+
+    def test_for_listed_namespaces(self) -> None:
+        helm("install", "spark", CHART, "-n", "gate", "--take-ownership", "--set=namespaces={etl,default}", SHORT_LEASE)
+        self.serve("gate")
+        self.run_a_job("etl", "listed")
+        self.assertEqual(self.submit("other", "listed", "1s"), 404)
+        for right in ["list pods", "create sparkslots", "create sparkapplications.sparkoperator.k8s.io"]:
+            self.assertEqual([self.may("gate", f"{right} -n {name}") for name in ["etl", "other"]], [True, False])
+        self.assertFalse(self.may("gate", "list pods -n gate"))
+        helm("upgrade", "spark", CHART, "-n", "gate", "--set", "namespaces={etl,default,2026}")
+        self.assertTrue(self.may("gate", "list pods -n 2026"))
+        self.uninstall("gate", "default", release="spark")
+
+    def test_every_optional_part_is_admitted(self) -> None:
+        objects = render("-n", "gate", "--values", EVERYTHING)
+        # The sandbox lacks the Prometheus operator's CRDs.
+        known = [item for item in objects if not item["apiVersion"].startswith("monitoring.")]
+        kubectl("apply --server-side --force-conflicts --dry-run=server -f -", stdin=yaml.safe_dump_all(known))
+        for kind in ["Deployment", "Job"]:
+            self.admit(only(objects, kind))
+
+    def test_the_plain_manifest_is_admitted(self) -> None:
+        kubectl("apply --server-side --force-conflicts --dry-run=server -f", DEPLOY / "sparkgate.yaml")
+
+    def admit(self, workload: Object) -> None:
+        """Has Pod Security judge the workload's pod, and shows that it would have refused a worse one."""
+        spec = workload["spec"]["template"]["spec"]
+        create = f"create --dry-run=server -n {workload['metadata']['namespace']} -f -"
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}}
+        kubectl(create, stdin=json.dumps({**pod, "spec": spec}))
+        with self.assertRaisesRegex(AssertionError, "violates PodSecurity"):
+            kubectl(create, stdin=json.dumps({**pod, "spec": {**spec, "securityContext": {}}}))
+
+    def play(self, workload: Object) -> Process:
+        """Starts the workload's container under its service account, and on loopback."""
+        self.admit(workload)
+        pod = workload["spec"]["template"]["spec"]
+        (container,) = pod["containers"]
+        token = kubectl(f"create token {pod['serviceAccountName']} -n {workload['metadata']['namespace']}").strip()
+        config = yaml.safe_load(Path(ENV["KUBECONFIG"]).read_text())
+        config["users"][0]["user"] = {"token": token}
+        kubeconfig = Path(SCRATCH.name, pod["serviceAccountName"])
+        kubeconfig.write_text(json.dumps(config))
+        arguments = [re.sub("^--listen=.*", "--listen=127.0.0.1:0", argument) for argument in container["args"]]
+        env = {variable["name"]: variable["value"] for variable in container.get("env", [])}
+        return Process(BIN / container["command"][0], *arguments, env={**env, "SPARKGATE_KUBECONFIG": str(kubeconfig)})
+
+    def serve(self, namespace: str) -> None:
+        deployment = json.loads(kubectl(f"get deployment sparkgate -n {namespace} -o json"))
+        self.server = self.play(deployment)
+        self.addCleanup(self.server.stop)
+        self.url = self.server.says(r"listening on (http://[\d.]+:\d+)")
+        container = deployment["spec"]["template"]["spec"]["containers"][0]
+        for kind in ["startup", "readiness", "liveness"]:
+            path = container[f"{kind}Probe"]["httpGet"]["path"]
+            until(path, lambda path=path: self.call(path, token="")[0] == 200)
+
+    def call(self, path: str, body: str | None = None, token: str | None = None) -> tuple[int, str]:
+        token = self.token if token is None else token
+        headers = {"Idempotency-Key": "check", **({"Authorization": f"Bearer {token}"} if token else {})}
+        request = urllib.request.Request(self.url + path, body.encode() if body else None, headers)
+        try:
+            with urllib.request.urlopen(request, timeout=60) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code, error.read().decode()
+
+    def submit(self, namespace: str, name: str, runs_for: str) -> int:
+        manifest = yaml.safe_load((DEPLOY.parent / "examples/spark-pi.yaml").read_text())
+        manifest["metadata"]["name"] = name
+        manifest["spec"]["driver"]["annotations"] = {"sandbox.sparkgate.dev/runs-for": runs_for}
+        return self.call(f"/v1/namespaces/{namespace}/applications/{name}/submit", json.dumps(manifest))[0]
+
+    def reaches(self, namespace: str, name: str, goal: str, state: str) -> None:
+        _, answer = self.call(f"/v1/namespaces/{namespace}/applications/{name}?until={goal}")
+        self.assertEqual(json.loads(answer).get("state"), state, answer + self.server.log.read_text())
+
+    def run_a_job(self, namespace: str, name: str) -> None:
+        self.assertEqual(self.submit(namespace, name, "300ms"), 202)
+        self.reaches(namespace, name, "final", "SUCCEEDED")
+        self.assertEqual(self.call(f"/v1/namespaces/{namespace}/applications/{name}/logs")[0], 200)
+        log = self.server.log.read_text()
+        self.assertNotIn("forbidden", log)
+        self.assertIn("audit", {json.loads(line)["target"] for line in log.splitlines()})
+
+    def may(self, namespace: str, right: str) -> bool:
+        command = [tool("kubectl"), "auth", "can-i", f"--as=system:serviceaccount:{namespace}:sparkgate"]
+        answer = subprocess.run([*command, *right.split()], capture_output=True, text=True, env=ENV).stdout
+        return {"yes": True, "no": False}[answer.split()[0]]
+
+    def check_metrics(self) -> None:
+        suffixes = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket", "_sum", "_count"]}
+        types = re.findall(r"^# TYPE (\w+) (\w+)$", self.call("/metrics", token="")[1], re.MULTILINE)
+        served = {name + suffix for name, kind in types for suffix in suffixes.get(kind, [])}
+        queries = " ".join([*panel_queries(), *(rule["expr"] for rule in rules())])
+        self.assertEqual(set(re.findall(r"sparkgate_\w+", queries)) - served, set())
+        documented = (DEPLOY.parent / "docs/operations.md").read_text()
+        self.assertEqual([name for name, _ in types if f"`{name}" not in documented], [])
+
+    def uninstall(self, namespace: str, served: str, release: str = "sparkgate") -> None:
+        """Uninstalls under a running job, which must be left running and free to be deleted."""
+        application = f"get sparkapplications.sparkoperator.k8s.io unfinished -n {served} -o"
+        self.assertEqual(self.submit(served, "unfinished", "1h"), 202)
+        self.reaches(served, "unfinished", "running", "RUNNING")
+        uninstalling = Process(tool("helm"), "uninstall", release, "-n", namespace)
+        get_job = f"get job sparkgate-release -n {namespace} --ignore-not-found -o json"
+        job = json.loads(until("the hook's Job", lambda: kubectl(get_job)))
+        # As in a cluster, the server has lost its rights by now, so it cannot give up the Lease.
+        self.server.child.terminate()
+        self.assertIn("sparkgate.dev", kubectl(application, FINALIZED))
+        self.play(job).succeeds()
+        self.server.succeeds()
+        self.assertEqual(kubectl(application, FINALIZED), "")
+        self.assertEqual(kubectl(f"get pod unfinished-driver -n {served} -o jsonpath={{.status.phase}}"), "Running")
+
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        conditions = [{"type": kind, "status": "True"} for kind in ["SuccessCriteriaMet", "Complete"]]
+        status = {"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}
+        patch = f"patch job sparkgate-release -n {namespace} --subresource status --type merge -p"
+        kubectl(patch, json.dumps({"status": status}))
+        uninstalling.succeeds()
+        kinds = "deployments,services,pdb,jobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
+        self.assertEqual(kubectl(f"get {kinds} -A -l app.kubernetes.io/name=sparkgate -o name"), "")
+
+
+if __name__ == "__main__":
+    for number in [signal.SIGHUP, signal.SIGTERM]:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        unittest.main()
+    except KeyboardInterrupt:
+        sys.exit(1)
+    finally:
+        unittest.case.doModuleCleanups()
+        SCRATCH.cleanup()
