@@ -135,6 +135,12 @@ spec:
                       items:
                         type: string
                       type: array
+                    keptBy:
+                      description: The keys of Replaces that have kept this run, oldest
+                        first. Each gets a SparkRun of its own.
+                      items:
+                        type: string
+                      type: array
                     lastDriver:
                       description: The driver pod last seen.
                       nullable: true
@@ -217,6 +223,12 @@ spec:
                         manifestHash:
                           description: SHA-256 of the manifest after intake.
                           type: string
+                        spares:
+                          description: The CRDs whose objects the caller may not delete,
+                            so the run waits for them and does not drain them.
+                          items:
+                            type: string
+                          type: array
                         startTimeoutSeconds:
                           format: int64
                           type: integer
@@ -391,6 +403,11 @@ spec:
                           - CANCELLED
                           - REPLACED
                           type: string
+                        submittedBy:
+                          description: The user who asked for the run, if callers
+                            are authenticated.
+                          nullable: true
+                          type: string
                         uiUrl:
                           nullable: true
                           type: string
@@ -453,6 +470,10 @@ spec:
                       - at
                       - verdict
                       type: object
+                    traceparent:
+                      description: The span that accepted the run, in W3C Trace Context.
+                      nullable: true
+                      type: string
                   required:
                   - run
                   type: object
@@ -555,6 +576,12 @@ spec:
                     items:
                       type: string
                     type: array
+                  keptBy:
+                    description: The keys of Replaces that have kept this run, oldest
+                      first. Each gets a SparkRun of its own.
+                    items:
+                      type: string
+                    type: array
                   lastDriver:
                     description: The driver pod last seen.
                     nullable: true
@@ -637,6 +664,12 @@ spec:
                       manifestHash:
                         description: SHA-256 of the manifest after intake.
                         type: string
+                      spares:
+                        description: The CRDs whose objects the caller may not delete,
+                          so the run waits for them and does not drain them.
+                        items:
+                          type: string
+                        type: array
                       startTimeoutSeconds:
                         format: int64
                         type: integer
@@ -811,6 +844,11 @@ spec:
                         - CANCELLED
                         - REPLACED
                         type: string
+                      submittedBy:
+                        description: The user who asked for the run, if callers are
+                          authenticated.
+                        nullable: true
+                        type: string
                       uiUrl:
                         nullable: true
                         type: string
@@ -873,6 +911,10 @@ spec:
                     - at
                     - verdict
                     type: object
+                  traceparent:
+                    description: The span that accepted the run, in W3C Trace Context.
+                    nullable: true
+                    type: string
                 required:
                 - run
                 type: object

@@ -34,3 +34,5 @@ ingress: {enabled: true, host: sparkgate.example, className: edge, tlsSecretName
 serviceMonitor: {enabled: true, labels: {release: monitoring}, tlsConfig: {serverName: sparkgate.example}}
 prometheusRule: {enabled: true, labels: {release: monitoring}}
 dashboard: {enabled: true}
+uiUrl: https://spark.example/{namespace}/{name}
+historyUrl: https://history.example/history/{sparkApplicationId}

@@ -204,7 +204,7 @@ class Installed(unittest.TestCase):
             labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ["enforce", "warn"]}
             namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
             kubectl("create -f -", stdin=json.dumps(namespace))
-        for name in ["etl", "other", "2026"]:
+        for name in ["etl", "other", "full", "2026"]:
             kubectl(f"create namespace {name}")
         kubectl("create serviceaccount caller -n etl")
         kubectl(
@@ -217,7 +217,10 @@ class Installed(unittest.TestCase):
         self.token = kubectl("create token caller -n etl").strip()
 
     def test_for_all_namespaces(self) -> None:
-        helm("install", "sparkgate", CHART, "-n", "sparkgate", SHORT_LEASE)
+        older = shutil.copytree(CHART, Path(SCRATCH.name, "older"))
+        crds = older / "files/crds.yaml"
+        crds.write_text(crds.read_text().replace("name: State", "name: Outdated"))
+        helm("install", "sparkgate", older, "-n", "sparkgate", SHORT_LEASE)
         self.serve("sparkgate")
         self.run_a_job("etl", "everywhere")
         self.assertEqual(self.call("/v1/namespaces/etl/applications/everywhere", token="")[0], 401)
@@ -225,12 +228,9 @@ class Installed(unittest.TestCase):
         self.assertFalse(self.may("sparkgate", "update leases/another -n sparkgate"))
         self.check_metrics()
 
-        # An upgrade also brings the CRDs up to date.
-        columns = "/spec/versions/0/additionalPrinterColumns"
-        patch = json.dumps([{"op": "remove", "path": columns}])
-        kubectl("patch crd sparkruns.sparkgate.dev --field-manager helm --type json -p", patch)
+        self.assertIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
         helm("upgrade", "sparkgate", CHART, "-n", "sparkgate", "--set", "replicas=3")
-        self.assertIn("additionalPrinterColumns", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
+        self.assertNotIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
         self.assertEqual(kubectl("get deployment sparkgate -n sparkgate -o jsonpath={.spec.replicas}"), "3")
 
         self.uninstall("sparkgate", "other")
@@ -246,7 +246,7 @@ class Installed(unittest.TestCase):
         for right in ["list pods", "create sparkslots", "create sparkapplications.sparkoperator.k8s.io"]:
             self.assertEqual([self.may("gate", f"{right} -n {name}") for name in ["etl", "other"]], [True, False])
         self.assertFalse(self.may("gate", "list pods -n gate"))
-        helm("upgrade", "spark", CHART, "-n", "gate", "--set", "namespaces={etl,default,2026}")
+        helm("upgrade", "spark", CHART, "-n", "gate", "--set-string", "namespaces={etl,default,2026}")
         self.assertTrue(self.may("gate", "list pods -n 2026"))
         self.uninstall("gate", "default", release="spark")
 
@@ -305,10 +305,11 @@ class Installed(unittest.TestCase):
             with error:
                 return error.code, error.read().decode()
 
-    def submit(self, namespace: str, name: str, runs_for: str) -> int:
+    def submit(self, namespace: str, name: str, runs_for: str, **more: str) -> int:
         manifest = yaml.safe_load((DEPLOY.parent / "examples/spark-pi.yaml").read_text())
         manifest["metadata"]["name"] = name
-        manifest["spec"]["driver"]["annotations"] = {"sandbox.sparkgate.dev/runs-for": runs_for}
+        plan = {"runs-for": runs_for, **more}
+        manifest["spec"]["driver"]["annotations"] = {f"sandbox.sparkgate.dev/{key}": plan[key] for key in plan}
         return self.call(f"/v1/namespaces/{namespace}/applications/{name}/submit", json.dumps(manifest))[0]
 
     def reaches(self, namespace: str, name: str, goal: str, state: str) -> None:
@@ -329,6 +330,18 @@ class Installed(unittest.TestCase):
         return {"yes": True, "no": False}[answer.split()[0]]
 
     def check_metrics(self) -> None:
+        # A metric with labels is served only once it is used, so cause a replay, a waiting run and a refusal.
+        self.assertEqual(self.submit("etl", "everywhere", "300ms"), 200)
+        self.assertEqual(self.submit("other", "waiting", "1h", unschedulable="no node"), 202)
+        kubectl("create quota none -n full --hard count/sparkapplications.sparkoperator.k8s.io=0")
+        self.submit("full", "refused", "1s")
+        for sample in [
+            r'sparkgate_runs{.*reason="UNSCHEDULABLE"',
+            r'sparkgate_longest_wait_seconds{state="STARTING"',
+            r'sparkgate_api_errors_total{.*code="403"',
+            r'sparkgate_calls_total{.*outcome="UNAUTHENTICATED"',
+        ]:
+            until(sample, lambda sample=sample: re.search(sample, self.call("/metrics", token="")[1]))
         suffixes = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket", "_sum", "_count"]}
         types = re.findall(r"^# TYPE (\w+) (\w+)$", self.call("/metrics", token="")[1], re.MULTILINE)
         served = {name + suffix for name, kind in types for suffix in suffixes.get(kind, [])}
@@ -360,7 +373,7 @@ class Installed(unittest.TestCase):
         kubectl(patch, json.dumps({"status": status}))
         uninstalling.succeeds()
         kinds = "deployments,services,pdb,jobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
-        self.assertEqual(kubectl(f"get {kinds} -A -l app.kubernetes.io/name=sparkgate -o name"), "")
+        self.assertEqual(kubectl(f"get {kinds} -A -l app.kubernetes.io/instance={release} -o name"), "")
 
 
 if __name__ == "__main__":

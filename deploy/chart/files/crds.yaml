@@ -104,6 +104,13 @@ spec:
                       items:
                         type: string
                       type: array
+                    keptBy:
+                      description: >-
+                        The keys of Replaces that have kept this run, oldest first. Each gets a
+                        SparkRun of its own.
+                      items:
+                        type: string
+                      type: array
                     lastDriver:
                       description: The driver pod last seen.
                       nullable: true
@@ -180,6 +187,13 @@ spec:
                         manifestHash:
                           description: SHA-256 of the manifest after intake.
                           type: string
+                        spares:
+                          description: >-
+                            The CRDs whose objects the caller may not delete, so the run waits for them and
+                            does not drain them.
+                          items:
+                            type: string
+                          type: array
                         startTimeoutSeconds:
                           format: int64
                           type: integer
@@ -345,6 +359,10 @@ spec:
                           - CANCELLED
                           - REPLACED
                           type: string
+                        submittedBy:
+                          description: The user who asked for the run, if callers are authenticated.
+                          nullable: true
+                          type: string
                         uiUrl:
                           nullable: true
                           type: string
@@ -406,6 +424,10 @@ spec:
                       - at
                       - verdict
                       type: object
+                    traceparent:
+                      description: The span that accepted the run, in W3C Trace Context.
+                      nullable: true
+                      type: string
                   required:
                   - run
                   type: object
@@ -505,6 +527,13 @@ spec:
                     items:
                       type: string
                     type: array
+                  keptBy:
+                    description: >-
+                      The keys of Replaces that have kept this run, oldest first. Each gets a
+                      SparkRun of its own.
+                    items:
+                      type: string
+                    type: array
                   lastDriver:
                     description: The driver pod last seen.
                     nullable: true
@@ -581,6 +610,13 @@ spec:
                       manifestHash:
                         description: SHA-256 of the manifest after intake.
                         type: string
+                      spares:
+                        description: >-
+                          The CRDs whose objects the caller may not delete, so the run waits for them and
+                          does not drain them.
+                        items:
+                          type: string
+                        type: array
                       startTimeoutSeconds:
                         format: int64
                         type: integer
@@ -746,6 +782,10 @@ spec:
                         - CANCELLED
                         - REPLACED
                         type: string
+                      submittedBy:
+                        description: The user who asked for the run, if callers are authenticated.
+                        nullable: true
+                        type: string
                       uiUrl:
                         nullable: true
                         type: string
@@ -807,6 +847,10 @@ spec:
                     - at
                     - verdict
                     type: object
+                  traceparent:
+                    description: The span that accepted the run, in W3C Trace Context.
+                    nullable: true
+                    type: string
                 required:
                 - run
                 type: object
