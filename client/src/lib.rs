@@ -15,6 +15,7 @@ mod application;
 pub mod cli;
 mod schedule;
 mod transport;
+mod watch_all;
 
 pub use application::Application;
 pub use schedule::ScheduleHandle;

@@ -1,8 +1,11 @@
 //! Sends a request until it has an answer that repeating would not change.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
-use reqwest::{Method, RequestBuilder, Response, Url};
+use reqwest::{
+    Certificate, Method, RequestBuilder, Response, Url,
+    header::{AUTHORIZATION, HeaderValue},
+};
 use serde::de::DeserializeOwned;
 use sparkgate_proto::{ListParams, Problem, RunPage};
 use tokio::time::{Instant, sleep};
@@ -26,6 +29,9 @@ pub enum Error {
     NoAnswer { server: String, cause: String },
     #[error("{0:?} is not a server's URL, such as http://127.0.0.1:8080")]
     BadUrl(String),
+    /// The token or the CA cannot be used, so nothing was sent.
+    #[error("{0}")]
+    BadCredentials(String),
 }
 
 /// A connection to a gateway. Cloning it is cheap.
@@ -34,6 +40,7 @@ pub struct Client {
     http: reqwest::Client,
     server: Url,
     patience: Duration,
+    token: Option<Token>,
 }
 
 /// Chooses TLS's cryptography for the process, unless something has already.
@@ -41,6 +48,43 @@ pub struct Client {
 pub fn install_crypto() {
     #[allow(deprecated, reason = "the post-quantum provider is a far heavier build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+#[derive(Clone, Debug)]
+enum Token {
+    Fixed(HeaderValue),
+    File(PathBuf),
+}
+
+impl Token {
+    fn header(&self) -> Result<HeaderValue, Error> {
+        match self {
+            Self::Fixed(header) => Ok(header.clone()),
+            Self::File(file) => bearer(&std::fs::read_to_string(file).map_err(|error| {
+                Error::BadCredentials(format!("cannot read the token file {}: {error}", file.display()))
+            })?),
+        }
+    }
+}
+
+fn bearer(token: &str) -> Result<HeaderValue, Error> {
+    let header = HeaderValue::try_from(format!("Bearer {}", token.trim())).ok().filter(|_| !token.trim().is_empty());
+    let mut header = header.ok_or_else(|| Error::BadCredentials("the token is empty, or is not one line".into()))?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+fn http(server: &Url, roots: Option<Vec<Certificate>>) -> Result<reqwest::Client, Error> {
+    install_crypto();
+    let mut http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE);
+    // Plain HTTP must work on a machine that has no root certificates.
+    if let Some(roots) = roots.or((server.scheme() == "http").then(Vec::new)) {
+        http = http.tls_certs_only(roots);
+    }
+    if matches!(server.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
+        http = http.no_proxy();
+    }
+    http.build().map_err(|error| Error::NoAnswer { server: server.to_string(), cause: root_cause(&error) })
 }
 
 impl Client {
@@ -51,18 +95,26 @@ impl Client {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(|| Error::BadUrl(server.into()))?;
-        install_crypto();
-        let mut http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE);
-        if url.scheme() == "http" {
-            // Plain HTTP must work on a machine that has no root certificates.
-            http = http.tls_certs_only([]);
-        }
-        if matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
-            http = http.no_proxy();
-        }
-        let http =
-            http.build().map_err(|error| Error::NoAnswer { server: server.into(), cause: root_cause(&error) })?;
-        Ok(Self { http, server: url, patience: DEFAULT_PATIENCE })
+        Ok(Self { http: http(&url, None)?, server: url, patience: DEFAULT_PATIENCE, token: None })
+    }
+
+    /// Sends this bearer token.
+    pub fn with_token(self, token: &str) -> Result<Self, Error> {
+        Ok(Self { token: Some(Token::Fixed(bearer(token)?)), ..self })
+    }
+
+    /// Sends the token in this file. It is read for each request, so a rotated one is picked up.
+    pub fn with_token_file(self, file: impl Into<PathBuf>) -> Result<Self, Error> {
+        let token = Token::File(file.into());
+        token.header()?;
+        Ok(Self { token: Some(token), ..self })
+    }
+
+    /// Trusts these certificates, in PEM, in place of the system's.
+    pub fn with_ca(self, pem: &[u8]) -> Result<Self, Error> {
+        let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
+        let roots = roots.ok_or_else(|| Error::BadCredentials("the CA holds no certificate in PEM".into()))?;
+        Ok(Self { http: http(&self.server, Some(roots))?, ..self })
     }
 
     /// How long to go on repeating a call that gets no answer. The default is a minute.
@@ -101,6 +153,7 @@ impl Client {
         Attempts {
             server: self.server.to_string(),
             patience: self.patience,
+            token: self.token.clone(),
             failing_since: None,
             backoff: Duration::from_millis(25),
         }
@@ -111,6 +164,7 @@ impl Client {
 pub(crate) struct Attempts {
     server: String,
     patience: Duration,
+    token: Option<Token>,
     failing_since: Option<Instant>,
     backoff: Duration,
 }
@@ -119,12 +173,27 @@ impl Attempts {
     /// Sends the request until the gateway answers with a success or a refusal.
     pub async fn send(&mut self, request: impl Fn() -> RequestBuilder) -> Result<Response, Error> {
         loop {
-            let response = match request().send().await {
+            let mut request = request();
+            match self.token.as_ref().map(Token::header).transpose() {
+                Ok(None) => {}
+                Ok(Some(header)) => request = request.header(AUTHORIZATION, header),
+                // A file that is being rewritten is empty for a moment.
+                Err(error) => {
+                    self.failed(error.to_string()).await?;
+                    continue;
+                }
+            }
+            let response = match request.send().await {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 Ok(response) => response,
                 Err(error) if error.is_builder() => {
                     let detail = format!("cannot send the key or the parameters: {}", root_cause(&error));
                     return Err(Error::Refused(Box::new(Problem::invalid("idempotencyKey", detail))));
+                }
+                Err(error)
+                    if self.failing_since.is_none() && root_cause(&error).contains("invalid peer certificate") =>
+                {
+                    return Err(Error::BadCredentials(format!("cannot trust {}: {}", self.server, root_cause(&error))));
                 }
                 Err(error) => {
                     self.failed(root_cause(&error)).await?;

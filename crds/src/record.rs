@@ -40,6 +40,19 @@ pub struct Record {
     pub delayed_cancel: Option<DelayedCancel>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
+    /// The keys of Replaces that have kept this run, oldest first. Each gets a SparkRun of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_by: Vec<String>,
+    /// The span that accepted the run, in W3C Trace Context.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+}
+
+impl Record {
+    /// Whether the key means this run.
+    pub fn has_key(&self, key: &str) -> bool {
+        self.run.idempotency_key == key || self.kept_by.iter().any(|kept| kept == key)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -61,6 +74,9 @@ pub struct Request {
     /// The manifest's time to live, which the gateway enforces in the operator's place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttl_seconds: Option<i64>,
+    /// The CRDs whose objects the caller may not delete, so the run waits for them and does not drain them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spares: Vec<String>,
 }
 
 /// What outlasts a driver pod.

@@ -66,7 +66,7 @@ impl Slot {
     }
 
     pub fn by_key(&self, key: &str) -> Option<&Record> {
-        self.runs.iter().find(|record| record.run.idempotency_key == key)
+        self.runs.iter().find(|record| record.has_key(key))
     }
 
     /// Finished runs that are due to become SparkRuns. The latest stays, so that one read finds it.

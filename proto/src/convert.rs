@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Driver, Executors, Problem, Run, RunPage, RunResult, State, Transition, v1};
+use crate::{Driver, Executors, Problem, Run, RunPage, RunResult, State, Transition, WatchEvent, v1};
 
 pub(crate) fn to_message(time: Timestamp) -> prost_types::Timestamp {
     prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
@@ -71,6 +71,7 @@ impl From<Run> for v1::Run {
                 finished,
                 failed,
             }),
+            submitted_by: run.submitted_by,
             accepted_at: Some(to_message(run.accepted_at)),
             started_at: run.started_at.map(to_message),
             finished_at: run.finished_at.map(to_message),
@@ -113,6 +114,7 @@ impl TryFrom<v1::Run> for Run {
                 finished,
                 failed,
             }),
+            submitted_by: run.submitted_by,
             accepted_at: from_message(run.accepted_at).unwrap_or_default(),
             started_at: from_message(run.started_at),
             finished_at: from_message(run.finished_at),
@@ -137,6 +139,15 @@ impl From<RunPage> for v1::RunPage {
         Self {
             runs: page.runs.into_iter().map(Into::into).collect(),
             next_page_token: page.next_page_token.unwrap_or_default(),
+        }
+    }
+}
+
+impl From<WatchEvent> for v1::WatchAllResponse {
+    fn from(event: WatchEvent) -> Self {
+        match event {
+            WatchEvent::Run(run) => Self { run: Some((*run).into()), synced: false },
+            WatchEvent::Synced => Self { run: None, synced: true },
         }
     }
 }

@@ -112,6 +112,7 @@ impl Problem {
         let reason: ErrorReason = serde_json::from_value(info.reason.as_str().into()).ok()?;
         let violation = details.bad_request().and_then(|bad| bad.field_violations.first());
         Some(Self {
+            retryable: info.metadata.get("retryable").is_some_and(|retryable| retryable == "true"),
             run_id: info.metadata.get("runId").cloned(),
             field: violation.map(|violation| violation.field.clone()),
             ..reason.because(status.message())

@@ -20,6 +20,7 @@ pub enum IfChanged {
 pub enum IfUnchanged {
     #[default]
     Rerun,
+    Keep,
 }
 
 /// How far a run must get before Get answers.
@@ -101,6 +102,16 @@ pub struct GetParams {
 pub struct WatchParams {
     /// The run to follow; the latest by default.
     pub run_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WatchAllParams {
+    /// Only this namespace; all served ones by default.
+    pub namespace: Option<String>,
+    /// Only runs whose labels match this Kubernetes label selector.
+    pub label_selector: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]

@@ -106,6 +106,10 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub executors: Option<Executors>,
+    /// The user who asked for the run, if callers are authenticated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub submitted_by: Option<String>,
     pub accepted_at: Timestamp,
     /// When the driver first ran.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -173,4 +177,12 @@ pub struct RunPage {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub next_page_token: Option<String>,
+}
+
+/// One item of WatchAll.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WatchEvent {
+    Run(Box<Run>),
+    /// Every matching run has been sent once. What follows are changes.
+    Synced,
 }

@@ -52,6 +52,14 @@ impl Access {
         Ok(self.config().await?.try_into()?)
     }
 
+    /// Writes a kubeconfig for the same sandbox, with other credentials.
+    pub fn for_user(&self, path: &Path, user: Value) -> Result<Self> {
+        let mut config: Value = serde_json::from_slice(&fs::read(&self.kubeconfig)?)?;
+        config["users"][0]["user"] = user;
+        fs::write(path, serde_json::to_vec_pretty(&config)?)?;
+        Ok(Self { kubeconfig: path.into() })
+    }
+
     /// Writes a kubeconfig.
     pub fn write(path: &Path, cluster: Value, token: &str) -> Result<Self> {
         let config = json!({

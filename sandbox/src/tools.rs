@@ -50,6 +50,21 @@ const PACKAGES: &[Package] = &[
         programs: &["weed"],
     },
     Package {
+        file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+        sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+        programs: &["helm"],
+    },
+    Package {
+        file: "prometheus-2.34.0-ha8f183a_0.tar.bz2",
+        sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+        programs: &["promtool"],
+    },
+    Package {
+        file: "buf-1.66.0-ha8f183a_0.conda",
+        sha256: "7c6ee35d348ab57625507cb136b87a224730d93d9aa86d3387d29532a243418f",
+        programs: &["buf"],
+    },
+    Package {
         file: "micromamba-2.9.0-0.tar.bz2",
         sha256: "8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd",
         programs: &["micromamba"],

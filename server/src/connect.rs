@@ -55,7 +55,7 @@ pub async fn check(connection: &Connection) -> Result<()> {
             anyhow!("the cluster at {server} refuses the credentials: {error}; renew them, or use another --kubeconfig")
         }
         Some(403) => {
-            anyhow!("{error}; grant the rights that docs/running.md lists, or narrow the server with --namespace")
+            anyhow!("{error}; grant the rights that docs/install.md lists, or narrow the server with --namespace")
         }
         _ => anyhow!(
             "cannot reach the cluster at {server}: {error}; check that it is up, and that --kubeconfig names the right one"

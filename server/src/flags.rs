@@ -2,9 +2,9 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::name::check_namespace;
+use crate::{name::check_namespace, service::UrlTemplate};
 
 /// A REST and gRPC gateway that submits Spark jobs to Kubernetes without races.
 #[derive(Parser)]
@@ -32,7 +32,7 @@ pub struct Flags {
     #[arg(long, global = true, env = "SPARKGATE_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
-    /// The address for both REST and gRPC. It must be on loopback, since callers are not authenticated.
+    /// The address for both REST and gRPC. Without --auth, it must be on loopback.
     #[arg(long, env = "SPARKGATE_LISTEN", default_value = "127.0.0.1:8080", value_name = "IP:PORT")]
     pub listen: SocketAddr,
 
@@ -72,8 +72,90 @@ pub struct Flags {
     #[arg(long, env = "SPARKGATE_SHUTDOWN_DELAY", default_value = "0s", value_parser = duration(0, 3600))]
     pub shutdown_delay: Duration,
 
+    /// The live Spark UI, where the operator names none. It may hold {namespace}, {name}, {runId}, {driverPod} and {sparkApplicationId}.
+    #[arg(long, env = "SPARKGATE_UI_URL", value_name = "TEMPLATE")]
+    pub ui_url: Option<UrlTemplate>,
+
+    /// The history server's page, for a finished run. It may hold the same.
+    #[arg(long, env = "SPARKGATE_HISTORY_URL", value_name = "TEMPLATE")]
+    pub history_url: Option<UrlTemplate>,
+
+    /// Send traces to this OTLP/HTTP receiver, such as http://collector:4318.
+    #[arg(long, env = "SPARKGATE_OTLP_ENDPOINT", value_name = "URL")]
+    pub otlp_endpoint: Option<url::Url>,
+
+    #[arg(long, env = "SPARKGATE_LOG_FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+
+    #[command(flatten)]
+    pub auth: AuthFlags,
+
     #[command(flatten)]
     pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Auth {
+    /// Tokens that the cluster accepts, such as a service account's.
+    Kubernetes,
+    /// The JWTs of --oidc-issuer.
+    Oidc,
+    /// Anyone who can connect acts with the gateway's own rights.
+    None,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Security")]
+pub struct AuthFlags {
+    /// How callers prove who they are; can be repeated.
+    #[arg(long = "auth", env = "SPARKGATE_AUTH", value_delimiter = ',', value_name = "MODE")]
+    pub modes: Vec<Auth>,
+
+    /// How long a token's check, and a decision on a right, are relied on.
+    #[arg(long, env = "SPARKGATE_AUTH_CACHE", default_value = "10s", value_parser = duration(1, 600))]
+    pub auth_cache: Duration,
+
+    /// Accept only Kubernetes tokens for this audience; can be repeated [default: the API server's]
+    #[arg(long = "token-audience", env = "SPARKGATE_TOKEN_AUDIENCE", value_delimiter = ',', value_name = "NAME")]
+    pub token_audiences: Vec<String>,
+
+    /// The OpenID Connect provider, exactly as its tokens name it.
+    #[arg(long, env = "SPARKGATE_OIDC_ISSUER", value_name = "URL")]
+    pub oidc_issuer: Option<String>,
+
+    /// The audience that its tokens must have; can be repeated.
+    #[arg(long = "oidc-audience", env = "SPARKGATE_OIDC_AUDIENCE", value_delimiter = ',', value_name = "NAME")]
+    pub oidc_audiences: Vec<String>,
+
+    /// The certificates to trust for the provider [default: the system's]
+    #[arg(long, env = "SPARKGATE_OIDC_CA_FILE", value_name = "FILE")]
+    pub oidc_ca_file: Option<PathBuf>,
+
+    /// The claim that names the user.
+    #[arg(long, env = "SPARKGATE_OIDC_USER_CLAIM", default_value = "sub", value_name = "CLAIM")]
+    pub oidc_user_claim: String,
+
+    /// The claim that names the user's groups.
+    #[arg(long, env = "SPARKGATE_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "CLAIM")]
+    pub oidc_groups_claim: String,
+
+    /// Goes before the user's and each group's name, for RBAC.
+    #[arg(long, env = "SPARKGATE_OIDC_PREFIX", default_value = "oidc:", value_name = "TEXT")]
+    pub oidc_prefix: String,
+
+    /// Serve TLS with this certificate chain, in PEM. It is reloaded when it changes.
+    #[arg(long, env = "SPARKGATE_TLS_CERT", requires = "tls_key", value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// Its private key, in PEM.
+    #[arg(long, env = "SPARKGATE_TLS_KEY", requires = "tls_cert", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Copy, Debug)]

@@ -2,6 +2,7 @@
 //! `edge`, `rest` or `grpc`, `service`, `intake`, `slot`, and later `reconciler` and `adapter`.
 //! `cluster` does all I/O with Kubernetes.
 
+mod access;
 mod adapter;
 mod clock;
 mod cluster;
@@ -22,18 +23,15 @@ mod schedule;
 mod server;
 mod service;
 mod slot;
+mod telemetry;
 mod text;
 mod uninstall;
 
-use std::{
-    io::{IsTerminal, Write},
-    process::ExitCode,
-};
+use std::{io::Write, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 pub use flags::{CommandLine, Flags};
 pub use server::Server;
@@ -65,10 +63,7 @@ fn crds() -> Result<String> {
 
 #[tokio::main]
 async fn serve(flags: Flags) -> Result<()> {
-    // kube logs each failed request, which the callers here report better.
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info,kube_client=off".into());
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
+    telemetry::start_logging(flags.log_format)?;
     let server = Server::bind(flags).await?;
     server.run(interrupted()?).await
 }

@@ -109,6 +109,11 @@ impl Key {
         Err(Problem::invalid("idempotencyKey", fault))
     }
 
+    /// A key that was parsed before it was stored.
+    pub fn stored(key: &str) -> Self {
+        Self(key.into())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

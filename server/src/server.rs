@@ -13,8 +13,10 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::{
+    access::Access,
     cluster::{Cluster, Connection, Lease},
-    connect, edge,
+    connect,
+    edge::{self, Tls},
     flags::Flags,
     grpc,
     lock::Locks,
@@ -22,6 +24,7 @@ use crate::{
     reconciler::{Reconciler, Settings},
     rest,
     service::Service,
+    telemetry::Exporter,
 };
 
 /// How long requests in flight get to finish at shutdown, the callers' and the reconciler's.
@@ -35,23 +38,38 @@ pub struct Server {
     listener: TcpListener,
     connection: Connection,
     archive: Option<Arc<Archive>>,
+    access: Option<Arc<Access>>,
+    tls: Option<Arc<Tls>>,
+    exporter: Option<Exporter>,
 }
 
 impl Server {
     pub async fn bind(flags: Flags) -> Result<Self> {
-        if !flags.listen.ip().is_loopback() {
+        let is_exposed = !flags.listen.ip().is_loopback();
+        if is_exposed && flags.auth.modes.is_empty() {
             bail!(
-                "refusing to listen on {}: callers are not authenticated, so --listen must be a loopback address",
+                "refusing to listen on {} without --auth; choose kubernetes, oidc or none, or listen on loopback",
                 flags.listen
             );
         }
         let connection = connect::open(&flags).await?;
+        let access = Access::new(&flags.auth, &connection)?;
+        let files = flags.auth.tls_cert.clone().zip(flags.auth.tls_key.clone());
+        let tls = files.map(|(cert, key)| Tls::load(cert, key)).transpose()?;
+        match (&access, &tls) {
+            (None, _) if is_exposed => {
+                tracing::warn!("with --auth none, anyone who can connect has the gateway's rights")
+            }
+            (_, None) if is_exposed => tracing::warn!("without --tls-cert, tokens reach this server unencrypted"),
+            _ => {}
+        }
+        let exporter = Exporter::start(flags.otlp_endpoint.as_ref())?;
         let location = flags.log_archive.as_deref().filter(|location| !location.is_empty());
         let archive = location.map(Archive::open).transpose().context("cannot use --log-archive")?.map(Arc::new);
         connect::check(&connection).await?;
         let listener = listen(flags.listen)
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", flags.listen))?;
-        Ok(Self { flags, listener, connection, archive })
+        Ok(Self { flags, listener, connection, archive, access, tls, exporter })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -60,8 +78,8 @@ impl Server {
 
     /// Serves until `stop` completes. Calls in flight then finish, and the Lease is handed over.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
-        tracing::info!("listening on http://{}", self.address()?);
-        let Self { flags, listener, connection, archive } = self;
+        tracing::info!("listening on {}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address()?);
+        let Self { flags, listener, connection, archive, access, tls, exporter: _exporter } = self;
         let mut tasks = JoinSet::new();
         let (cluster, locks) = (Cluster::start(connection, &mut tasks), Arc::new(Locks::new(1)));
         let lease = Lease::new(cluster.clone(), flags.lease_duration);
@@ -73,6 +91,7 @@ impl Server {
         let logs = Arc::new(Keeper::new(cluster.clone(), archive.clone()));
         let reconciler = Reconciler::new(cluster.clone(), lease.clone(), locks.clone(), logs.clone(), settings);
         tasks.spawn(lease.clone().run());
+        tasks.extend(tls.clone().map(Tls::follow));
         let reconciling = tasks.spawn(reconciler.clone().run());
 
         let (reporter, health) = tonic_health::server::health_reporter();
@@ -86,10 +105,13 @@ impl Server {
             archive,
             start_timeout: flags.start_timeout,
             retention: flags.retention.try_into()?,
+            ui_url: flags.ui_url,
+            history_url: flags.history_url,
             stopping: stopping.clone(),
         });
         let (rest, grpc) = (rest::router(service.clone(), readiness.rest.subscribe()), grpc::router(service, health)?);
-        let serving = edge::serve(listener, edge::router(rest, grpc, &flags.limits), flags.limits, stopping.clone());
+        let serving =
+            edge::serve(listener, edge::router(rest, grpc, access, &flags.limits), tls, flags.limits, stopping.clone());
         let serving = AbortOnDropHandle::new(tokio::spawn(serving));
 
         let outcome = tokio::select! {

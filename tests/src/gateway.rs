@@ -37,11 +37,12 @@ impl Gateway {
     fn spawn(kubeconfig: &Path, flags: &str, env: Vec<(&'static str, String)>) -> Self {
         let address = format!("127.0.0.1:{}", free_port().unwrap());
         let listen = if flags.contains("--listen") { String::new() } else { format!("--listen {address}") };
+        let scheme = if flags.contains("--tls-cert") { "https" } else { "http" };
         let mut flags: Vec<String> =
             flags.split_whitespace().chain(listen.split_whitespace()).map(Into::into).collect();
         flags.push(format!("--kubeconfig={}", kubeconfig.display()));
         let mut gateway =
-            Self { url: format!("http://{address}"), flags, env, process: None, scratch: Scratch::new().unwrap() };
+            Self { url: format!("{scheme}://{address}"), flags, env, process: None, scratch: Scratch::new().unwrap() };
         gateway.launch();
         gateway
     }
@@ -56,7 +57,10 @@ impl Gateway {
     }
 
     async fn ready(&mut self) {
-        let (http, url) = (crate::world::http(), format!("{}/readyz", self.url));
+        sparkgate::install_crypto();
+        // A test of TLS checks the certificate itself.
+        let http = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
+        let url = format!("{}/readyz", self.url);
         let ready = async |_: &Process| http.get(&url).send().await.ok()?.error_for_status().ok();
         self.process.as_mut().unwrap().until(ready).await.unwrap();
     }

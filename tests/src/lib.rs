@@ -5,6 +5,7 @@ mod gateway;
 mod job;
 mod objects;
 mod play;
+pub mod rbac;
 mod witness;
 mod world;
 

@@ -17,7 +17,7 @@ use sparkgate_sandbox::{
 };
 use tokio::{sync::OnceCell, task::JoinSet};
 
-use crate::{Gateway, Job, Objects, PATIENCE, Witness};
+use crate::{Gateway, Job, Objects, PATIENCE, Witness, rbac};
 
 /// Who acts on the applications.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -122,14 +122,28 @@ impl Setup {
                 (None, _) => drop(stand_ins.spawn(version.run(scope))),
             }
         }
+        // A right that the chart lacks fails whichever test needs it.
+        let account = match external {
+            Some(_) => access.clone(),
+            None => {
+                let user = json!({"token": rbac::install_chart(&kube, &namespace).await});
+                access.for_user(&scratch.join("gateway.kubeconfig"), user).unwrap()
+            }
+        };
         let proxy =
-            if self.proxied { Some(Proxy::start(&access, &scratch.join("kubeconfig")).await.unwrap()) } else { None };
+            if self.proxied { Some(Proxy::start(&account, &scratch.join("kubeconfig")).await.unwrap()) } else { None };
         let flags = format!("--namespace {namespace} --lease-namespace {namespace} {}", self.flags);
         let gateway =
-            Gateway::start_with(&proxy.as_ref().map_or(&access, |proxy| &proxy.access).kubeconfig, &flags, self.env)
+            Gateway::start_with(&proxy.as_ref().map_or(&account, |proxy| &proxy.access).kubeconfig, &flags, self.env)
                 .await;
+        let mut client = Client::new(&gateway.url).unwrap().with_patience(PATIENCE);
+        if flags.contains("--auth kubernetes") {
+            let token = json!(access.config().await.unwrap().auth_info)["token"].take();
+            client = client.with_token(token.as_str().unwrap()).unwrap();
+        }
         World {
-            client: Client::new(&gateway.url).unwrap().with_patience(PATIENCE),
+            client,
+            account,
             witness: Witness::start(Api::namespaced(kube.clone(), &namespace)).await,
             version,
             kind: if self.operator == Operator::Apache { APACHE_APPLICATION } else { KUBEFLOW_APPLICATION },
@@ -174,6 +188,8 @@ pub struct World {
     pub witness: Witness,
     pub kube: kube::Client,
     pub access: Access,
+    /// The gateway's own.
+    pub account: Access,
     pub version: Kubeflow,
     kind: Type,
     flags: String,
@@ -194,14 +210,23 @@ impl World {
 
     /// One more replica of the gateway, which reaches the API server directly.
     pub async fn replica(&self) -> Gateway {
-        Gateway::start(&self.access.kubeconfig, &self.flags).await
+        Gateway::start(&self.account.kubeconfig, &self.flags).await
     }
 
     /// A replica that can see everything, and can never take the Lease.
     pub async fn follower(&self) -> (Gateway, Proxy) {
-        let proxy = Proxy::start(&self.access, &self.scratch.join("follower.kubeconfig")).await.unwrap();
+        let proxy = Proxy::start(&self.account, &self.scratch.join("follower.kubeconfig")).await.unwrap();
         proxy.inject([Fault::Status(500).on("create update", "leases")]);
         (Gateway::start(&proxy.access.kubeconfig, &self.flags).await, proxy)
+    }
+
+    /// The token of a new service account with these rights, as for [`rbac::grant`].
+    pub async fn caller(&self, name: &str, rights: &[&str]) -> String {
+        rbac::account(&self.kube, &self.namespace, name, rights).await
+    }
+
+    pub fn app_as(&self, token: &str, name: &str) -> Application {
+        self.client.clone().with_token(token).unwrap().application(&self.namespace, name)
     }
 
     pub fn proxy(&self) -> &Proxy {

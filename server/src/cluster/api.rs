@@ -11,6 +11,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sparkgate_crds::FINALIZER;
 
+use crate::telemetry::{METRICS, labels};
+
 const READ_TIMEOUT: Duration = Duration::from_secs(4);
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Above an admission webhook's default of ten seconds. The API server is told to give up by then too.
@@ -68,6 +70,16 @@ impl ApiError {
             || (denied && self.code().is_some_and(|code| code < 500 && code != 429))
     }
 
+    /// Without the words of validation or admission, which can quote a manifest.
+    pub fn for_log(&self) -> String {
+        match self {
+            Self::Status(status) if self.is_refusal() || self.says("denied") => {
+                format!("the cluster refuses it ({})", status.code)
+            }
+            _ => without_values(&self.to_string()).into(),
+        }
+    }
+
     /// The write may have happened, or may yet.
     pub fn is_in_doubt(&self) -> bool {
         self.code().is_none_or(|code| code >= 500) && !self.says("failed calling webhook")
@@ -80,6 +92,25 @@ impl From<kube::Error> for ApiError {
             kube::Error::Api(status) => Self::Status(status),
             other => Self::NoAnswer(anyhow::Error::new(other).root_cause().to_string()),
         }
+    }
+}
+
+/// A decoder's complaint goes on to quote the value that it met, so that is cut off.
+pub fn without_values(cause: &str) -> &str {
+    let complaint = cause.find("cannot decode").and_then(|start| Some(start + cause[start..].find(": ")?));
+    &cause[..complaint.unwrap_or(cause.len())]
+}
+
+/// Counts a request, and whether it failed.
+async fn counted<T>(verb: &str, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    METRICS.api_requests.get_or_create(&labels([("verb", &verb)])).inc();
+    request.await.inspect_err(|error| count_error(verb, error))
+}
+
+pub fn count_error(verb: &str, error: &ApiError) {
+    if !error.is_conflict() && error.missing().is_none_or(|(_, name)| name.is_empty()) {
+        let code = error.code().map_or("none".into(), |code| code.to_string());
+        METRICS.api_errors.get_or_create(&labels([("verb", &verb), ("code", &code)])).inc();
     }
 }
 
@@ -117,9 +148,12 @@ impl Collection {
     }
 
     async fn send(&self, request: Request<Vec<u8>>, limit: Duration) -> Result<Value, ApiError> {
-        let answer = tokio::time::timeout(limit, self.client.request_text(request)).await;
-        let text = answer.map_err(|_| no_answer(format!("timed out after {} s", limit.as_secs())))??;
-        serde_json::from_str(&text).map_err(no_answer)
+        let verb = request.method().clone();
+        let sent = async {
+            let answer = tokio::time::timeout(limit, self.client.request_text(request)).await;
+            Ok(answer.map_err(|_| no_answer(format!("timed out after {} s", limit.as_secs())))??)
+        };
+        serde_json::from_str(&counted(verb.as_str(), sent).await?).map_err(no_answer)
     }
 
     async fn write(
@@ -186,6 +220,7 @@ impl Collection {
             ("timeoutSeconds", &seconds),
         ];
         let request = self.request(Method::GET, "", &[filter, &watch].concat(), Vec::new())?;
+        METRICS.api_requests.get_or_create(&labels([("verb", &"WATCH")])).inc();
         Ok(self.client.request_events::<Value>(request).await?.map(|event| Ok(event?)))
     }
 
@@ -204,7 +239,8 @@ impl Collection {
             let refusal = serde_json::from_slice(&body.collect_bytes().await?);
             Err(refusal.map_or_else(|_| no_answer(head.status), ApiError::Status))
         };
-        let body = tokio::time::timeout(READ_TIMEOUT, opened).await.map_err(|_| no_answer("timed out"))??;
+        let opened = async { tokio::time::timeout(READ_TIMEOUT, opened).await.map_err(|_| no_answer("timed out"))? };
+        let body = counted("LOG", opened).await?;
         Ok(body.into_data_stream().map(|bytes| Ok(bytes?)))
     }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    api::{meta, version_of},
+    api::{ApiError, meta, version_of},
     changes::Changes,
 };
 use crate::{name::Name, observed::Observation};
@@ -28,6 +28,12 @@ pub trait View: Send + Sync + Sized + 'static {
     }
 
     fn decode(object: Value) -> Result<Self, String>;
+
+    /// Decodes the reply to a live read. An object that cannot be decoded is a read that has failed.
+    fn read_live(object: Value) -> Result<Self, ApiError> {
+        let name = meta(&object, "name").to_owned();
+        Self::decode(object).map_err(|cause| ApiError::NoAnswer(format!("cannot decode {name}: {cause}")))
+    }
 
     /// Carries over what a later state of the same object no longer shows.
     fn inherit(&mut self, _earlier: &Self) {}
@@ -123,6 +129,14 @@ impl<T: View> Cache<T> {
     /// The group's decodable objects as they were last seen, however long ago.
     pub fn last_seen_group(&self, group: &Name) -> Vec<Arc<T>> {
         self.inner.read().members(group).flatten().collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.inner.read().objects.len()
+    }
+
+    pub fn groups(&self) -> Vec<Name> {
+        self.inner.read().groups.keys().cloned().collect()
     }
 
     pub fn has_group(&self, group: &Name) -> bool {

@@ -4,7 +4,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
 use parking_lot::Mutex;
@@ -16,11 +16,32 @@ use crate::name::Name;
 pub struct Changes {
     watched: Mutex<HashMap<Name, watch::Sender<()>>>,
     health: watch::Sender<()>,
-    /// Names that the reconciler should look at. As a set, it cannot outgrow the cluster.
-    work: Mutex<HashSet<Name>>,
-    has_work: Notify,
+    /// Names that the reconciler should look at.
+    pub work: Backlog,
+    /// One for each watcher of all names.
+    followers: Mutex<Vec<Weak<Backlog>>>,
     /// Names for which one of the reconciler's reads is failing.
     blind: Mutex<HashSet<Name>>,
+}
+
+/// Names that wait for one reader. As a set, it cannot outgrow the cluster.
+#[derive(Default)]
+pub struct Backlog {
+    names: Mutex<HashSet<Name>>,
+    added: Notify,
+}
+
+impl Backlog {
+    fn add(&self, name: Name) {
+        self.names.lock().insert(name);
+        self.added.notify_one();
+    }
+
+    /// Waits for names, and takes them all.
+    pub async fn take(&self) -> HashSet<Name> {
+        self.added.notified().await;
+        std::mem::take(&mut self.names.lock())
+    }
 }
 
 impl Changes {
@@ -29,17 +50,20 @@ impl Changes {
     }
 
     pub fn reconcile(&self, name: Name) {
-        self.work.lock().insert(name);
-        self.has_work.notify_one();
+        self.work.add(name);
     }
 
-    /// Waits for names to reconcile, and takes them all.
-    pub async fn work(&self) -> HashSet<Name> {
-        self.has_work.notified().await;
-        std::mem::take(&mut self.work.lock())
+    /// Collects every name that is announced from now on.
+    pub fn follow_all(&self) -> Arc<Backlog> {
+        let backlog = Arc::default();
+        self.followers.lock().push(Arc::downgrade(&backlog));
+        backlog
     }
 
     pub fn announce(&self, name: &Name) {
+        self.followers
+            .lock()
+            .retain(|follower| follower.upgrade().inspect(|backlog| backlog.add(name.clone())).is_some());
         if let Some(watchers) = self.watched.lock().get(name) {
             watchers.send_replace(());
         }

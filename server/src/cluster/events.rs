@@ -23,7 +23,6 @@ impl Events {
             let why = [run.reason.as_deref(), run.message.as_deref()].into_iter().flatten();
             let why: String = why.map(|part| format!(": {part}")).collect();
             let now = clock::now();
-            tracing::info!(namespace = run.namespace, name = run.name, run = run.run_id, "{}{why}", run.state);
             let event = json!({
                 "metadata": {
                     "name": format!("{}.{}.{}", run.name, run.run_id, run.sequence),
@@ -56,7 +55,7 @@ pub async fn publish(connection: Connection, mut queued: mpsc::Receiver<Value>) 
     let connection = &connection;
     let send = |event: Value| async move {
         if let Err(error) = connection.collection("v1", "events", meta(&event, "namespace")).create(&event).await {
-            tracing::warn!("cannot record an Event: {error}");
+            tracing::warn!("cannot record an Event: {}", error.for_log());
         }
     };
     stream::poll_fn(|context| queued.poll_recv(context)).for_each_concurrent(CONCURRENCY, send).await;

@@ -81,7 +81,7 @@ impl Cluster {
             (meta(b, "creationTimestamp"), meta(b, "name")).cmp(&(meta(a, "creationTimestamp"), meta(a, "name")))
         });
         for object in children {
-            let application = Application::decode(object.clone()).map_err(ApiError::NoAnswer)?;
+            let application = Application::read_live(object.clone())?;
             families.entry(parent(&object)).or_default().children.push(Offspring {
                 name: meta(&object, "name").into(),
                 application,
@@ -89,11 +89,7 @@ impl Cluster {
             });
         }
         for pod in self.pods_in(scope).select(selector).await?.into_iter().filter(|pod| !Pod::group(pod).is_empty()) {
-            families
-                .entry(parent(&pod))
-                .or_default()
-                .pods
-                .push(Arc::new(Pod::decode(pod).map_err(ApiError::NoAnswer)?));
+            families.entry(parent(&pod)).or_default().pods.push(Arc::new(Pod::read_live(pod)?));
         }
         Ok(families)
     }

@@ -8,7 +8,10 @@ use super::{
     Archived, Cluster, OUR_API, View,
     api::{ApiError, Collection},
 };
-use crate::name::Name;
+use crate::{
+    name::{Key, Name},
+    telemetry,
+};
 
 impl Cluster {
     pub fn slots_in(&self, namespace: &str) -> Collection {
@@ -35,8 +38,15 @@ impl Cluster {
         slot.metadata = before.map_or(slot.metadata, |before| before.metadata.clone());
         let stored = self.slots_in(&name.namespace).put(&name.name, before.is_some(), &slot).await?;
         let stored = self.slots.learn(stored).map_err(ApiError::NoAnswer)?;
+        telemetry::runs::stored(before.map(|slot| &slot.spec), &stored.spec);
         self.events.record(before.map(|slot| &slot.spec), &stored);
         Ok(stored)
+    }
+
+    /// The cached SparkRun of this run.
+    pub fn archived(&self, name: &Name, run_id: &str) -> Option<Arc<Archived>> {
+        let object = Name::new(&name.namespace, &name.archive_of_id(run_id)?);
+        self.archive.last_seen(&object).filter(|run| run.record.run.run_id == run_id)
     }
 
     /// `object` is the SparkRun's own name.
@@ -47,12 +57,20 @@ impl Cluster {
 
     pub async fn list_archived(&self, name: &Name) -> Result<Vec<Archived>, ApiError> {
         let runs = self.archive_in(&name.namespace).select(&format!("{NAME_LABEL}={}", name.name)).await?;
-        runs.into_iter().map(|run| Archived::decode(run).map_err(ApiError::NoAnswer)).collect()
+        runs.into_iter().map(Archived::read_live).collect()
     }
 
-    /// Makes sure that a SparkRun holds this finished run.
+    /// Makes sure that a SparkRun holds this finished run under each of its keys.
     pub async fn archive_run(&self, name: &Name, record: &Record) -> Result<(), ApiError> {
+        for key in &record.kept_by {
+            let object = name.archive_of_key(&Key::stored(key));
+            self.archive_as(name, object, Record { kept_by: vec![key.clone()], ..record.clone() }).await?;
+        }
         let object = name.archive_of_id(&record.run.run_id).ok_or(ApiError::NoAnswer("a malformed run id".into()))?;
+        self.archive_as(name, object, Record { kept_by: Vec::new(), ..record.clone() }).await
+    }
+
+    async fn archive_as(&self, name: &Name, object: String, record: Record) -> Result<(), ApiError> {
         let mut run = SparkRun::new(&object, ArchivedRun { format: FORMAT, record: record.clone() });
         run.metadata.labels = Some(BTreeMap::from([(NAME_LABEL.into(), name.name.clone())]));
         let archive = self.archive_in(&name.namespace);

@@ -10,7 +10,7 @@ use kube::core::WatchEvent;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    api::{ApiError, Collection},
+    api::{ApiError, Collection, count_error},
     cache::{Cache, Entry, View},
 };
 
@@ -37,6 +37,7 @@ impl<T: View> Watch<T> {
             match self.round(&filter, &mut version, healthy).await {
                 Ok(()) => (healthy, backoff) = (true, FIRST_BACKOFF),
                 Err(error) => {
+                    count_error("WATCH", &error);
                     // The version is too old, or from an etcd that has since been restored.
                     if error.code() == Some(410) || error.says("Too large resource version") {
                         version = None;

@@ -1,4 +1,4 @@
-//! Lets a call in or answers 429, and reads its body within bounds of size and time.
+//! Lets a call in, or answers 401 or 429, and reads its body within bounds of size and time.
 
 use std::{
     pin::Pin,
@@ -10,6 +10,7 @@ use std::{
 use axum::{
     body::{Body, Bytes},
     extract::{Request, State},
+    http::request::Parts,
     middleware::Next,
     response::Response,
 };
@@ -21,20 +22,29 @@ use super::{
     Protocol,
     call::{Rpc, Subject, is_grpc},
     connections::Peer,
-    lane::Lane,
+    lane::{Lane, Place},
 };
-use crate::{flags::Limits, intake, name::Name};
+use crate::{
+    access::{Access, Caller},
+    flags::Limits,
+    intake,
+    telemetry::{METRICS, Report},
+};
 
+/// A WatchAll remembers each run that it has sent, so there are this many times fewer than other streams.
+const WIDE_STREAM_WEIGHT: u32 = 100;
 /// For a call that brings no manifest.
 const SMALL_BODY: usize = 64 * 1024;
 /// A client that is still sending when the connection closes never sees the 413, so this much more is read.
 const DISCARD_BYTES: usize = 16 << 20;
 
 pub struct Admission {
+    access: Option<Arc<Access>>,
     calls: Arc<Lane>,
     /// A lane of their own, so that no flood of other calls keeps a job from being stopped.
     cancels: Arc<Lane>,
     streams: Arc<Lane>,
+    wide_streams: Arc<Lane>,
     read_timeout: Duration,
 }
 
@@ -44,53 +54,109 @@ pub async fn admit(
     request: Request,
     next: Next,
 ) -> Response {
-    admission.serve(request, next).await.unwrap_or_else(|problem| protocol.refuse(problem))
+    let (head, body) = request.into_parts();
+    let peer = head.extensions.get::<Peer>().expect("every connection names its peer").clone();
+    let busy = peer.busy();
+    let Some(rpc) = Rpc::of(&head) else {
+        // gRPC's reflection, and its watch on health, are streams too.
+        let streams = protocol == Protocol::Grpc && !head.uri.path().ends_with("/Check");
+        return match streams.then(|| admission.streams.enter(&peer.name())).transpose() {
+            Ok(place) => holding(next.run(Request::from_parts(head, body)).await, place),
+            Err(problem) => protocol.refuse(problem),
+        };
+    };
+    let report = Arc::new(Report::begin(rpc, protocol.name(), &head.headers));
+    let response = match admission.let_in(rpc, &peer, head, body, &report).await {
+        Ok((request, _call, stream)) => {
+            let response = next.run(request).await;
+            holding(response, stream.filter(|_| rpc.streams()).map(|stream| (stream, busy)))
+        }
+        Err(problem) => protocol.refuse(problem),
+    };
+    report.answered(protocol.refusal(&response));
+    response
+}
+
+/// A stream's place, which is also counted.
+struct Open {
+    _place: Place,
+}
+
+impl Open {
+    fn new(place: Place) -> Self {
+        METRICS.streams.inc();
+        Self { _place: place }
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        METRICS.streams.dec();
+    }
 }
 
 impl Admission {
-    pub fn new(limits: &Limits) -> Arc<Self> {
+    pub fn new(access: Option<Arc<Access>>, limits: &Limits) -> Arc<Self> {
         Arc::new(Self {
+            access,
             calls: Lane::new(limits.max_calls as usize, "--max-calls"),
             cancels: Lane::new(limits.max_calls as usize, "--max-calls"),
             streams: Lane::new(limits.max_streams as usize, "--max-streams"),
+            wide_streams: Lane::new(
+                limits.max_streams.div_ceil(WIDE_STREAM_WEIGHT) as usize,
+                "--max-streams for WatchAll",
+            ),
             read_timeout: limits.read_timeout,
         })
     }
 
-    async fn serve(&self, request: Request, next: Next) -> Result<Response, Problem> {
-        let (head, body) = request.into_parts();
-        let peer = head.extensions.get::<Peer>().expect("every connection names its peer").clone();
-        let (busy, connection) =
-            (peer.busy(), Name::new(&peer.address.ip().to_string(), &peer.address.port().to_string()));
-        let Some(rpc) = Rpc::of(&head) else {
-            // gRPC's reflection, and its watch on health, are streams too.
-            let streams = is_grpc(&head) && !head.uri.path().ends_with("/Check");
-            let place = streams.then(|| self.streams.enter(&connection)).transpose()?;
-            return Ok(holding(next.run(Request::from_parts(head, body)).await, place));
-        };
+    /// The request with its caller and its whole body, and its places as a call and as a stream.
+    async fn let_in(
+        &self,
+        rpc: Rpc,
+        peer: &Peer,
+        mut head: Parts,
+        body: Body,
+        report: &Arc<Report>,
+    ) -> Result<(Request, Option<Place>, Option<Open>), Problem> {
         if peer.is_surplus && rpc != Rpc::Cancel {
-            return Err(ErrorReason::Overloaded
-                .because("the gateway has used all of --max-connections; repeat the same request"));
+            let detail = "the gateway has used all of --max-connections; repeat the same request";
+            return Err(ErrorReason::Overloaded.because(detail));
         }
         let lane = if rpc == Rpc::Cancel { &self.cancels } else { &self.calls };
-        let (subject, body, place) = if is_grpc(&head) {
-            // Until the message has named its namespace, it counts against its connection.
-            let place = lane.enter(&connection)?;
-            let body = self.read(rpc, body).await?;
-            let subject = Subject::of_grpc(rpc, &body);
-            drop(place);
-            let place = lane.enter(&subject.name)?;
-            (subject, body, place)
-        } else {
-            let subject = Subject::of_rest(rpc, &head);
-            let place = lane.enter(&subject.name)?;
-            (subject, self.read(rpc, body).await?, place)
+        let rest = (!is_grpc(&head)).then(|| Subject::of_rest(rpc, &head));
+        report.note().name = rest.as_ref().map(|subject| subject.name.clone());
+        // Until its caller and its namespace are known, a call counts against its connection.
+        let unknown = (rest.is_none() || self.access.is_some()).then(|| lane.enter(&peer.name())).transpose()?;
+        let caller = match Caller::identify(self.access.as_ref(), &head.headers, report.clone()).await {
+            Ok(caller) => caller,
+            // The body is read, so that a client which is still sending it gets to see the answer.
+            Err(problem) => {
+                let _ = self.read(rpc, body).await;
+                return Err(problem);
+            }
         };
-        let stream = (rpc.streams() || subject.waits).then(|| self.streams.enter(&subject.name)).transpose()?;
+        let (subject, body, place) = match rest {
+            Some(subject) => {
+                drop(unknown);
+                let place = lane.enter(&subject.name)?;
+                (subject, self.read(rpc, body).await?, place)
+            }
+            None => {
+                let body = self.read(rpc, body).await?;
+                let subject = Subject::of_grpc(rpc, &body);
+                report.note().name = Some(subject.name.clone());
+                drop(unknown);
+                let place = lane.enter(&subject.name)?;
+                (subject, body, place)
+            }
+        };
+        report.note().waits = subject.waits;
+        let streams = if rpc == Rpc::WatchAll { &self.wide_streams } else { &self.streams };
+        let stream = (rpc.streams() || subject.waits).then(|| streams.enter(&subject.name)).transpose()?;
+        head.extensions.insert(caller);
         // A stream is a call as well until it has begun, since it may begin with a live read.
-        let _place = (!subject.waits).then_some(place);
-        let response = next.run(Request::from_parts(head, body.into())).await;
-        Ok(holding(response, stream.filter(|_| rpc.streams()).map(|place| (place, busy))))
+        Ok((Request::from_parts(head, body.into()), (!subject.waits).then_some(place), stream.map(Open::new)))
     }
 
     async fn read(&self, rpc: Rpc, mut body: Body) -> Result<Bytes, Problem> {

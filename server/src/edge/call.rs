@@ -13,6 +13,7 @@ pub enum Rpc {
     Cancel,
     Get,
     Watch,
+    WatchAll,
     ListRuns,
     List,
     Logs,
@@ -30,6 +31,7 @@ const ROUTES: &[(Rpc, &str, &str)] = &[
     (Rpc::Get, "GET", "namespaces/*/applications/*"),
     (Rpc::Get, "GET", "namespaces/*/applications/*/runs/*"),
     (Rpc::Watch, "GET", "namespaces/*/applications/*/watch"),
+    (Rpc::WatchAll, "GET", "watch"),
     (Rpc::ListRuns, "GET", "namespaces/*/applications/*/runs"),
     (Rpc::List, "GET", "applications"),
     (Rpc::Logs, "GET", "namespaces/*/applications/*/logs"),
@@ -66,12 +68,16 @@ impl Rpc {
         matches!(self, Self::Submit | Self::Replace | Self::ApplySchedule)
     }
 
+    pub fn changes(self) -> bool {
+        self.brings_manifest() || matches!(self, Self::Cancel | Self::DeleteSchedule)
+    }
+
     pub fn streams(self) -> bool {
-        matches!(self, Self::Watch | Self::Logs)
+        matches!(self, Self::Watch | Self::WatchAll | Self::Logs)
     }
 
     fn has_name(self) -> bool {
-        !matches!(self, Self::List | Self::ListSchedules)
+        !matches!(self, Self::List | Self::ListSchedules | Self::WatchAll)
     }
 }
 

@@ -10,6 +10,7 @@ use hyper_util::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,
@@ -18,7 +19,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use crate::flags::Limits;
+use super::Tls;
+use crate::{flags::Limits, name::Name, telemetry::METRICS};
 
 /// This many connections past the limit get one request: a Cancel or a probe is served, and all else gets 429.
 const SURPLUS: usize = 128;
@@ -30,7 +32,7 @@ const PING_EVERY: Duration = Duration::from_secs(15);
 /// The other end of a request's connection.
 #[derive(Clone)]
 pub struct Peer {
-    pub address: SocketAddr,
+    address: SocketAddr,
     pub is_surplus: bool,
     calls: watch::Sender<usize>,
 }
@@ -39,6 +41,11 @@ pub struct Peer {
 pub struct Busy(watch::Sender<usize>);
 
 impl Peer {
+    /// For a lane, in which the host stands for a namespace and the connection for a name.
+    pub fn name(&self) -> Name {
+        Name::new(&self.address.ip().to_string(), &self.address.port().to_string())
+    }
+
     pub fn busy(&self) -> Busy {
         self.calls.send_modify(|calls| *calls += 1);
         Busy(self.calls.clone())
@@ -54,12 +61,19 @@ impl Drop for Busy {
 struct Connections {
     http: Builder<TokioExecutor>,
     router: Router,
+    tls: Option<Arc<Tls>>,
     limits: Limits,
     stopping: CancellationToken,
 }
 
 /// Serves until `stopping`, and then until the calls in flight have finished.
-pub async fn serve(listener: TcpListener, router: Router, limits: Limits, stopping: CancellationToken) {
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    tls: Option<Arc<Tls>>,
+    limits: Limits,
+    stopping: CancellationToken,
+) {
     let mut http = Builder::new(TokioExecutor::new());
     http.http1().max_buf_size(MAX_HEAD_BYTES).header_read_timeout(None);
     http.http2().timer(TokioTimer::new()).keep_alive_interval(PING_EVERY);
@@ -67,9 +81,10 @@ pub async fn serve(listener: TcpListener, router: Router, limits: Limits, stoppi
         .max_concurrent_streams(limits.max_streams.saturating_add(limits.max_calls))
         .max_header_list_size(MAX_HEAD_BYTES as u32);
     let limit = affordable(limits.max_connections);
-    let shared = Arc::new(Connections { http, router, limits, stopping: stopping.clone() });
+    let shared = Arc::new(Connections { http, router, tls, limits, stopping: stopping.clone() });
     let (mut regular, mut surplus) = (JoinSet::new(), JoinSet::new());
     loop {
+        METRICS.connections.set((regular.len() + surplus.len()) as i64);
         tokio::select! {
             biased;
             () = stopping.cancelled() => break,
@@ -107,6 +122,14 @@ fn affordable(wanted: u32) -> usize {
 impl Connections {
     async fn serve(self: Arc<Self>, stream: TcpStream, peer: Peer) {
         drop(stream.set_nodelay(true));
+        // Boxed, so that a connection takes the memory of only one of the two.
+        let Some(tls) = &self.tls else { return Box::pin(self.speak_http(stream, peer)).await };
+        if let Ok(Ok(stream)) = Box::pin(timeout(self.limits.read_timeout, tls.acceptor().accept(stream))).await {
+            Box::pin(self.speak_http(Box::new(stream), peer)).await;
+        }
+    }
+
+    async fn speak_http(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, peer: Peer) {
         let Limits { read_timeout, idle_timeout, .. } = self.limits;
         let (mut calls, is_surplus, router) = (peer.calls.subscribe(), peer.is_surplus, self.router.clone());
         let service = hyper::service::service_fn(move |mut request: Request<Incoming>| {

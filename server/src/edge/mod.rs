@@ -1,11 +1,12 @@
-//! What every request passes through before it is REST or gRPC: its connection, and the limits.
+//! What every request passes through before it is REST or gRPC: its connection, its caller's identity, and the limits.
 
 mod admission;
 mod call;
 mod connections;
 mod lane;
+mod tls;
 
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::Arc};
 
 use axum::{
     Router,
@@ -14,13 +15,15 @@ use axum::{
     middleware::from_fn_with_state,
     response::{IntoResponse, Response},
 };
-use sparkgate_proto::Problem;
+use sparkgate_proto::{ErrorReason, Problem};
 use tower::{ServiceBuilder, ServiceExt};
 
+pub use call::Rpc;
 pub use connections::serve;
+pub use tls::Tls;
 
 use self::admission::Admission;
-use crate::{flags::Limits, rest::Refusal};
+use crate::{access::Access, flags::Limits, rest::Refusal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Protocol {
@@ -29,6 +32,21 @@ enum Protocol {
 }
 
 impl Protocol {
+    fn name(self) -> &'static str {
+        if self == Self::Grpc { "grpc" } else { "rest" }
+    }
+
+    /// Why the call was refused, if it was.
+    fn refusal(self, response: &Response) -> Option<ErrorReason> {
+        match self {
+            Self::Rest => response.extensions().get().copied(),
+            Self::Grpc => {
+                let status = tonic::Status::from_header_map(response.headers())?;
+                Some(Problem::from_status(&status).map_or(ErrorReason::InvalidArgument, |problem| problem.reason))
+            }
+        }
+    }
+
     fn refuse(self, problem: Problem) -> Response {
         match self {
             Self::Rest => Refusal(problem).into_response(),
@@ -46,10 +64,10 @@ impl<S: Sync> FromRequestParts<S> for Protocol {
 }
 
 /// Both protocols as one service.
-pub fn router(rest: Router, grpc: Router, limits: &Limits) -> Router {
+pub fn router(rest: Router, grpc: Router, access: Option<Arc<Access>>, limits: &Limits) -> Router {
     let by_protocol = async move |protocol: Protocol, request: Request| {
         if protocol == Protocol::Grpc { grpc } else { rest }.oneshot(request).await
     };
-    let layers = ServiceBuilder::new().layer(from_fn_with_state(Admission::new(limits), admission::admit));
+    let layers = ServiceBuilder::new().layer(from_fn_with_state(Admission::new(access, limits), admission::admit));
     Router::new().fallback(by_protocol).layer(layers)
 }

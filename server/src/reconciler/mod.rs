@@ -32,7 +32,10 @@ use self::{
 use crate::{
     adapter::Kind,
     clock,
-    cluster::{Cluster, Lease, api::ApiError},
+    cluster::{
+        Cluster, Lease,
+        api::{ApiError, without_values},
+    },
     lock::Locks,
     logs::Keeper,
     name::Name,
@@ -103,7 +106,7 @@ impl Reconciler {
         loop {
             let mut due = Vec::new();
             tokio::select! {
-                names = self.cluster.connection.changes.work() => due.extend(names),
+                names = self.cluster.connection.changes.work.take() => due.extend(names),
                 Some(ended) = tasks.join_next() => {
                     let name: Name = ended.expect("a name's task never panics");
                     // A signal that came as the task was ending must not be lost.
@@ -161,10 +164,10 @@ impl Reconciler {
                 Err(setback) => {
                     match setback {
                         Setback::Read(cause) if news && self.cluster.is_synced() => {
-                            tracing::warn!(%name, "cannot see: {cause}")
+                            tracing::warn!(%name, "cannot see: {}", without_values(&cause))
                         }
                         Setback::Write(error) if !error.is_conflict() => {
-                            tracing::warn!(%name, "a write failed: {error}")
+                            tracing::warn!(%name, "a write failed: {}", error.for_log())
                         }
                         _ => {}
                     }

@@ -38,11 +38,7 @@ pub fn cached(cluster: &Cluster, name: &Name, retention_cutoff: Timestamp) -> Ob
     let run_ids = present_applications(&applications).map(|application| &application.run_id);
     let mut archived: Vec<String> = run_ids.chain(present.iter().map(|pod| &pod.run_id)).flatten().cloned().collect();
     archived.dedup();
-    archived.retain(|id| {
-        let run =
-            name.archive_of_id(id).and_then(|object| cluster.archive.last_seen(&Name::new(&name.namespace, &object)));
-        run.is_some_and(|run| run.record.run.run_id == *id)
-    });
+    archived.retain(|id| cluster.archived(name, id).is_some());
     Observed {
         warnings: unstarted.filter_map(warnings).flatten().collect(),
         workloads: match cluster.workloads.api_version() {
@@ -134,10 +130,6 @@ async fn workloads_agree(cluster: &Cluster, name: &Name, seen: &Observed) -> Res
     Ok(agree)
 }
 
-fn decode_pod(pod: Value) -> Result<Pod, ApiError> {
-    Pod::decode(pod).map_err(ApiError::NoAnswer)
-}
-
 async fn live_pods(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
     let pods = cluster.pods_in(&name.namespace);
     let cached = seen.pods.clone().known().ok().flatten().unwrap_or_default();
@@ -146,7 +138,7 @@ async fn live_pods(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<Ve
     let selectors = Kind::all().filter(in_use).map(|kind| format!("{}={}", kind.adapter().name_label(), name.name));
     let selectors: Vec<String> = selectors.collect();
     let lists = try_join_all(selectors.iter().map(|selector| pods.select(selector))).await?;
-    lists.into_iter().flatten().filter(|pod| Pod::group(pod) == name.name).map(decode_pod).collect()
+    lists.into_iter().flatten().filter(|pod| Pod::group(pod) == name.name).map(Pod::read_live).collect()
 }
 
 /// The pods that have the name of a driver to come, or of a driver that an operator would delete.
@@ -161,7 +153,12 @@ async fn name_holders(
     let mut names: Vec<&String> = next.into_iter().chain(current).filter(|name| is_dns_subdomain(name)).collect();
     names.dedup();
     let pods = cluster.pods_in(&name.namespace);
-    try_join_all(names.into_iter().map(|name| pods.get(name))).await?.into_iter().flatten().map(decode_pod).collect()
+    try_join_all(names.into_iter().map(|name| pods.get(name)))
+        .await?
+        .into_iter()
+        .flatten()
+        .map(Pod::read_live)
+        .collect()
 }
 
 /// For a stopping run, what would bring its pods back. For one whose object is yet to be created, that of every

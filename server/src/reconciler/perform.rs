@@ -12,7 +12,8 @@ use crate::{
         api::{ApiError, Collection, version_of},
     },
     name::Name,
-    observed::Application,
+    observed::{Application, Pod, Role},
+    telemetry::{self, METRICS},
 };
 
 const CONCURRENT_DELETES: usize = 8;
@@ -31,8 +32,16 @@ pub async fn perform(
     };
     match action {
         Action::Create(record) => {
+            let (earlier, sent) = (memory.create_failure_of(&record.run.run_id), clock::now());
+            if earlier.is_none() {
+                telemetry::runs::drained(&record);
+            }
             let created = create(cluster, name, &record).await;
-            let earlier = memory.create_failure_of(&record.run.run_id);
+            telemetry::runs::created(
+                &record,
+                sent,
+                created.as_ref().err().map(|error| error.code().map_or("no answer".into(), |code| code.to_string())),
+            );
             memory.create_failure = created.err().map(|error| CreateFailure {
                 run_id: record.run.run_id.clone(),
                 message: error.to_string(),
@@ -49,7 +58,11 @@ pub async fn perform(
                 patch["metadata"] = json!({"uid": application.uid, "resourceVersion": version.to_string()});
                 version = version_of(&collection.patch(&name.name, &patch).await?);
             }
-            collection.delete(&name.name, &application.uid, Some(version), false).await
+            collection.delete(&name.name, &application.uid, Some(version), false).await?;
+            let is_stray = ended_run(cluster, name, slot, &application.run_id)
+                .is_some_and(|run| run.object_uid.as_ref() != Some(&application.uid));
+            METRICS.strays.inc_by(is_stray.into());
+            Ok(())
         }
         Action::Release(application) => {
             let Application { uid, version, finalizers, .. } = &*application;
@@ -58,8 +71,11 @@ pub async fn perform(
         Action::DeletePods(due) => {
             let pods = &cluster.pods_in(&name.namespace);
             let due = stream::iter(due).take_while(|_| std::future::ready(lease.is_held())).map(Ok);
-            let delete = |(pod, forced): (std::sync::Arc<crate::observed::Pod>, bool)| async move {
-                pods.delete(&pod.name, &pod.uid, None, forced).await
+            let delete = |(pod, forced): (std::sync::Arc<Pod>, bool)| async move {
+                pods.delete(&pod.name, &pod.uid, None, forced).await?;
+                let is_at_work = pod.role == Role::Driver && pod.may_run() && !pod.deleting;
+                METRICS.strays.inc_by((is_at_work && ended_run(cluster, name, slot, &pod.run_id).is_some()).into());
+                Ok(())
             };
             due.try_for_each_concurrent(CONCURRENT_DELETES, delete).await
         }
@@ -72,6 +88,13 @@ pub async fn perform(
             None => Ok(()),
         },
     }
+}
+
+fn ended_run(cluster: &Cluster, name: &Name, slot: Option<&SparkSlot>, id: &Option<String>) -> Option<Record> {
+    let id = id.as_deref()?;
+    let record =
+        slot.and_then(|slot| slot.spec.by_id(id).cloned()).or_else(|| Some(cluster.archived(name, id)?.record.clone()));
+    record.filter(|record| record.run.is_final)
 }
 
 async fn create(cluster: &Cluster, name: &Name, record: &Record) -> Result<(), ApiError> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::Reconciler;
-use crate::clock;
+use crate::{clock, telemetry::METRICS};
 
 /// A sweep reads only the caches, so it costs the API server nothing while nothing is due.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
@@ -49,6 +49,7 @@ impl Reconciler {
                 self.cluster.connection.changes.reconcile(name);
             }
         }
+        METRICS.early_evictions.inc_by(early as u64);
         if early > 0 {
             tracing::warn!(
                 "{early} runs go before their retention ends, to stay within --max-retained-runs; their keys will not replay"

@@ -50,7 +50,7 @@ impl Reconciler {
                 Ok(false) => break,
                 Err(error) => {
                     if !error.is_conflict() && std::mem::replace(&mut last_error, error.to_string()) != last_error {
-                        tracing::warn!(schedule = %name, "the change is held up: {error}");
+                        tracing::warn!(schedule = %name, "the change is held up: {}", error.for_log());
                     }
                     sleep(POLL).await;
                 }

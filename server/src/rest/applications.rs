@@ -3,23 +3,25 @@
 use std::{convert::Infallible, sync::Arc};
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::State,
     http::HeaderMap,
     response::{IntoResponse, sse::Event},
 };
 use futures::StreamExt;
 use serde::Deserialize;
-use serde_json::json;
 use sparkgate_proto::{
     CancelParams, GetParams, ListParams, ListRunsParams, Problem, ReplaceParams, Run, RunPage, RunResult, SubmitParams,
-    WatchParams,
+    WatchAllParams, WatchEvent, WatchParams,
 };
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::convert::{Keyed, Path, Query, Refusal, error_event, events};
-use crate::service::{Answer, Service, Submission};
+use crate::{
+    access::Caller,
+    service::{Answer, Service, Submission},
+};
 
 type Gateway = State<Arc<Service>>;
 
@@ -31,6 +33,7 @@ pub fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(get))
         .routes(routes!(get_run))
         .routes(routes!(watch))
+        .routes(routes!(watch_all))
         .routes(routes!(list_runs))
         .routes(routes!(list))
 }
@@ -45,8 +48,8 @@ pub struct Named {
 }
 
 impl Keyed {
-    pub fn submission<'a>(&'a self, path: &'a Named) -> Submission<'a> {
-        Submission { namespace: &path.namespace, name: &path.name, key: &self.key, manifest: &self.manifest }
+    pub fn submission<'a>(&'a self, caller: &'a Caller, path: &'a Named) -> Submission<'a> {
+        Submission { caller, namespace: &path.namespace, name: &path.name, key: &self.key, manifest: &self.manifest }
     }
 }
 
@@ -66,11 +69,12 @@ impl Keyed {
 )]
 async fn submit(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<SubmitParams>,
     body: Keyed,
 ) -> Result<Answer, Refusal> {
-    Ok(service.submit(body.submission(&path), params).await?)
+    Ok(service.submit(body.submission(&caller, &path), params).await?)
 }
 
 /// Start a run in place of whatever holds the name
@@ -89,11 +93,12 @@ async fn submit(
 )]
 async fn replace(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<ReplaceParams>,
     body: Keyed,
 ) -> Result<Answer, Refusal> {
-    Ok(service.replace(body.submission(&path), params).await?)
+    Ok(service.replace(body.submission(&caller, &path), params).await?)
 }
 
 /// Stop one run, named by its id or its key
@@ -107,10 +112,11 @@ async fn replace(
 )]
 async fn cancel(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<CancelParams>,
 ) -> Result<Answer, Refusal> {
-    Ok(service.cancel(&path.namespace, &path.name, params).await?)
+    Ok(service.cancel(&caller, &path.namespace, &path.name, params).await?)
 }
 
 /// Read the latest run, or the run with a key
@@ -121,10 +127,11 @@ async fn cancel(
 )]
 async fn get(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<GetParams>,
 ) -> Result<Json<Run>, Refusal> {
-    Ok(Json(service.get(&path.namespace, &path.name, None, params).await?))
+    Ok(Json(service.get(&caller, &path.namespace, &path.name, None, params).await?))
 }
 
 /// Read the run with an id
@@ -135,10 +142,11 @@ async fn get(
 )]
 async fn get_run(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path((namespace, name, run_id)): Path<(String, String, String)>,
     Query(params): Query<GetParams>,
 ) -> Result<Json<Run>, Refusal> {
-    Ok(Json(service.get(&namespace, &name, Some(run_id), params).await?))
+    Ok(Json(service.get(&caller, &namespace, &name, Some(run_id), params).await?))
 }
 
 /// Follow one run to its verdict
@@ -155,6 +163,7 @@ async fn get_run(
 )]
 async fn watch(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<WatchParams>,
     headers: HeaderMap,
@@ -164,13 +173,40 @@ async fn watch(
     let after = after
         .map(|id| id.ok_or_else(|| Problem::invalid("after", "Last-Event-ID is not a run's sequence")))
         .transpose()?;
-    let changes = service.watch(&path.namespace, &path.name, params.run_id, after).await?.map(|item| {
+    let changes = service.watch(&caller, &path.namespace, &path.name, params.run_id, after).await?.map(|item| {
         Ok::<_, Infallible>(match item {
-            Ok(run) => Event::default().event("run").id(run.sequence.to_string()).data(json!(run).to_string()),
+            Ok(run) => run_event(&run),
             Err(problem) => error_event(&problem),
         })
     });
     Ok(events(changes))
+}
+
+fn run_event(run: &Run) -> Event {
+    Event::default().event("run").id(run.sequence.to_string()).data(serde_json::to_string(run).expect("a run is JSON"))
+}
+
+/// Follow many runs
+///
+/// Every matching run that is retained comes first, each as `event: run` with the whole Run as `data`. Then comes
+/// `event: synced`, and then each change. The stream ends only with `event: error` and a Problem.
+#[utoipa::path(
+    get, path = "/v1/watch", tag = "applications", operation_id = "watchAll",
+    params(WatchAllParams),
+    responses((status = 200, body = String, content_type = "text/event-stream", description = "Server-sent events.")),
+)]
+async fn watch_all(
+    State(service): Gateway,
+    Extension(caller): Extension<Caller>,
+    Query(params): Query<WatchAllParams>,
+) -> Result<impl IntoResponse, Refusal> {
+    Ok(events(service.watch_all(&caller, params).await?.map(|item| {
+        Ok(match item {
+            Ok(WatchEvent::Run(run)) => run_event(&run),
+            Ok(WatchEvent::Synced) => Event::default().event("synced").data("{}"),
+            Err(problem) => error_event(&problem),
+        })
+    })))
 }
 
 /// List the retained runs of one name, newest first
@@ -181,10 +217,11 @@ async fn watch(
 )]
 async fn list_runs(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<ListRunsParams>,
 ) -> Result<Json<RunPage>, Refusal> {
-    Ok(Json(service.list_runs(&path.namespace, &path.name, params).await?))
+    Ok(Json(service.list_runs(&caller, &path.namespace, &path.name, params).await?))
 }
 
 /// List the latest run of each name
@@ -193,6 +230,10 @@ async fn list_runs(
     params(ListParams),
     responses((status = 200, body = RunPage, description = "One page, ordered by namespace and name.")),
 )]
-async fn list(State(service): Gateway, Query(params): Query<ListParams>) -> Result<Json<RunPage>, Refusal> {
-    Ok(Json(service.list(params)?))
+async fn list(
+    State(service): Gateway,
+    Extension(caller): Extension<Caller>,
+    Query(params): Query<ListParams>,
+) -> Result<Json<RunPage>, Refusal> {
+    Ok(Json(service.list(&caller, params).await?))
 }

@@ -31,6 +31,10 @@ impl IntoResponse for Refusal {
         let status = StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(&self.0)).into_response();
+        response.extensions_mut().insert(self.0.reason);
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
         if self.0.retryable {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(Problem::RETRY_AFTER.as_secs()));
         }

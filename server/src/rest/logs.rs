@@ -3,6 +3,7 @@
 use std::{convert::Infallible, sync::Arc};
 
 use axum::{
+    Extension,
     body::Body,
     extract::State,
     http::{HeaderMap, header},
@@ -17,7 +18,7 @@ use super::{
     applications::Named,
     convert::{Path, Query, Refusal, error_event, events},
 };
-use crate::service::Service;
+use crate::{access::Caller, service::Service};
 
 pub fn routes() -> OpenApiRouter<Arc<Service>> {
     OpenApiRouter::new().routes(routes!(logs))
@@ -35,13 +36,14 @@ pub fn routes() -> OpenApiRouter<Arc<Service>> {
 )]
 async fn logs(
     State(service): State<Arc<Service>>,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(mut params): Query<LogsParams>,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty());
     params.cursor = header("last-event-id").map(Into::into).or(params.cursor);
-    let mut chunks = service.logs(&path.namespace, &path.name, params).await?.boxed();
+    let mut chunks = service.logs(&caller, &path.namespace, &path.name, params).await?.boxed();
     if !header("accept").is_some_and(|accepted| accepted.contains("text/event-stream")) {
         let plain = [(header::CONTENT_TYPE, "text/plain; charset=utf-8"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
         return Ok((plain, [("x-accel-buffering", "no")], Body::from_stream(chunks.map_ok(|chunk| chunk.bytes)))

@@ -9,12 +9,16 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    http::{Method, StatusCode, Uri},
+    extract::State,
+    http::{Method, StatusCode, Uri, header::CONTENT_TYPE},
     routing::get,
 };
 use sparkgate_proto::{ErrorReason, Problem};
 use tokio::sync::watch;
-use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{
+    ContentBuilder, OpenApi, Ref, ResponseBuilder,
+    security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
+};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
@@ -45,6 +49,10 @@ fn routes() -> (Router<Arc<Service>>, OpenApi) {
     for operation in items.flat_map(|item| [&mut item.get, &mut item.post, &mut item.put, &mut item.delete]).flatten() {
         operation.responses.responses.insert("default".into(), failure.clone().into());
     }
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    // The empty requirement stands for a server without --auth.
+    document.security = Some(vec![SecurityRequirement::new("bearer", [""; 0]), SecurityRequirement::default()]);
     (router, document)
 }
 
@@ -58,7 +66,11 @@ pub fn router(service: Arc<Service>, ready: watch::Receiver<bool>) -> Router {
         if *ready.borrow() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready\n") }
     };
     let docs = SwaggerUi::new("/docs").url("/openapi.json", document).config(Config::default().validator_url("none"));
+    let metrics = async |State(service): State<Arc<Service>>| {
+        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], service.metrics())
+    };
     router
+        .route("/metrics", get(metrics))
         .with_state(service)
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/readyz", get(readiness))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{Json, extract::State};
+use axum::{Extension, Json, extract::State};
 use sparkgate_proto::{ApplyScheduleParams, ListSchedulesParams, Schedule, SchedulePage, ScheduleResult};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -10,7 +10,10 @@ use super::{
     applications::Named,
     convert::{Keyed, Path, Query, Refusal},
 };
-use crate::service::{Answer, Service};
+use crate::{
+    access::Caller,
+    service::{Answer, Service},
+};
 
 type Gateway = State<Arc<Service>>;
 
@@ -34,11 +37,12 @@ pub fn routes() -> OpenApiRouter<Arc<Service>> {
 )]
 async fn apply(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<ApplyScheduleParams>,
     body: Keyed,
 ) -> Result<Answer<ScheduleResult>, Refusal> {
-    Ok(service.apply_schedule(body.submission(&path), params).await?)
+    Ok(service.apply_schedule(body.submission(&caller, &path), params).await?)
 }
 
 /// Read a schedule, its children, and what blocks it
@@ -47,8 +51,13 @@ async fn apply(
     params(Named),
     responses((status = 200, body = Schedule, description = "The schedule.")),
 )]
-async fn get(State(service): Gateway, Path(path): Path<Named>, _: Query<NoParams>) -> Result<Json<Schedule>, Refusal> {
-    Ok(Json(service.get_schedule(&path.namespace, &path.name).await?))
+async fn get(
+    State(service): Gateway,
+    Extension(caller): Extension<Caller>,
+    Path(path): Path<Named>,
+    _: Query<NoParams>,
+) -> Result<Json<Schedule>, Refusal> {
+    Ok(Json(service.get_schedule(&caller, &path.namespace, &path.name).await?))
 }
 
 /// Drain a schedule's children, and delete it
@@ -66,11 +75,12 @@ async fn get(State(service): Gateway, Path(path): Path<Named>, _: Query<NoParams
 )]
 async fn delete(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     _: Query<NoParams>,
     body: Keyed,
 ) -> Result<Answer<ScheduleResult>, Refusal> {
-    Ok(service.delete_schedule(&path.namespace, &path.name, &body.key).await?)
+    Ok(service.delete_schedule(&caller, &path.namespace, &path.name, &body.key).await?)
 }
 
 /// List schedules
@@ -81,9 +91,10 @@ async fn delete(
 )]
 async fn list(
     State(service): Gateway,
+    Extension(caller): Extension<Caller>,
     Query(params): Query<ListSchedulesParams>,
 ) -> Result<Json<SchedulePage>, Refusal> {
-    Ok(Json(service.list_schedules(params).await?))
+    Ok(Json(service.list_schedules(&caller, params).await?))
 }
 
 /// Refuses any parameter, so that `?dryRun=true` cannot delete a schedule.

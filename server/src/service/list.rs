@@ -1,13 +1,27 @@
 //! ListRuns and List.
 
+use futures::future::try_join_all;
 use sparkgate_crds::Record;
 use sparkgate_proto::{ListParams, ListRunsParams, Problem, RunPage};
 
-use super::{Service, in_time, paging::Page, selector::Selector, unavailable};
+use super::{Service, in_time, is_among, paging::Page, selector::Selector, unavailable};
+use crate::{
+    access::{Caller, Need},
+    adapter::{Kind, Type},
+    name::{Name, check_namespace},
+    reconciler::decide::kind_of,
+};
 
 impl Service {
-    pub async fn list_runs(&self, namespace: &str, name: &str, params: ListRunsParams) -> Result<RunPage, Problem> {
-        let name = self.name(namespace, name)?;
+    pub async fn list_runs(
+        &self,
+        caller: &Caller,
+        namespace: &str,
+        name: &str,
+        params: ListRunsParams,
+    ) -> Result<RunPage, Problem> {
+        let name = self.enter(caller, namespace, name, |name| Need::on_any_kind("list", name)).await?;
+        let hidden = caller.denied_kinds("list", &name, |_| true).await?;
         let page = Page::by_time(params.page_size, params.page_token)?;
         let (slot, archived) = in_time(async {
             let slot = self.cluster.read_slot(&name).await.map_err(unavailable)?;
@@ -17,6 +31,7 @@ impl Service {
         let in_slot = slot.iter().flat_map(|slot| &slot.spec.runs);
         let mut records: Vec<&Record> = in_slot.chain(archived.iter().map(|run| &run.record)).collect();
         records.retain(|record| page.after.is_none_or(|last| record.run.accepted_at < last));
+        records.retain(|record| !is_among(record, &hidden));
         records.sort_by_key(|record| std::cmp::Reverse(record.run.accepted_at));
         records.dedup_by(|a, b| a.run.run_id == b.run.run_id);
         let (runs, next_page_token) =
@@ -24,25 +39,83 @@ impl Service {
         Ok(RunPage { runs, next_page_token })
     }
 
-    pub fn list(&self, params: ListParams) -> Result<RunPage, Problem> {
+    pub async fn list(&self, caller: &Caller, params: ListParams) -> Result<RunPage, Problem> {
         let page = Page::by_name(params.page_size, params.page_token)?;
-        let selector = Selector::parse(params.label_selector.as_deref().unwrap_or_default())?;
-        let scopes = self.scopes(params.namespace.as_deref())?;
-        // A cache that is behind could show a predecessor's verdict as a name's latest.
-        if let Some(fault) = scopes.iter().find_map(|scope| self.cluster.slots.fault(scope)) {
-            return Err(unavailable(fault));
-        }
+        let filter = self.filter(caller, "list", params.namespace.as_deref(), params.label_selector.as_deref()).await?;
         let mut slots = self.cluster.slots.all();
-        slots.retain(|(name, _)| {
-            scopes.iter().any(|scope| scope.is_empty() || *scope == name.namespace) && Some(name) > page.after.as_ref()
-        });
+        slots.retain(|(name, _)| Some(name) > page.after.as_ref());
         slots.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let wanted = |record: &&Record| {
-            params.state.is_none_or(|state| record.run.state == state) && selector.matches(&record.run.labels)
-        };
+        let wanted =
+            |record: &&Record| params.state.is_none_or(|state| record.run.state == state) && filter.matches(record);
         let runs =
             slots.iter().filter_map(|(_, slot)| slot.spec.latest()).filter(wanted).map(|record| self.present(record));
         let (runs, next_page_token) = page.cut(runs, |run| format!("{}/{}", run.namespace, run.name));
         Ok(RunPage { runs, next_page_token })
+    }
+
+    pub(super) async fn filter(
+        &self,
+        caller: &Caller,
+        verb: &'static str,
+        namespace: Option<&str>,
+        labels: Option<&str>,
+    ) -> Result<Filter, Problem> {
+        let selector = Selector::parse(labels.unwrap_or_default())?;
+        let kinds: Vec<Type> = Kind::all().map(Kind::resource).collect();
+        let filter = Filter { grants: self.grants(caller, verb, &kinds, namespace).await?, selector };
+        // A cache that is behind could show a predecessor's verdict as a name's latest.
+        let fault = filter.scopes().find_map(|scope| self.cluster.slots.fault(scope));
+        fault.map_or(Ok(filter), |fault| Err(unavailable(fault)))
+    }
+
+    /// Each namespace that a list covers, where "" stands for all, with each resource that the caller may see there.
+    pub(super) async fn grants(
+        &self,
+        caller: &Caller,
+        verb: &'static str,
+        resources: &[Type],
+        namespace: Option<&str>,
+    ) -> Result<Vec<(String, Type)>, Problem> {
+        let namespace = namespace.filter(|namespace| !namespace.is_empty());
+        namespace.map(check_namespace).transpose()?;
+        let scopes: Vec<&str> = namespace.map_or_else(|| self.cluster.connection.scopes().collect(), |one| vec![one]);
+        let all = scopes.iter().flat_map(|scope| resources.iter().map(|resource| (scope.to_string(), *resource)));
+        let all: Vec<(String, Type)> = all.collect();
+        let needs: Vec<[Need; 1]> =
+            all.iter().map(|(scope, resource)| [Need::new(verb, *resource, &Name::new(scope, ""))]).collect();
+        let allowed = try_join_all(needs.iter().map(|need| caller.may(need))).await?;
+        if !allowed.contains(&true) {
+            return Err(caller.denial(&Need::new(verb, resources[0], &Name::new(namespace.unwrap_or_default(), ""))));
+        }
+        namespace.map(|namespace| self.check_served(namespace)).transpose()?;
+        Ok(all.into_iter().zip(allowed).filter_map(|(grant, allowed)| allowed.then_some(grant)).collect())
+    }
+}
+
+/// The runs that a List or a WatchAll asks for, and that its caller may see.
+pub(super) struct Filter {
+    grants: Vec<(String, Type)>,
+    selector: Selector,
+}
+
+impl Filter {
+    pub fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.grants.iter().map(|(scope, _)| scope.as_str())
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.scopes().any(|scope| scope.is_empty() || scope == namespace)
+    }
+
+    pub fn matches(&self, record: &Record) -> bool {
+        let kind = kind_of(record).map(Kind::resource);
+        let grants = |(scope, resource): &(String, Type)| {
+            (scope.is_empty() || *scope == record.run.namespace) && kind.is_none_or(|kind| kind == *resource)
+        };
+        self.grants.iter().any(grants) && self.selector.matches(&record.run.labels)
+    }
+
+    pub fn needs(&self, verb: &'static str) -> Vec<Need> {
+        self.grants.iter().map(|(scope, resource)| Need::new(verb, *resource, &Name::new(scope, ""))).collect()
     }
 }

@@ -9,6 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Service, read::target, unavailable, within};
 use crate::{
+    access::{Caller, Need},
     clock,
     logs::{Cursor, PodLog, Position, Raw, Start, pieces},
     name::Name,
@@ -54,11 +55,13 @@ enum Source {
 impl Service {
     pub async fn logs(
         self: &Arc<Self>,
+        caller: &Caller,
         namespace: &str,
         name: &str,
         params: LogsParams,
     ) -> Result<impl Stream<Item = Result<Chunk, Problem>> + use<>, Problem> {
-        let name = self.name(namespace, name)?;
+        let needs = vec![Need::on_pods("get", "log", namespace)];
+        let name = self.enter(caller, namespace, name, |_| needs.clone()).await?;
         within("tailLines", params.tail_lines, 0..=i64::MAX)?;
         let cursor = params.cursor.as_deref().filter(|cursor| !cursor.is_empty()).map(str::parse::<Cursor>).transpose();
         let cursor = cursor.map_err(|()| Problem::invalid("cursor", "the cursor is not one that Logs gave out"))?;
@@ -121,12 +124,12 @@ impl Service {
             }
         };
         let mut chunks = Box::pin(chunks);
-        Ok(async_stream::try_stream! {
+        Ok(caller.guard(needs, async_stream::try_stream! {
             while let Some(chunk) = stopping.run_until_cancelled(chunks.next()).await.ok_or_else(|| unavailable("this replica is stopping"))? {
                 let chunk: Result<Chunk, Problem> = chunk;
                 yield chunk?;
             }
-        })
+        }))
     }
 }
 

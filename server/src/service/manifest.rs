@@ -6,6 +6,7 @@ use sparkgate_proto::{ErrorReason, Problem};
 
 use super::{Service, from_cluster, unavailable};
 use crate::{
+    access::{Caller, Need},
     adapter::Kind,
     cluster::{Optional, View, api::Collection},
     intake::{self, Document, Manifest, Schema},
@@ -28,7 +29,13 @@ pub(super) struct Prepared {
 }
 
 impl Service {
-    pub(super) async fn prepare(&self, name: &Name, body: &[u8], strict: bool) -> Result<Prepared, Problem> {
+    pub(super) async fn prepare(
+        &self,
+        caller: &Caller,
+        name: &Name,
+        body: &[u8],
+        strict: bool,
+    ) -> Result<Prepared, Problem> {
         let document = Document::read(body)?;
         if crate::schedule::RESOURCE.is(&document.api_version, &document.kind) {
             return Err(intake::invalid(
@@ -43,6 +50,7 @@ impl Service {
                 known.collect::<Vec<_>>().join(", or ")
             ))
         })?;
+        caller.require(&[Need::new("create", kind.resource(), name)]).await?;
         let schema = schema(self.cluster.applications(kind), &document).await?;
         let mut manifest = document.conform(&schema, name, strict)?;
         let ttl_seconds = kind.prepare(name, &mut manifest.object).map_err(intake::invalid)?;

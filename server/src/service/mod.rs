@@ -5,22 +5,33 @@ mod logs;
 mod manifest;
 pub mod paging;
 mod read;
+mod rights;
 mod schedules;
 pub mod selector;
+mod ui;
+mod watch_all;
 mod write;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use sparkgate_crds::Record;
 use sparkgate_proto::{ErrorReason, Problem, Run};
 use tokio_util::sync::CancellationToken;
 
+pub use ui::UrlTemplate;
+
 use crate::{
+    access::{Caller, Need},
+    adapter::Kind,
     cluster::{Cluster, Lease, api::ApiError},
-    lock::Locks,
-    name::{Name, check_namespace},
+    lock::{Lock, Locks},
+    name::Name,
     observed::QUEUE_LABEL,
     reconciler::decide::kind_of,
+    telemetry::{self, METRICS},
     text::brief,
 };
 
@@ -34,12 +45,15 @@ pub struct Service {
     pub archive: Option<Arc<crate::logs::Archive>>,
     pub start_timeout: Duration,
     pub retention: jiff::SignedDuration,
+    pub ui_url: Option<UrlTemplate>,
+    pub history_url: Option<UrlTemplate>,
     /// Ends streams and waits, so that callers move to another replica.
     pub stopping: CancellationToken,
 }
 
 /// What the calls that bring a manifest have in common.
 pub struct Submission<'a> {
+    pub caller: &'a Caller,
     pub namespace: &'a str,
     pub name: &'a str,
     pub key: &'a str,
@@ -53,19 +67,24 @@ pub struct Answer<T = sparkgate_proto::RunResult> {
 }
 
 impl Service {
-    /// The namespaces that a list covers, where "" stands for all.
-    fn scopes<'a>(&'a self, namespace: Option<&'a str>) -> Result<Vec<&'a str>, Problem> {
-        match namespace.filter(|namespace| !namespace.is_empty()) {
-            Some(namespace) => {
-                check_namespace(namespace).and_then(|()| self.check_served(namespace)).map(|()| vec![namespace])
-            }
-            None => Ok(self.cluster.connection.scopes().collect()),
-        }
+    /// Begins a call on one name. A caller who meets none of the needs learns nothing, not even what is served.
+    async fn enter(
+        &self,
+        caller: &Caller,
+        namespace: &str,
+        name: &str,
+        needs: impl FnOnce(&Name) -> Vec<Need>,
+    ) -> Result<Name, Problem> {
+        let name = Name::parse(namespace, name)?;
+        caller.require(&needs(&name)).await?;
+        self.check_served(namespace).map(|()| name)
     }
 
-    fn name(&self, namespace: &str, name: &str) -> Result<Name, Problem> {
-        let name = Name::parse(namespace, name)?;
-        self.check_served(namespace).map(|()| name)
+    async fn lock(&self, name: Name) -> Lock<'_> {
+        let began = Instant::now();
+        let lock = self.locks.lock(name).await;
+        METRICS.lock_wait_seconds.observe(began.elapsed().as_secs_f64());
+        lock
     }
 
     fn check_served(&self, namespace: &str) -> Result<(), Problem> {
@@ -74,18 +93,55 @@ impl Service {
         self.cluster.connection.serves(namespace).then_some(()).ok_or_else(unserved)
     }
 
-    /// The run as callers see it. A verdict cannot change, so it is never stale.
+    /// The run as callers see it.
     fn present(&self, record: &Record) -> Run {
         let run = &record.run;
-        let (name, kind) = (Name::new(&run.namespace, &run.name), kind_of(record));
-        let stale = !run.is_final
-            && (!self.lease.has_leader()
-                || (run.labels.contains_key(QUEUE_LABEL) && self.cluster.workloads.fault(&run.namespace).is_some())
-                || self.lease.leader_is_blind(&name, kind)
-                || self.cluster.fault(&run.namespace, kind).is_some()
-                || self.cluster.connection.changes.is_blind(&name));
-        Run { stale, ..run.clone() }
+        let ui_url = match (&self.history_url, &self.ui_url) {
+            _ if run.started_at.is_none() => run.ui_url.clone(),
+            (Some(history), _) if run.is_final => history.fill(run),
+            (_, Some(live)) if !run.is_final => run.ui_url.clone().or_else(|| live.fill(run)),
+            _ => run.ui_url.clone(),
+        };
+        Run { stale: self.is_stale(record), ui_url, ..run.clone() }
     }
+
+    /// A verdict cannot change, so it is never stale.
+    fn is_stale(&self, record: &Record) -> bool {
+        let run = &record.run;
+        if run.is_final {
+            return false;
+        }
+        let (name, kind) = (Name::new(&run.namespace, &run.name), kind_of(record));
+        !self.lease.has_leader()
+            || (run.labels.contains_key(QUEUE_LABEL) && self.cluster.workloads.fault(&run.namespace).is_some())
+            || self.lease.leader_is_blind(&name, kind)
+            || self.cluster.fault(&run.namespace, kind).is_some()
+            || self.cluster.connection.changes.is_blind(&name)
+    }
+
+    pub fn metrics(&self) -> String {
+        let slots = self.cluster.slots.all();
+        let (finished, unfinished): (Vec<&Record>, Vec<_>) =
+            slots.iter().flat_map(|(_, slot)| &slot.spec.runs).partition(|record| record.run.is_final);
+        METRICS.retained_runs.set((finished.len() + self.cluster.archive.len()) as i64);
+        METRICS.leader.set(self.lease.is_held().into());
+        telemetry::runs::scrape(unfinished.into_iter().map(|record| (&record.run, self.is_stale(record))))
+    }
+}
+
+fn is_among(record: &Record, kinds: &[Kind]) -> bool {
+    kind_of(record).is_some_and(|kind| kinds.contains(&kind))
+}
+
+/// What the audit line says that a change has done.
+fn effect(accepted: bool, replayed: bool, otherwise: &'static str) -> Option<&'static str> {
+    Some(if replayed {
+        "REPLAYED"
+    } else if accepted {
+        "ACCEPTED"
+    } else {
+        otherwise
+    })
 }
 
 async fn in_time<T>(call: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {

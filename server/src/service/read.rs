@@ -8,8 +8,10 @@ use sparkgate_proto::{ErrorReason, GetParams, Problem, Run, State, Until};
 
 use super::{Service, in_time, unavailable, within};
 use crate::{
+    access::{Caller, Need},
     cluster::Archived,
     name::{Key, Name},
+    reconciler::decide::kind_of,
     slot::Target,
 };
 
@@ -23,6 +25,10 @@ pub(super) fn target(run_id: Option<String>, key: Option<String>) -> Result<Opti
         (Some(id), None) => Ok(Some(Target::Id(id))),
         (None, key) => key.map(|key| Key::parse(&key).map(Target::Key)).transpose(),
     }
+}
+
+fn no_run(name: &Name) -> Problem {
+    ErrorReason::NotFound.because(format!("{name} has no retained run"))
 }
 
 fn archive_name(name: &Name, target: &Target) -> Option<String> {
@@ -68,7 +74,7 @@ impl Service {
         if let Some(record) = self.cached(name, target) {
             return Ok(record);
         }
-        let (slot, archived) = in_time(self.look_up(name, target)).await?;
+        let (slot, archived) = Box::pin(in_time(self.look_up(name, target))).await?;
         pick(slot, archived, target).ok_or_else(|| target.not_found(name))
     }
 
@@ -78,26 +84,44 @@ impl Service {
             return self.find_record(name, &target).await;
         }
         let slot = self.cluster.read_slot(name).await.map_err(unavailable)?;
-        let latest = slot.and_then(|slot| slot.spec.latest().cloned());
-        latest.ok_or_else(|| ErrorReason::NotFound.because(format!("{name} has no retained run")))
+        slot.and_then(|slot| slot.spec.latest().cloned()).ok_or_else(|| no_run(name))
+    }
+
+    /// The same, where a run of a kind that the caller may not see does not exist. Also gives the right that was used.
+    async fn resolve_for(
+        &self,
+        caller: &Caller,
+        verb: &'static str,
+        name: &Name,
+        target: Option<Target>,
+    ) -> Result<(Run, Vec<Need>), Problem> {
+        let record = self.resolve_record(name, target.clone()).await?;
+        let needs = Vec::from_iter(kind_of(&record).map(|kind| Need::new(verb, kind.resource(), name)));
+        if !needs.is_empty() && !caller.may(&needs).await? {
+            return Err(target.map_or_else(|| no_run(name), |target| target.not_found(name)));
+        }
+        caller.report.note().run_id = Some(record.run.run_id.clone());
+        Ok((self.present(&record), needs))
     }
 
     pub async fn get(
         self: &Arc<Self>,
+        caller: &Caller,
         namespace: &str,
         name: &str,
         run_id: Option<String>,
         params: GetParams,
     ) -> Result<Run, Problem> {
-        let name = self.name(namespace, name)?;
+        let name = self.enter(caller, namespace, name, |name| Need::on_any_kind("get", name)).await?;
         let wait = within("waitSeconds", params.wait_seconds, 0..=60)?;
         if wait.is_some() && params.until.is_none() {
             return Err(Problem::invalid("until", "waitSeconds needs until=running or until=final"));
         }
-        let mut run = self.present(&self.resolve_record(&name, target(run_id, params.idempotency_key)?).await?);
+        let (mut run, needs) = self.resolve_for(caller, "get", &name, target(run_id, params.idempotency_key)?).await?;
         let Some(until) = params.until else { return Ok(run) };
         let time_up = tokio::time::sleep(Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS) as u64));
-        let mut changes = std::pin::pin!(self.clone().follow(name, run.clone()).take_until(time_up));
+        let mut changes =
+            std::pin::pin!(caller.guard(needs, self.clone().follow(name, run.clone())).take_until(time_up));
         while !(run.is_final || until == Until::Running && run.state == State::Running) {
             match changes.next().await {
                 Some(Ok(next)) => run = next,
@@ -111,15 +135,18 @@ impl Service {
     /// Nothing with a sequence below `after` is sent, so a replica that lags takes no caller back in time.
     pub async fn watch(
         self: &Arc<Self>,
+        caller: &Caller,
         namespace: &str,
         name: &str,
         run_id: Option<String>,
         after: Option<i64>,
     ) -> Result<impl Stream<Item = Result<Run, Problem>> + use<>, Problem> {
-        let name = self.name(namespace, name)?;
-        let run = self.present(&self.resolve_record(&name, target(run_id, None)?).await?);
+        let name = self.enter(caller, namespace, name, |name| Need::on_any_kind("watch", name)).await?;
+        let (run, needs) = self.resolve_for(caller, "watch", &name, target(run_id, None)?).await?;
         let is_old = move |run: &Run| !run.is_final && Some(run.sequence) < after;
-        Ok(self.clone().follow(name, run).filter(move |item| std::future::ready(!item.as_ref().is_ok_and(is_old))))
+        let changes =
+            self.clone().follow(name, run).filter(move |item| std::future::ready(!item.as_ref().is_ok_and(is_old)));
+        Ok(caller.guard(needs, changes))
     }
 
     /// The run, and then each change, until its verdict.

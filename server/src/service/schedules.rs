@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use sparkgate_crds::{Change, SparkScheduleSlot};
 use sparkgate_proto::{
-    ApplyScheduleParams, ErrorReason, ListSchedulesParams, Problem, Schedule, SchedulePage, ScheduleResult,
+    ApplyScheduleParams, ErrorReason, ListSchedulesParams, Problem, Rollout, Schedule, SchedulePage, ScheduleResult,
     ScheduleState,
 };
 
 use super::{
-    Answer, Service, Submission, from_cluster, in_time, manifest, paging::Page, selector::Selector, unavailable,
+    Answer, Service, Submission, effect, from_cluster, in_time, manifest, paging::Page, selector::Selector, unavailable,
 };
 use crate::{
+    access::{Caller, Need},
     clock,
     cluster::{View, api::meta},
     intake::{self, Document},
@@ -24,6 +25,41 @@ fn not_found(name: &Name) -> Problem {
     ErrorReason::NotFound.because(format!("there is no schedule {name}"))
 }
 
+fn need(verb: &'static str) -> impl Fn(&Name) -> Vec<Need> {
+    move |name| vec![Need::new(verb, RESOURCE, name)]
+}
+
+/// What an apply needs beyond `create`: to change a schedule that exists or is about to, and to drain its children.
+async fn check_apply(
+    caller: &Caller,
+    name: &Name,
+    family: &Family,
+    is_pending: bool,
+    rollout: Rollout,
+) -> Result<(), Problem> {
+    let exists = family.parent.is_some() || is_pending;
+    if exists {
+        caller.require(&["update", "patch"].map(|verb| Need::new(verb, RESOURCE, name))).await?;
+    }
+    let has_orphans = family.parent.is_none() && !(family.children.is_empty() && family.pods.is_empty());
+    if has_orphans || (exists && rollout != Rollout::Next) {
+        caller.require(&[on_children("delete", &name.namespace)]).await?;
+    }
+    Ok(())
+}
+
+fn on_children(verb: &'static str, namespace: &str) -> Need {
+    Need::new(verb, schedule::child_kind().resource(), &Name::new(namespace, ""))
+}
+
+async fn sees_children(caller: &Caller, namespace: &str) -> Result<bool, Problem> {
+    caller.may(&[on_children("list", namespace)]).await
+}
+
+fn show(schedule: Schedule, with_children: bool) -> Schedule {
+    if with_children { schedule } else { Schedule { children: Vec::new(), blocked_by: None, ..schedule } }
+}
+
 impl Service {
     pub async fn apply_schedule(
         &self,
@@ -31,7 +67,9 @@ impl Service {
         params: ApplyScheduleParams,
     ) -> Result<Answer<ScheduleResult>, Problem> {
         in_time(async {
-            let name = self.name(submission.namespace, submission.name)?;
+            let caller = submission.caller;
+            caller.report.note().key = Some(submission.key.into());
+            let name = self.enter(caller, submission.namespace, submission.name, need("create")).await?;
             schedule::check_name(&name)?;
             let key = (!params.dry_run).then(|| Key::parse(submission.key)).transpose()?;
             let document = Document::read(submission.manifest)?;
@@ -52,13 +90,18 @@ impl Service {
             let schedules = self.cluster.connection.collection(&document.api_version, RESOURCE.plural, &name.namespace);
             let tried = manifest::try_out(&schedules, &name, &manifest.object).await;
             let mut answer = match key {
-                None => tried.map(|()| Answer {
-                    result: ScheduleResult { manifest: unstamped, ..Default::default() },
-                    accepted: false,
-                })?,
+                None => {
+                    if caller.user().is_some() {
+                        let family = self.cluster.read_family(&name).await.map_err(unavailable)?;
+                        check_apply(caller, &name, &family, false, params.rollout).await?;
+                    }
+                    tried?;
+                    caller.report.note().effect = Some("DRY_RUN");
+                    Answer { result: ScheduleResult { manifest: unstamped, ..Default::default() }, accepted: false }
+                }
                 Some(key) => {
                     let change = Change { manifest: Some(text), rollout: params.rollout, ..Change::default() };
-                    self.change_schedule(&name, Some(&key), &request, change, tried.err()).await?
+                    self.change_schedule(caller, &name, Some(&key), &request, change, tried.err()).await?
                 }
             };
             answer.result.warnings = manifest.warnings;
@@ -70,18 +113,21 @@ impl Service {
     /// An empty key is none.
     pub async fn delete_schedule(
         &self,
+        caller: &Caller,
         namespace: &str,
         name: &str,
         key: &str,
     ) -> Result<Answer<ScheduleResult>, Problem> {
-        let name = self.name(namespace, name)?;
+        caller.report.note().key = Some(key.into());
+        let name = self.enter(caller, namespace, name, need("delete")).await?;
         let key = (!key.is_empty()).then(|| Key::parse(key)).transpose()?;
-        in_time(self.change_schedule(&name, key.as_ref(), "delete", Change::default(), None)).await
+        in_time(self.change_schedule(caller, &name, key.as_ref(), "delete", Change::default(), None)).await
     }
 
     /// `obstacle` bars a new change, but not a replay.
     async fn change_schedule(
         &self,
+        caller: &Caller,
         name: &Name,
         key: Option<&Key>,
         request: &str,
@@ -90,13 +136,17 @@ impl Service {
     ) -> Result<Answer<ScheduleResult>, Problem> {
         let change = Change { id: uuid::Uuid::new_v4().to_string(), ..change };
         let lock_name = Name::new(&name.namespace, &format!("schedule/{}", name.name));
-        let _lock = self.locks.lock(lock_name).await;
+        let _lock = self.lock(lock_name).await;
         loop {
             let stored = self.cluster.read_schedule_slot(name).await.map_err(unavailable)?;
             let family = self.cluster.read_family(name).await.map_err(unavailable)?;
             let mut slot = stored.as_ref().map(|slot| slot.spec.clone()).unwrap_or_default();
+            let sees_children = sees_children(caller, &name.namespace).await?;
             let replayed = schedule::is_replay(&slot, key, request)?;
             if !replayed {
+                if change.manifest.is_some() {
+                    check_apply(caller, name, &family, slot.change.is_some(), change.rollout).await?;
+                }
                 obstacle.clone().map_or(Ok(()), Err)?;
                 if change.manifest.is_none()
                     && family.describe(name, Some(&slot), clock::now()).state == ScheduleState::Deleted
@@ -109,7 +159,8 @@ impl Service {
                     committed => committed.map_err(|error| from_cluster(name, error))?,
                 }
             }
-            let schedule = Some(family.describe(name, Some(&slot), clock::now()));
+            caller.report.note().effect = effect(true, replayed, "");
+            let schedule = Some(show(family.describe(name, Some(&slot), clock::now()), sees_children));
             return Ok(Answer {
                 result: ScheduleResult { schedule, replayed, ..Default::default() },
                 accepted: !replayed,
@@ -117,25 +168,33 @@ impl Service {
         }
     }
 
-    pub async fn get_schedule(&self, namespace: &str, name: &str) -> Result<Schedule, Problem> {
-        let name = self.name(namespace, name)?;
+    pub async fn get_schedule(&self, caller: &Caller, namespace: &str, name: &str) -> Result<Schedule, Problem> {
+        let name = self.enter(caller, namespace, name, need("get")).await?;
         in_time(async {
             // The slot first: once it shows no change, the objects that are read next have it.
             let slot = self.cluster.read_schedule_slot(&name).await.map_err(unavailable)?;
             let family = self.cluster.read_family(&name).await.map_err(unavailable)?;
             let schedule = family.describe(&name, slot.as_ref().map(|slot| &slot.spec), clock::now());
+            let schedule = show(schedule, sees_children(caller, namespace).await?);
             Some(schedule).filter(|schedule| schedule.state != ScheduleState::Deleted).ok_or_else(|| not_found(&name))
         })
         .await
     }
 
-    pub async fn list_schedules(&self, params: ListSchedulesParams) -> Result<SchedulePage, Problem> {
+    pub async fn list_schedules(&self, caller: &Caller, params: ListSchedulesParams) -> Result<SchedulePage, Problem> {
         let page = Page::by_name(params.page_size, params.page_token)?;
         let selector = Selector::parse(params.label_selector.as_deref().unwrap_or_default())?;
         let mut all = Vec::new();
         in_time(async {
-            for scope in self.scopes(params.namespace.as_deref())? {
-                all.extend(self.schedules_of(scope).await.map_err(unavailable)?);
+            for (scope, _) in self.grants(caller, "list", &[RESOURCE], params.namespace.as_deref()).await? {
+                let sees_children = sees_children(caller, &scope).await?;
+                all.extend(
+                    self.schedules_of(&scope)
+                        .await
+                        .map_err(unavailable)?
+                        .into_iter()
+                        .map(|schedule| show(schedule, sees_children)),
+                );
             }
             Ok(())
         })

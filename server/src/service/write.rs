@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use sparkgate_crds::{Record, Request, Slot, Verb};
-use sparkgate_proto::{CancelParams, ErrorReason, IfUnchanged, Problem, ReplaceParams, RunResult, SubmitParams};
+use sparkgate_proto::{CancelParams, ErrorReason, Problem, ReplaceParams, RunResult, SubmitParams};
 
-use super::{Answer, Service, Submission, from_cluster, in_time, unavailable, within};
+use super::{Answer, Service, Submission, effect, from_cluster, in_time, is_among, unavailable, within};
 use crate::{
+    access::{Caller, Need},
     adapter::Kind,
     clock,
     cluster::{Archived, View},
@@ -20,14 +21,13 @@ const MAX_SECONDS: i64 = 365 * 24 * 3600;
 
 impl Service {
     pub async fn submit(&self, submission: Submission<'_>, params: SubmitParams) -> Result<Answer, Problem> {
-        in_time(self.launch(submission, Verb::Submit, params, None)).await
+        in_time(self.launch(submission, Verb::Submit, params, ReplaceParams::default())).await
     }
 
     pub async fn replace(&self, submission: Submission<'_>, params: ReplaceParams) -> Result<Answer, Problem> {
-        let ReplaceParams { start_timeout_seconds, strict, dry_run, expected_run_id, if_unchanged: IfUnchanged::Rerun } =
-            params;
+        let ReplaceParams { start_timeout_seconds, strict, dry_run, .. } = params;
         let common = SubmitParams { start_timeout_seconds, strict, dry_run, ..SubmitParams::default() };
-        in_time(self.launch(submission, Verb::Replace, common, expected_run_id)).await
+        in_time(self.launch(submission, Verb::Replace, common, params)).await
     }
 
     async fn launch(
@@ -35,22 +35,29 @@ impl Service {
         submission: Submission<'_>,
         verb: Verb,
         params: SubmitParams,
-        expected_run_id: Option<String>,
+        replacing: ReplaceParams,
     ) -> Result<Answer, Problem> {
-        let name = self.name(submission.namespace, submission.name)?;
+        let caller = submission.caller;
+        caller.report.note().key = Some(submission.key.into());
+        let name =
+            self.enter(caller, submission.namespace, submission.name, |name| Need::on_any_kind("create", name)).await?;
         let key = (!params.dry_run).then(|| Key::parse(submission.key)).transpose()?;
         let start_timeout = within("startTimeoutSeconds", params.start_timeout_seconds, 1..=MAX_SECONDS)?;
-        let prepared = self.prepare(&name, submission.manifest, params.strict).await?;
+        let prepared = self.prepare(caller, &name, submission.manifest, params.strict).await?;
+        let rights = self.rights(caller, &name, verb, prepared.kind).await?;
         let Some(key) = key else {
+            rights.check_predecessors()?;
             self.dry_run(&name, &prepared).await?;
+            caller.report.note().effect = Some("DRY_RUN");
             let (manifest, warnings) = (Some(prepared.manifest.object), prepared.manifest.warnings);
             return Ok(Answer { result: RunResult { manifest, warnings, ..RunResult::default() }, accepted: false });
         };
         // This bars only a new run: a known key replays whatever the cluster says today.
         let obstacle = match verb {
-            Verb::Replace => self.dry_run(&name, &prepared).await.err(),
-            Verb::Submit => self.check_not_taken(&name).await.err(),
+            Verb::Replace => self.dry_run(&name, &prepared).await,
+            Verb::Submit => self.check_not_taken(&name).await,
         };
+        let obstacle = obstacle.and(rights.check_predecessors()).err();
         let ask = Launch {
             run_id: name.new_run_id(&key),
             request: Request {
@@ -59,6 +66,7 @@ impl Service {
                 start_timeout_seconds: start_timeout.unwrap_or(self.start_timeout.as_secs() as i64),
                 driver_name: prepared.driver_name,
                 ttl_seconds: prepared.ttl_seconds,
+                spares: rights.spared(),
             },
             api_version: prepared.api_version,
             kind: prepared.kind.resource().kind.into(),
@@ -66,18 +74,21 @@ impl Service {
             manifest: prepared.text,
             fence: params.fence,
             if_changed: params.if_changed,
-            expected_run_id,
-            name,
+            if_unchanged: replacing.if_unchanged,
+            expected_run_id: replacing.expected_run_id,
+            submitted_by: caller.user(),
+            traceparent: caller.report.traceparent.clone(),
+            name: name.clone(),
             key,
         };
         let change = |slot: &mut Slot, archived: Option<&Record>| {
             // A stopping run is already removing whatever has the name.
             let draining = verb == Verb::Submit && slot.holder().is_some();
-            let outcome = slot::launch(slot, archived, &ask, clock::now())?;
+            let outcome = rights.launch(slot, archived, &ask, clock::now())?;
             obstacle.clone().filter(|_| outcome.accepted && !draining).map_or(Ok(outcome), Err)
         };
-        let _lock = self.locks.lock(ask.name.clone()).await;
-        let mut answer = self.transact(&ask.name, &Target::Key(ask.key.clone()), change).await?;
+        let _lock = self.lock(name.clone()).await;
+        let mut answer = self.transact(caller, &name, &Target::Key(ask.key.clone()), change).await?;
         answer.result.warnings.extend(prepared.manifest.warnings);
         Ok(answer)
     }
@@ -93,7 +104,7 @@ impl Service {
             if applications.objects.last_seen(name).is_some_and(|cached| is_foreign_and_live(&cached))
                 && let Some(collection) = applications.collection(&name.namespace).map_err(unavailable)?
                 && let Some(live) = collection.get(&name.name).await.map_err(unavailable)?
-                && let application = Application::decode(live).map_err(unavailable)?
+                && let application = Application::read_live(live).map_err(unavailable)?
                 && is_foreign_and_live(&application)
             {
                 // The run may be one that another replica has just accepted.
@@ -110,12 +121,23 @@ impl Service {
         Ok(())
     }
 
-    pub async fn cancel(&self, namespace: &str, name: &str, params: CancelParams) -> Result<Answer, Problem> {
+    pub async fn cancel(
+        &self,
+        caller: &Caller,
+        namespace: &str,
+        name: &str,
+        params: CancelParams,
+    ) -> Result<Answer, Problem> {
         in_time(async {
-            let name = self.name(namespace, name)?;
+            caller.report.note().key = params.idempotency_key.clone();
+            let name = self.enter(caller, namespace, name, |name| Need::on_any_kind("delete", name)).await?;
+            if params.force {
+                caller.require(&[Need::on_pods("delete", "", namespace)]).await?;
+            }
+            let hidden = caller.denied_kinds("delete", &name, |_| true).await?;
             let delay = within("delaySeconds", params.delay_seconds, 0..=MAX_SECONDS)?.unwrap_or(0);
             let Some(target) = super::read::target(params.run_id, params.idempotency_key)? else {
-                return Err(self.no_target(&name).await);
+                return Err(self.no_target(&name, &hidden).await);
             };
             let ask = Cancel {
                 run_id: match &target {
@@ -130,17 +152,27 @@ impl Service {
                 target,
             };
             // Cancels have their own queue, so that they overtake a name's backlog.
-            let _lock = self.locks.lock(Name::new(namespace, &format!("cancel/{}", ask.name.name))).await;
-            self.transact(&ask.name, &ask.target, |slot, archived| slot::cancel(slot, archived, &ask, clock::now()))
-                .await
+            let _lock = self.lock(Name::new(namespace, &format!("cancel/{}", ask.name.name))).await;
+            let change = |slot: &mut Slot, archived: Option<&Record>| {
+                if slot.runs.iter().chain(archived).any(|record| ask.target.is(record) && is_among(record, &hidden)) {
+                    return Err(ask.target.not_found(&ask.name));
+                }
+                slot::cancel(slot, archived, &ask, clock::now())
+            };
+            self.transact(caller, &ask.name, &ask.target, change).await
         })
         .await
     }
 
-    async fn no_target(&self, name: &Name) -> Problem {
+    async fn no_target(&self, name: &Name, hidden: &[Kind]) -> Problem {
         let rule = "Cancel needs a runId or an idempotencyKey, so that it cannot hit a successor";
         let slot = self.cluster.read_slot(name).await.ok().flatten();
-        match slot.as_ref().and_then(|slot| slot.spec.latest()).map(|latest| &latest.run.run_id) {
+        match slot
+            .as_ref()
+            .and_then(|slot| slot.spec.latest())
+            .filter(|latest| !is_among(latest, hidden))
+            .map(|latest| &latest.run.run_id)
+        {
             Some(id) => Problem::invalid("runId", format!("{rule}; the latest run is {id}")).about_run(id),
             None => Problem::invalid("runId", rule),
         }
@@ -149,6 +181,7 @@ impl Service {
     /// Applies `change` to the slot and the target's SparkRun, and again whenever another writer came first.
     async fn transact(
         &self,
+        caller: &Caller,
         name: &Name,
         target: &Target,
         change: impl Fn(&mut Slot, Option<&Record>) -> Result<Outcome, Problem>,
@@ -167,17 +200,31 @@ impl Service {
             if std::mem::take(&mut guessing) && (outcome.is_err() || after == before) {
                 continue;
             }
-            let Outcome { run_id, replayed, accepted, warning } = outcome?;
+            let Outcome { run_id, replayed, kept, accepted, warning } = outcome?;
             slot::number(&before, &mut after);
             let run = after.by_id(&run_id).or(archived).map(|record| self.present(record));
-            if after != before {
+            let is_change = after != before;
+            if is_change {
                 match cluster.commit(name, stored.as_deref(), after).await {
                     Ok(_) => {}
                     Err(error) if error.is_lost_race(&name.name) => continue,
                     Err(error) => return Err(from_cluster(name, error)),
                 }
             }
-            let result = RunResult { run, replayed, warnings: Vec::from_iter(warning), ..RunResult::default() };
+            let mut note = caller.report.note();
+            note.effect = effect(
+                accepted,
+                replayed,
+                if kept {
+                    "KEPT"
+                } else if is_change {
+                    "RECORDED"
+                } else {
+                    "UNCHANGED"
+                },
+            );
+            note.run_id = Some(run_id);
+            let result = RunResult { run, replayed, kept, warnings: Vec::from_iter(warning), ..RunResult::default() };
             return Ok(Answer { result, accepted });
         }
     }

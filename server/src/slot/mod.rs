@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use sparkgate_crds::{DelayedCancel, Record, Request, Slot, Verb, Verdict};
-use sparkgate_proto::{ErrorReason, IfChanged, Problem, Run, State};
+use sparkgate_proto::{ErrorReason, IfChanged, IfUnchanged, Problem, Run, State};
 
 pub use status::{Reason, Status, number, success};
 
@@ -22,6 +22,9 @@ use crate::{
 const MAX_RUNS: usize = 32;
 /// A Cancel of an unknown key still gets through when Submits and Replaces no longer do.
 const MAX_RUNS_FOR_CANCEL: usize = 64;
+
+/// How many keys of Replaces that kept it a run remembers.
+const MAX_KEPT_BY: usize = 256;
 
 /// A Submit or a Replace.
 #[derive(Clone, Debug)]
@@ -37,7 +40,10 @@ pub struct Launch {
     pub manifest: String,
     pub fence: Option<i64>,
     pub if_changed: IfChanged,
+    pub if_unchanged: IfUnchanged,
     pub expected_run_id: Option<String>,
+    pub submitted_by: Option<String>,
+    pub traceparent: Option<String>,
 }
 
 /// What a call led to.
@@ -45,6 +51,7 @@ pub struct Launch {
 pub struct Outcome {
     pub run_id: String,
     pub replayed: bool,
+    pub kept: bool,
     /// The reconciler has work to do for the caller.
     pub accepted: bool,
     pub warning: Option<String>,
@@ -61,6 +68,11 @@ pub fn launch(slot: &mut Slot, archived: Option<&Record>, ask: &Launch, now: Tim
         return Ok(outcome);
     }
     check_latest(slot.latest(), ask)?;
+    if let Some(live) = slot.runs.last_mut().filter(|latest| can_keep(latest, ask)) {
+        live.kept_by.push(ask.key.as_str().into());
+        live.kept_by.drain(..live.kept_by.len().saturating_sub(MAX_KEPT_BY));
+        return Ok(Outcome { run_id: live.run.run_id.clone(), kept: true, ..Outcome::default() });
+    }
     let accepted_at = admit(slot, MAX_RUNS, now)?;
     let replaced = Reason::ReplaceRequested.ends(State::Replaced, &format!("replaced by run {}", ask.run_id));
     for position in 0..slot.runs.len() {
@@ -71,11 +83,13 @@ pub fn launch(slot: &mut Slot, archived: Option<&Record>, ask: &Launch, now: Tim
             api_version: Some(ask.api_version.clone()),
             kind: Some(ask.kind.clone()),
             labels: ask.labels.clone(),
+            submitted_by: ask.submitted_by.clone(),
             ..new_run(&ask.name, &ask.key, &ask.run_id, accepted_at)
         },
         request: Some(ask.request.clone()),
         manifest: Some(ask.manifest.clone()),
         fence: ask.fence,
+        traceparent: ask.traceparent.clone(),
         start_by: Some(now + SignedDuration::from_secs(ask.request.start_timeout_seconds)),
         ..Record::default()
     };
@@ -84,10 +98,19 @@ pub fn launch(slot: &mut Slot, archived: Option<&Record>, ask: &Launch, now: Tim
     Ok(Outcome { run_id: ask.run_id.clone(), accepted: true, ..Outcome::default() })
 }
 
+/// A run that is about to be cancelled would not go on.
+fn can_keep(latest: &Record, ask: &Launch) -> bool {
+    let goes_on = !latest.run.is_final && latest.stop.is_none() && latest.delayed_cancel.is_none();
+    let is_same = latest.request.as_ref().is_some_and(|request| request.manifest_hash == ask.request.manifest_hash);
+    ask.if_unchanged == IfUnchanged::Keep && goes_on && is_same
+}
+
 fn replay(known: &Record, ask: &Launch) -> Result<Outcome, Problem> {
-    let outcome = Outcome { run_id: known.run.run_id.clone(), replayed: true, ..Outcome::default() };
+    let kept = known.run.idempotency_key != ask.key.as_str();
+    let outcome = Outcome { run_id: known.run.run_id.clone(), replayed: true, kept, ..Outcome::default() };
+    let verb = |first: &Request| if kept { Verb::Replace } else { first.verb };
     let difference = match &known.request {
-        Some(first) if first.verb != ask.request.verb => format!("a {:?}", first.verb),
+        Some(first) if verb(first) != ask.request.verb => format!("a {:?}", verb(first)),
         Some(first) if first.manifest_hash != ask.request.manifest_hash => "another manifest".into(),
         _ => return Ok(outcome),
     };
@@ -166,7 +189,7 @@ impl Target {
     pub fn is(&self, record: &Record) -> bool {
         match self {
             Self::Id(id) => record.run.run_id == *id,
-            Self::Key(key) => record.run.idempotency_key == key.as_str(),
+            Self::Key(key) => record.has_key(key.as_str()),
         }
     }
 
@@ -219,7 +242,7 @@ pub fn cancel(slot: &mut Slot, archived: Option<&Record>, ask: &Cancel, now: Tim
         None => {}
     }
     let accepted = ask.force || slot.by_id(&run_id).is_some_and(|record| !record.run.is_final);
-    Ok(Outcome { run_id, replayed, accepted, warning: None })
+    Ok(Outcome { run_id, replayed, accepted, ..Outcome::default() })
 }
 
 pub fn cancel_now(slot: &mut Slot, position: usize, message: Option<&str>, forced: bool, now: Timestamp) {

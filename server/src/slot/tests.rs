@@ -19,6 +19,7 @@ pub fn ask(verb: Verb, key: &str, manifest: &str) -> Launch {
             start_timeout_seconds: 900,
             driver_name: "job-driver".into(),
             ttl_seconds: None,
+            spares: Vec::new(),
         },
         api_version: "sparkoperator.k8s.io/v1beta2".into(),
         kind: "SparkApplication".into(),
@@ -27,6 +28,9 @@ pub fn ask(verb: Verb, key: &str, manifest: &str) -> Launch {
         fence: None,
         if_changed: IfChanged::Reject,
         expected_run_id: None,
+        if_unchanged: IfUnchanged::Rerun,
+        submitted_by: None,
+        traceparent: None,
         name,
         key,
     }

@@ -130,7 +130,7 @@ async fn a_server_that_cannot_start_says_what_to_do() {
     for (file, flags, advice) in [
         (&kubeconfig, "", format!("cannot reach the cluster at {nobody}")),
         (&scratch.join("absent"), "", "cannot use --kubeconfig".into()),
-        (&kubeconfig, "--listen 0.0.0.0:0", "loopback".into()),
+        (&kubeconfig, "--listen 0.0.0.0:0", "without --auth".into()),
         (&kubeconfig, "--retention 9m", "at least 10m".into()),
     ] {
         let said = Gateway::refusal(file, flags).await;

@@ -7,7 +7,10 @@ use parking_lot::Mutex;
 use rustix::process::Signal;
 use serde_json::json;
 use sparkgate::{Client, State};
-use sparkgate_sandbox::{process::{Process, Scratch}, proxy::Fault};
+use sparkgate_sandbox::{
+    process::{Process, Scratch},
+    proxy::Fault,
+};
 use sparkgate_tests::{Job, Play, World, eventually, exited, http, program, says};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::AbortOnDropHandle;

@@ -7,8 +7,9 @@ use sparkgate_crds::{Record, SeenDriver};
 use sparkgate_proto::{Driver, Executors, State};
 
 use super::{
-    Played, Turn, is_of,
+    Played, Turn, is_of, kind_of,
     queue::Queue,
+    spares,
     verdict::{self, Judgement},
 };
 use crate::{
@@ -50,7 +51,9 @@ impl Turn<'_> {
         }
         self.keep_deadline(record, &application.report);
         if !record.run.is_final {
-            self.delete_pods(&others);
+            let may_delete = !spares(record, kind_of(record));
+            let due: Vec<_> = others.into_iter().filter(|pod| may_delete || self.has_ended(&pod.run_id)).collect();
+            self.delete_pods(&due);
         }
         Ok(())
     }

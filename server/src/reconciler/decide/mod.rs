@@ -245,3 +245,12 @@ fn is_of(run_id: &Option<String>, record: &Record) -> bool {
 pub fn kind_of(record: &Record) -> Option<Kind> {
     Kind::of(record.run.api_version.as_deref()?, record.run.kind.as_deref()?)
 }
+
+/// Whether the run's submitter may not delete objects of this kind.
+fn spares(record: &Record, kind: Option<Kind>) -> bool {
+    record
+        .request
+        .as_ref()
+        .zip(kind)
+        .is_some_and(|(request, kind)| request.spares.contains(&kind.resource().crd_name()))
+}

@@ -1,11 +1,16 @@
 //! From acceptance until the operator's object exists: clear the name, then create.
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
 use sparkgate_crds::{Record, Verb};
 use sparkgate_proto::State;
 
-use super::{Action, Played, Turn, is_of, verdict};
-use crate::slot::{Reason, Status};
+use super::{Action, Played, Turn, is_of, kind_of, spares, verdict};
+use crate::{
+    observed::Application,
+    slot::{Reason, Status},
+};
 
 impl Turn<'_> {
     pub(super) fn start(&mut self, record: &mut Record) -> Played {
@@ -55,6 +60,18 @@ impl Turn<'_> {
                 let kind = application.kind.resource().kind;
                 return waiting(&format!("the end of a {kind} of this name that someone else created"));
             }
+        }
+        let is_spared = |application: &&Arc<Application>| {
+            !application.deleting && !is_of(&application.run_id, record) && spares(record, Some(application.kind))
+        };
+        if let Some(application) = applications.iter().find(is_spared) {
+            let kind = application.kind.resource().kind;
+            return waiting(&format!("someone to delete the {kind} of this name, which the run's submitter may not"));
+        }
+        if let Some(pod) =
+            pods.iter().find(|pod| !pod.deleting && applications.is_empty() && spares(record, kind_of(record)))
+        {
+            return waiting(&format!("someone to delete pod {}, which the run's submitter may not", pod.name));
         }
         if let Some(blocker) = self.drain(&applications, &pods, record.run.accepted_at, false)? {
             return waiting(&blocker);

@@ -1,0 +1,86 @@
+//! The Prometheus metrics. Every label's values come from a fixed list, never from a caller.
+
+use std::sync::LazyLock;
+
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+type Labels = Vec<(&'static str, String)>;
+type By<M> = Family<Labels, M>;
+
+pub fn labels<const N: usize>(pairs: [(&'static str, &dyn ToString); N]) -> Labels {
+    pairs.into_iter().map(|(name, value)| (name, value.to_string())).collect()
+}
+
+/// From 1 ms to 16 s.
+fn brief() -> Histogram {
+    Histogram::new(exponential_buckets(0.001, 2.0, 15))
+}
+
+/// From a quarter of a second to an hour.
+fn long() -> Histogram {
+    Histogram::new(exponential_buckets(0.25, 2.0, 15))
+}
+
+macro_rules! metrics {
+    ($($name:ident: $kind:ty $(= $new:expr)?, $help:literal;)*) => {
+        pub struct Metrics {
+            $(pub $name: $kind,)*
+            registry: Registry,
+        }
+
+        impl Metrics {
+            fn new() -> Self {
+                let mut registry = Registry::with_prefix("sparkgate");
+                $(
+                    let $name: $kind = metrics!(@new $($new)?);
+                    registry.register(stringify!($name), $help, $name.clone());
+                )*
+                Self { $($name,)* registry }
+            }
+        }
+    };
+    (@new) => { Default::default() };
+    (@new $new:expr) => { $new };
+}
+
+metrics! {
+    calls: By<Counter>, "Calls by their outcome";
+    call_seconds: By<Histogram> = Family::new_with_constructor(brief), "Time until a call's answer begins, without Gets that wait";
+    replays: By<Counter>, "Calls that had been made before";
+    lock_wait_seconds: Histogram = brief(), "Time that a write waited for its name's earlier ones";
+    drain_seconds: Histogram = long(), "Time from the decision to stop a run to its verdict";
+    start_seconds: Histogram = long(), "Time from a run's acceptance until its driver ran";
+    runs: By<Gauge>, "Unfinished runs";
+    longest_wait_seconds: By<Gauge>, "The longest that an unfinished run has been in its state";
+    stale_runs: Gauge, "Unfinished runs that this replica reports as stale";
+    retained_runs: Gauge, "Finished runs that are kept";
+    leader: Gauge, "1 while this replica holds the Lease";
+    streams: Gauge, "Open watches, logs and waiting Gets";
+    connections: Gauge, "Open connections";
+    verdicts: By<Counter>, "Verdicts that this replica has stored";
+    heals: Counter, "Applications created again after a collision";
+    strays: Counter, "Applications and drivers deleted because they appeared after their run's end";
+    early_evictions: Counter, "Runs deleted before their retention ended";
+    api_requests: By<Counter>, "Requests to the API server";
+    api_errors: By<Counter>, "Requests to the API server that failed, other than by an absent object or a conflict";
+    tls_reload_failures: Counter, "Changes of the certificate's files that could not be used";
+}
+
+impl Metrics {
+    /// In the OpenMetrics text format.
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a string takes any text");
+        text
+    }
+}

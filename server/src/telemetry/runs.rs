@@ -1,0 +1,96 @@
+//! The log lines, spans and metrics of a run's life.
+
+use jiff::Timestamp;
+use opentelemetry::{
+    KeyValue,
+    trace::{Span, SpanBuilder, Status},
+};
+use sparkgate_crds::{Record, Slot};
+use sparkgate_proto::{Run, State};
+
+use super::{METRICS, labels, traces};
+use crate::clock;
+
+/// A stage of the run that ends now.
+fn span(stage: &'static str, record: &Record, since: Timestamp, fault: Option<String>) {
+    let Some(traceparent) = &record.traceparent else { return };
+    let run = &record.run;
+    let known = [
+        ("k8s.namespace.name", run.namespace.clone()),
+        ("sparkgate.name", run.name.clone()),
+        ("sparkgate.run_id", run.run_id.clone()),
+        ("sparkgate.state", run.state.to_string()),
+    ];
+    let span = SpanBuilder::from_name(stage).with_start_time(since.min(clock::now()));
+    let span = span.with_attributes(known.map(|(key, value)| KeyValue::new(key, value)));
+    traces::start(span, &traces::parent(Some(traceparent))).set_status(fault.map_or(Status::Unset, Status::error));
+}
+
+fn seconds_since(time: Timestamp) -> f64 {
+    clock::now().duration_since(time).as_secs_f64().max(0.0)
+}
+
+fn by_status(run: &Run) -> Vec<(&'static str, String)> {
+    labels([("state", &run.state), ("reason", &run.reason.as_deref().unwrap_or_default())])
+}
+
+/// A create was sent at this time, and has succeeded or failed with a code.
+pub fn created(record: &Record, sent: Timestamp, fault: Option<String>) {
+    span("create", record, sent, fault);
+}
+
+/// The name is clear, and the first create is about to be sent.
+pub fn drained(record: &Record) {
+    span("drain", record, record.run.accepted_at, None);
+}
+
+/// This replica has stored a slot.
+pub fn stored(before: Option<&Slot>, after: &Slot) {
+    for record in &after.runs {
+        let (run, old) = (&record.run, before.and_then(|slot| slot.by_id(&record.run.run_id)));
+        METRICS.heals.inc_by(record.healed.len().saturating_sub(old.map_or(0, |old| old.healed.len())) as u64);
+        if run.started_at.is_some() && old.is_some_and(|old| old.run.started_at.is_none()) {
+            METRICS.start_seconds.observe(seconds_since(run.accepted_at));
+        }
+        if old.is_some_and(|old| old.run.state == run.state) {
+            continue;
+        }
+        let trace_id = traces::trace_id(&record.traceparent);
+        tracing::info!(
+            namespace = run.namespace,
+            name = run.name,
+            run = run.run_id,
+            reason = run.reason,
+            trace_id,
+            "{}",
+            run.state
+        );
+        if run.is_final {
+            METRICS.verdicts.get_or_create(&by_status(run)).inc();
+            if let Some(stop) = &record.stop {
+                METRICS.drain_seconds.observe(seconds_since(stop.at));
+                span("stop", record, stop.at, None);
+            }
+            let fault = run.reason.clone().filter(|_| run.state == State::Failed);
+            span("verdict", record, run.started_at.unwrap_or(run.accepted_at), fault);
+        }
+    }
+}
+
+/// Every metric, with the gauges of runs set from these unfinished ones and their staleness.
+pub fn scrape<'a>(unfinished: impl Iterator<Item = (&'a Run, bool)>) -> String {
+    static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    METRICS.runs.clear();
+    METRICS.longest_wait_seconds.clear();
+    METRICS.stale_runs.set(0);
+    for (run, stale) in unfinished {
+        METRICS.runs.get_or_create(&by_status(run)).inc();
+        METRICS.stale_runs.inc_by(stale.into());
+        if let Some(entered) = run.history.last().filter(|_| run.state != State::Running) {
+            let longest = METRICS.longest_wait_seconds.get_or_create(&labels([("state", &run.state)]));
+            longest.set(longest.get().max(seconds_since(entered.time) as i64));
+        }
+    }
+    METRICS.encode()
+}

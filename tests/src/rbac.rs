@@ -1,0 +1,122 @@
+//! Service accounts and their rights: the chart's own for every gateway, and others for callers.
+
+use std::process::Command;
+
+use kube::{
+    Api, Client,
+    api::{DynamicObject, Patch, PatchParams},
+};
+use serde_json::{Value, json};
+use sparkgate_sandbox::{stand_in::Type, tools};
+use tokio::sync::OnceCell;
+
+use crate::eventually;
+
+/// The chart's release, its namespace and its service account.
+pub const RELEASE: &str = "sparkgate";
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+
+/// What the chart has for its service account, with the default values.
+async fn chart() -> &'static [Value] {
+    static RENDERED: OnceCell<Vec<Value>> = OnceCell::const_new();
+    let render = async || {
+        let mut helm = Command::new(tools::find("helm").await.unwrap());
+        let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/chart");
+        helm.args([
+            "template",
+            RELEASE,
+            chart,
+            "--namespace",
+            RELEASE,
+            "--no-hooks",
+            "--show-only",
+            "templates/rbac.yaml",
+        ]);
+        let output = helm.env_clear().env("KUBECONFIG", "/dev/null").output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        serde_saphyr::from_multiple(str::from_utf8(&output.stdout).unwrap()).unwrap()
+    };
+    RENDERED.get_or_init(render).await
+}
+
+async fn apply(kube: &Client, object: &Value) {
+    let text = |value: &Value| &*value.as_str().unwrap().to_owned().leak();
+    let kind = Type(text(&object["apiVersion"]), text(&object["kind"]));
+    let api: Api<DynamicObject> = match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => kind.within(kube, namespace),
+        None => Api::all_with(kube.clone(), &kind.resource()),
+    };
+    api.patch(text(&object["metadata"]["name"]), &PatchParams::apply("tests").force(), &Patch::Apply(object))
+        .await
+        .unwrap();
+}
+
+async fn post(kube: &Client, path: &str, spec: Value) -> Value {
+    let request = http::Request::post(path).header("content-type", "application/json");
+    kube.request::<Value>(request.body(json!({"spec": spec}).to_string().into()).unwrap()).await.unwrap()["status"]
+        .take()
+}
+
+/// `spec` is a TokenRequest's.
+pub async fn token(kube: &Client, namespace: &str, account: &str, spec: Value) -> String {
+    let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+    post(kube, &path, spec).await["token"].as_str().unwrap().into()
+}
+
+/// The authorizer learns of a role a moment after it is stored.
+async fn until_allowed(kube: &Client, subject: &Value, rule: &Value, namespace: &str) {
+    let resource = rule["resources"][0].as_str().unwrap();
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+    let attributes = json!({"namespace": namespace, "verb": rule["verbs"][0], "group": rule["apiGroups"][0],
+        "resource": resource, "subresource": subresource, "name": rule["resourceNames"][0]});
+    let user = match subject["namespace"].as_str() {
+        Some(namespace) => format!("system:serviceaccount:{namespace}:{}", subject["name"].as_str().unwrap()),
+        None => subject["name"].as_str().unwrap().into(),
+    };
+    let spec = json!({"user": user, "groups": [user], "resourceAttributes": attributes});
+    let review = async || post(kube, "/apis/authorization.k8s.io/v1/subjectaccessreviews", spec.clone()).await;
+    eventually("the role to take effect", async || (review().await["allowed"] == true).then_some(())).await;
+}
+
+/// Installs the chart's rights, with its Lease in this namespace, and gives a token of its service account.
+pub async fn install_chart(kube: &Client, lease_namespace: &str) -> String {
+    apply(kube, &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": RELEASE}})).await;
+    let mut objects = chart().await.to_vec();
+    for object in &mut objects {
+        if object["kind"] == "Role" || object["kind"] == "RoleBinding" {
+            object["metadata"]["namespace"] = lease_namespace.into();
+        }
+        apply(kube, object).await;
+    }
+    for role in objects.iter().filter(|object| object["rules"].is_array()) {
+        until_allowed(kube, &json!({"namespace": RELEASE, "name": RELEASE}), &role["rules"][0], lease_namespace).await;
+    }
+    token(kube, RELEASE, RELEASE, json!({})).await
+}
+
+/// Gives the subject rights such as `"get,watch sparkapplications.sparkoperator.k8s.io"`, which an object's name may follow.
+pub async fn grant(kube: &Client, namespace: &str, role: &str, subject: Value, rights: &[&str]) {
+    let rule = |right: &&str| {
+        let words: Vec<&str> = right.split(' ').collect();
+        let (resource, group) = words[1].split_once('.').unwrap_or((words[1], ""));
+        json!({"verbs": Vec::from_iter(words[0].split(',')), "apiGroups": [group], "resources": [resource], "resourceNames": words[2..]})
+    };
+    let (metadata, rules) = (json!({"name": role, "namespace": namespace}), Vec::from_iter(rights.iter().map(rule)));
+    apply(kube, &json!({"apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": rules})).await;
+    let reference = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role});
+    apply(kube, &json!({"apiVersion": RBAC, "kind": "RoleBinding", "metadata": metadata, "roleRef": reference, "subjects": [subject]})).await;
+    if let Some(rule) = rules.last() {
+        until_allowed(kube, &subject, rule, namespace).await;
+    }
+}
+
+/// A new service account with these rights, and its token.
+pub async fn account(kube: &Client, namespace: &str, name: &str, rights: &[&str]) -> String {
+    apply(
+        kube,
+        &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}}),
+    )
+    .await;
+    grant(kube, namespace, name, json!({"kind": "ServiceAccount", "name": name, "namespace": namespace}), rights).await;
+    token(kube, namespace, name, json!({})).await
+}

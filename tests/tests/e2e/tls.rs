@@ -1,0 +1,50 @@
+//! Both protocols over TLS, with a certificate that changes.
+
+use std::pin::pin;
+
+use futures::{StreamExt, TryStreamExt};
+use sparkgate::{Client, Error};
+use sparkgate_sandbox::{process::Scratch, tools};
+use sparkgate_tests::{Job, World, eventually};
+
+#[tokio::test]
+async fn a_new_certificate_is_served_without_a_restart_and_a_broken_one_is_not() {
+    let scratch = Scratch::new().unwrap();
+    let (cert, key) = (scratch.join("tls.crt"), scratch.join("tls.key"));
+    let [first, second] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+    std::fs::write(&cert, first.cert.pem()).unwrap();
+    std::fs::write(&key, first.signing_key.serialize_pem()).unwrap();
+    let mut world =
+        World::setup().flags(&format!("--tls-cert {} --tls-key {}", cert.display(), key.display())).start().await;
+    let url = world.gateway.url.clone();
+    let trusting = |pem: String| Client::new(&url).unwrap().with_ca(pem.as_bytes()).unwrap();
+    let passes = async |pem: String| match trusting(pem).list(&Default::default()).await {
+        Err(Error::BadCredentials(_)) => false,
+        other => other.map(|_| true).unwrap(),
+    };
+    world.client = trusting(first.cert.pem());
+    let run = world.run("job", &Job::quick().endless()).await;
+    let mut changes = pin!(world.app("job").watch(None));
+    changes.try_next().await.unwrap();
+    assert!(!passes(second.cert.pem()).await);
+
+    std::fs::write(&cert, second.cert.pem()).unwrap();
+    eventually("the mismatch to be noticed", async || world.gateway.log().contains("is not the key of").then_some(()))
+        .await;
+    assert!(passes(first.cert.pem()).await);
+    std::fs::write(&key, second.signing_key.serialize_pem()).unwrap();
+    eventually("the new certificate", async || passes(second.cert.pem()).await.then_some(())).await;
+    assert!(!passes(first.cert.pem()).await);
+
+    let request = serde_json::json!({"namespace": world.namespace, "name": "job", "run_id": run.run_id});
+    let mut grpcurl = tokio::process::Command::new(tools::find("grpcurl").await.unwrap());
+    grpcurl.env_clear().arg("-cacert").arg(&cert).args([
+        "-d",
+        &request.to_string(),
+        &url["https://".len()..],
+        "sparkgate.v1.Gateway/Cancel",
+    ]);
+    let output = grpcurl.output().await.unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(changes.collect::<Vec<_>>().await.pop().unwrap().unwrap().is_final);
+}
