@@ -36,6 +36,9 @@ pub struct Slot {
     /// When the last of the runs moved to SparkRuns had finished. The slot outlives them all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_archived_finish: Option<Timestamp>,
+    /// The id of the run whose SparkRun was created last. A watch that has seen that one has seen them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_archived: Option<String>,
 }
 
 impl Default for Slot {
@@ -46,6 +49,7 @@ impl Default for Slot {
             forced: Vec::new(),
             last_accepted_at: Timestamp::UNIX_EPOCH,
             last_archived_finish: None,
+            last_archived: None,
         }
     }
 }

@@ -14,6 +14,7 @@ pub struct LogsParams {
     /// Wait for the pod, and go on until its log ends. For the driver, that covers each further attempt.
     pub follow: bool,
     /// Begin this many lines before the end.
+    #[param(minimum = 0)]
     pub tail_lines: Option<i64>,
     /// Go on after the chunk that had this cursor. It takes the place of `tailLines`.
     pub cursor: Option<String>,

@@ -36,13 +36,13 @@ pub enum Until {
 #[into_params(parameter_in = Query)]
 pub struct SubmitParams {
     /// How long the run may take to start. The server has a default.
+    #[param(minimum = 1, maximum = 31536000)]
     pub start_timeout_seconds: Option<i64>,
     /// Refuse unknown fields in the manifest instead of warning.
     pub strict: bool,
     /// Validate against the cluster and store nothing. Needs no key.
     pub dry_run: bool,
     /// What to do when the key is known with another verb or manifest.
-    #[param(inline)]
     pub if_changed: IfChanged,
     /// Protects the run from any Cancel with a lower fence.
     pub fence: Option<i64>,
@@ -53,13 +53,13 @@ pub struct SubmitParams {
 #[into_params(parameter_in = Query)]
 pub struct ReplaceParams {
     /// How long the run may take to start. The server has a default.
+    #[param(minimum = 1, maximum = 31536000)]
     pub start_timeout_seconds: Option<i64>,
     /// Refuse unknown fields in the manifest instead of warning.
     pub strict: bool,
     /// Validate against the cluster and store nothing. Needs no key.
     pub dry_run: bool,
     /// What to do when the live run has the same manifest.
-    #[param(inline)]
     pub if_unchanged: IfUnchanged,
     /// Fail with RUN_MISMATCH unless this is the latest run.
     pub expected_run_id: Option<String>,
@@ -76,6 +76,7 @@ pub struct CancelParams {
     /// Change nothing if the run has seen a higher fence.
     pub fence: Option<i64>,
     /// Take effect after this long, unless a higher fence arrives first.
+    #[param(minimum = 0, maximum = 31536000)]
     pub delay_seconds: Option<i64>,
     /// Becomes the run's message.
     pub message: Option<String>,
@@ -90,9 +91,9 @@ pub struct GetParams {
     /// The run with this key.
     pub idempotency_key: Option<String>,
     /// Hold the answer until the run gets this far.
-    #[param(inline)]
     pub until: Option<Until>,
     /// The longest that `until` holds the answer: at most 60, and 30 by default.
+    #[param(minimum = 0, maximum = 60)]
     pub wait_seconds: Option<i64>,
 }
 
@@ -118,7 +119,8 @@ pub struct WatchAllParams {
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct ListRunsParams {
-    /// At most 1000, and 100 by default.
+    /// 100 by default. More than 1000 counts as 1000.
+    #[param(minimum = 0)]
     pub page_size: Option<i64>,
     /// The previous page's `nextPageToken`.
     pub page_token: Option<String>,
@@ -134,7 +136,8 @@ pub struct ListParams {
     pub state: Option<State>,
     /// Only runs whose labels match this Kubernetes label selector.
     pub label_selector: Option<String>,
-    /// At most 1000, and 100 by default.
+    /// 100 by default. More than 1000 counts as 1000.
+    #[param(minimum = 0)]
     pub page_size: Option<i64>,
     /// The previous page's `nextPageToken`.
     pub page_token: Option<String>,

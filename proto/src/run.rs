@@ -164,7 +164,7 @@ pub struct RunResult {
     pub warnings: Vec<String>,
     /// For a dry run, the manifest that would be created.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Object, required = false)]
+    #[schema(value_type = BTreeMap<String, serde_json::Value>, required = false)]
     pub manifest: Option<serde_json::Value>,
 }
 

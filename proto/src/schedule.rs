@@ -25,7 +25,6 @@ pub enum Rollout {
 #[into_params(parameter_in = Query)]
 pub struct ApplyScheduleParams {
     /// Which live children with an outdated template are drained.
-    #[param(inline)]
     pub rollout: Rollout,
     /// Refuse unknown fields in the manifest instead of warning.
     pub strict: bool,
@@ -41,7 +40,8 @@ pub struct ListSchedulesParams {
     pub namespace: Option<String>,
     /// Only schedules whose labels match this Kubernetes label selector.
     pub label_selector: Option<String>,
-    /// At most 1000, and 100 by default.
+    /// 100 by default. More than 1000 counts as 1000.
+    #[param(minimum = 0)]
     pub page_size: Option<i64>,
     /// The previous page's `nextPageToken`.
     pub page_token: Option<String>,
@@ -117,7 +117,7 @@ pub struct ScheduleResult {
     pub warnings: Vec<String>,
     /// For a dry run, the manifest that would be applied.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Object, required = false)]
+    #[schema(value_type = BTreeMap<String, serde_json::Value>, required = false)]
     pub manifest: Option<serde_json::Value>,
 }
 

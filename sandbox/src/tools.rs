@@ -55,11 +55,6 @@ const PACKAGES: &[Package] = &[
         programs: &["helm"],
     },
     Package {
-        file: "prometheus-2.34.0-ha8f183a_0.tar.bz2",
-        sha256: "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
-        programs: &["promtool"],
-    },
-    Package {
         file: "buf-1.66.0-ha8f183a_0.conda",
         sha256: "7c6ee35d348ab57625507cb136b87a224730d93d9aa86d3387d29532a243418f",
         programs: &["buf"],

@@ -61,7 +61,7 @@ pub async fn check(connection: &Connection) -> Result<()> {
             "cannot reach the cluster at {server}: {error}; check that it is up, and that --kubeconfig names the right one"
         ),
     };
-    for scope in connection.scopes() {
+    let probe = async |scope: &str| {
         for plural in ["sparkslots", "sparkruns", "sparkscheduleslots"] {
             match connection.collection("sparkgate.dev/v1", plural, scope).probe().await {
                 Err(error) if error.code() == Some(404) => bail!(
@@ -72,8 +72,17 @@ pub async fn check(connection: &Connection) -> Result<()> {
                 probed => probed.map_err(advise)?,
             }
         }
-        connection.collection("v1", "pods", scope).probe().await.map_err(advise)?;
+        connection.collection("v1", "pods", scope).probe().await.map_err(advise)
+    };
+    // A namespace that is deleted takes our rights in it along, which must not keep us from serving the others.
+    let mut faults = Vec::new();
+    for scope in connection.scopes() {
+        faults.extend(probe(scope).await.err());
     }
+    if faults.len() == connection.scopes().count() {
+        return Err(faults.remove(0));
+    }
+    faults.iter().for_each(|fault| tracing::warn!("{fault:#}"));
     let trial = serde_json::json!({"metadata": {"name": crate::cluster::Lease::NAME}});
     match connection.leases().dry_run(&trial).await {
         Err(error) if error.is_missing_namespace() => {

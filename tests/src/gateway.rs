@@ -97,8 +97,17 @@ impl Gateway {
 
     /// The most memory that it has had resident, in MiB.
     pub fn peak_memory(&self) -> usize {
+        self.mebibytes("VmHWM:")
+    }
+
+    /// The memory that it has resident now, in MiB.
+    pub fn memory(&self) -> usize {
+        self.mebibytes("VmRSS:")
+    }
+
+    fn mebibytes(&self, field: &str) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id())).unwrap();
-        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() / 1024
+        status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() / 1024
     }
 
     /// Whether it last said that it leads.

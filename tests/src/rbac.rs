@@ -95,16 +95,18 @@ pub async fn install_chart(kube: &Client, lease_namespace: &str) -> String {
 }
 
 /// Gives the subject rights such as `"get,watch sparkapplications.sparkoperator.k8s.io"`, which an object's name may follow.
+/// An empty namespace stands for all.
 pub async fn grant(kube: &Client, namespace: &str, role: &str, subject: Value, rights: &[&str]) {
     let rule = |right: &&str| {
         let words: Vec<&str> = right.split(' ').collect();
         let (resource, group) = words[1].split_once('.').unwrap_or((words[1], ""));
         json!({"verbs": Vec::from_iter(words[0].split(',')), "apiGroups": [group], "resources": [resource], "resourceNames": words[2..]})
     };
-    let (metadata, rules) = (json!({"name": role, "namespace": namespace}), Vec::from_iter(rights.iter().map(rule)));
-    apply(kube, &json!({"apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": rules})).await;
-    let reference = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role});
-    apply(kube, &json!({"apiVersion": RBAC, "kind": "RoleBinding", "metadata": metadata, "roleRef": reference, "subjects": [subject]})).await;
+    let (kind, place) = if namespace.is_empty() { ("ClusterRole", None) } else { ("Role", Some(namespace)) };
+    let (metadata, rules) = (json!({"name": role, "namespace": place}), Vec::from_iter(rights.iter().map(rule)));
+    apply(kube, &json!({"apiVersion": RBAC, "kind": kind, "metadata": metadata, "rules": rules})).await;
+    let reference = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": role});
+    apply(kube, &json!({"apiVersion": RBAC, "kind": format!("{kind}Binding"), "metadata": metadata, "roleRef": reference, "subjects": [subject]})).await;
     if let Some(rule) = rules.last() {
         until_allowed(kube, &subject, rule, namespace).await;
     }

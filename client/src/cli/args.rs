@@ -2,8 +2,11 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use sparkgate_proto::State;
+use clap::{
+    Args, Parser, Subcommand, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use sparkgate_proto::{IfUnchanged, State};
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 done or succeeded, 1 failed, 2 bad usage or refused, 3 failed and retryable,
@@ -25,6 +28,15 @@ pub struct Global {
     /// The gateway's URL.
     #[arg(long, global = true, env = "SPARKGATE_SERVER", default_value = "http://127.0.0.1:8080", value_name = "URL")]
     pub server: String,
+    /// The bearer token.
+    #[arg(long, global = true, env = "SPARKGATE_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    /// Read the token from this file for each request, in place of --token.
+    #[arg(long, global = true, env = "SPARKGATE_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Trust these certificates, in PEM, in place of the system's.
+    #[arg(long, global = true, env = "SPARKGATE_CA_FILE", value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
     /// The namespace [default: the manifest's, else "default"; for a list, all]
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
@@ -44,6 +56,9 @@ pub enum Format {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Start a run, or attach to the key's; show its status and log, and exit with its verdict.
+    #[command(after_help = EXIT_CODES)]
+    Run(RunArgs),
     /// Start a run, unless the name has a live one.
     Submit(Launch),
     /// Start a run in place of whatever holds the name.
@@ -53,6 +68,9 @@ pub enum Command {
         /// Refuse unless this is the latest run.
         #[arg(long, value_name = "ID")]
         expected_run_id: Option<String>,
+        /// With `keep`, a live run that has the same manifest goes on.
+        #[arg(long, default_value = "rerun", value_parser = PossibleValuesParser::new(["rerun", "keep"]).try_map(word::<IfUnchanged>))]
+        if_unchanged: IfUnchanged,
     },
     /// Stop one run, named by --run-id or --key.
     Cancel {
@@ -78,6 +96,9 @@ pub enum Command {
         /// Only runs whose labels match, as for kubectl.
         #[arg(short = 'l', long)]
         selector: Option<String>,
+        /// Then go on, with a line for each change.
+        #[arg(short, long)]
+        watch: bool,
     },
     /// Follow one run, and exit with its verdict.
     Watch(Which),
@@ -98,6 +119,41 @@ pub enum Command {
     /// Apply, show, list or delete schedules.
     #[command(subcommand)]
     Schedule(super::schedule::Command),
+    /// Print a shell's completions, as in: source <(sparkgate completion bash)
+    Completion { shell: clap_complete::Shell },
+}
+
+/// A value of one of the contract's enums.
+pub fn word<T: serde::de::DeserializeOwned>(text: String) -> Result<T, serde_json::Error> {
+    serde_json::from_value(text.into())
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub source: Source,
+    /// How long the run may take to start.
+    #[arg(long, value_parser = seconds, value_name = "DURATION")]
+    pub start_timeout: Option<i64>,
+    /// Replace whatever holds the name, where Submit would be refused.
+    #[arg(long)]
+    pub replace: bool,
+    /// If the key's run has failed, start another. Any other run is attached to.
+    #[arg(long, requires = "key")]
+    pub rerun_failed: bool,
+    /// At SIGTERM or Ctrl-C, leave the run going. It is cancelled by default.
+    #[arg(long)]
+    pub detach: bool,
+    /// Write the finished run to this file, as JSON.
+    #[arg(long, value_name = "FILE")]
+    pub result_file: Option<PathBuf>,
+    /// Do not print the driver's log.
+    #[arg(long)]
+    pub no_logs: bool,
+}
+
+fn seconds(text: &str) -> Result<i64, humantime::DurationError> {
+    humantime::parse_duration(text).map(|duration| duration.as_secs_f64().ceil() as i64)
 }
 
 #[derive(Args)]
@@ -120,8 +176,8 @@ pub struct Launch {
     #[command(flatten)]
     pub source: Source,
     /// How long the run may take to start.
-    #[arg(long, value_parser = humantime::parse_duration, value_name = "DURATION")]
-    pub start_timeout: Option<Duration>,
+    #[arg(long, value_parser = seconds, value_name = "DURATION")]
+    pub start_timeout: Option<i64>,
     /// Check the manifest against the cluster, and start nothing.
     #[arg(long)]
     pub dry_run: bool,

@@ -1,61 +1,47 @@
 //! The `sparkgate` program.
 
 mod args;
+mod exit;
+mod list;
 mod manifest;
 mod output;
+mod progress;
+mod run;
 mod schedule;
 
-use std::{
-    io::{ErrorKind, Write},
-    pin::pin,
-    process::ExitCode,
-};
+use std::{io::Write, pin::pin, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use futures::TryStreamExt;
-use sparkgate_proto::{
-    CancelParams, GetParams, ListParams, ListRunsParams, LogsParams, ReplaceParams, Run, RunPage, RunResult, State,
-    SubmitParams,
-};
+use sparkgate_proto::{CancelParams, GetParams, LogsParams, ReplaceParams, Run, RunResult, SubmitParams};
 
 pub use output::status_line;
 
-use self::args::{Command, CommandLine, Format, Global, Launch, Source, Which};
+use self::{
+    args::{Command, CommandLine, Format, Global, Launch, Source, Which},
+    exit::{Exit, Failure},
+    output::Stream,
+    progress::Progress,
+};
 use crate::{Application, Client, Error};
-
-#[derive(Clone, Copy)]
-enum Exit {
-    Succeeded = 0,
-    Failed = 1,
-    Refused = 2,
-    FailedRetryable = 3,
-    Stopped = 4,
-    Unknown = 5,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error(transparent)]
-    Call(#[from] Error),
-    #[error("{0}")]
-    Usage(String),
-    #[error("cannot write the output: {0}")]
-    Output(#[from] std::io::Error),
-}
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {
     let CommandLine { command, global } = CommandLine::parse();
-    let exit = execute(command, global).await.unwrap_or_else(|failure| {
-        if !matches!(&failure, Failure::Output(error) if error.kind() == ErrorKind::BrokenPipe) {
-            eprintln!("error: {failure}");
-        }
-        match failure {
-            Failure::Call(Error::NoAnswer { .. }) | Failure::Output(_) => Exit::Unknown,
-            _ => Exit::Refused,
-        }
-    });
-    ExitCode::from(exit as u8)
+    ExitCode::from(execute(command, global).await.unwrap_or_else(Failure::report) as u8)
+}
+
+fn connect(global: &Global) -> Result<Client, Failure> {
+    let mut client = Client::new(&global.server)?.with_patience(global.retry_for);
+    client = match (&global.token_file, global.token.as_deref()) {
+        (Some(file), _) => client.with_token_file(file)?,
+        (None, Some("") | None) => client,
+        (None, Some(token)) => client.with_token(token)?,
+    };
+    let Some(file) = &global.ca_file else { return Ok(client) };
+    let pem =
+        std::fs::read(file).map_err(|error| Failure::Usage(format!("cannot read {}: {error}", file.display())))?;
+    Ok(client.with_ca(&pem)?)
 }
 
 struct Session {
@@ -73,11 +59,20 @@ struct Upload {
 }
 
 async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
-    let client = Client::new(&global.server)?.with_patience(global.retry_for);
-    let session = Session { client, namespace: global.namespace, format: global.output };
+    let session = Session { client: connect(&global)?, namespace: global.namespace, format: global.output };
     match command {
         Command::Submit(launch) => return session.launch(launch, None).await,
-        Command::Replace { launch, expected_run_id } => return session.launch(launch, Some(expected_run_id)).await,
+        Command::Replace { launch, expected_run_id, if_unchanged } => {
+            return session
+                .launch(launch, Some(ReplaceParams { expected_run_id, if_unchanged, ..Default::default() }))
+                .await;
+        }
+        Command::Run(args) => return session.run(args).await,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::command(), "sparkgate", &mut script);
+            std::io::stdout().write_all(&script)?;
+        }
         Command::Watch(which) => {
             let run = session.get(&which).await?;
             return session.watch(&session.application(&which.name), &run.run_id).await;
@@ -102,7 +97,8 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
         }
         Command::Schedule(command) => session.schedule(command).await?,
         Command::Get(which) => session.format.print(&session.get(&which).await?, output::description)?,
-        Command::List { name, state, selector } => session.list(name, state, selector).await?,
+        Command::List { name, state, selector, watch: false } => session.list(name, state, selector).await?,
+        Command::List { name, state, selector, watch: true } => session.list_and_watch(name, state, selector).await?,
     }
     Ok(Exit::Succeeded)
 }
@@ -129,40 +125,28 @@ impl Session {
         Ok(Upload { namespace, name, key: source.key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()), bytes })
     }
 
-    /// `replacing` is set for a Replace, and holds its expected run.
-    async fn launch(&self, launch: Launch, replacing: Option<Option<String>>) -> Result<Exit, Failure> {
-        let (strict, dry_run) = (launch.source.strict, launch.dry_run);
-        let start_timeout_seconds = launch.start_timeout.map(|timeout| timeout.as_secs_f64().ceil() as i64);
+    /// `replacing` is set for a Replace.
+    async fn launch(&self, launch: Launch, replacing: Option<ReplaceParams>) -> Result<Exit, Failure> {
+        let (strict, dry_run, start_timeout_seconds) = (launch.source.strict, launch.dry_run, launch.start_timeout);
         let Upload { namespace, name, key, bytes } = self.upload(launch.source)?;
         let application = self.client.application(&namespace, &name);
         let answer = match replacing {
-            Some(expected_run_id) => {
-                application
-                    .replace(
-                        &key,
-                        bytes,
-                        &ReplaceParams {
-                            start_timeout_seconds,
-                            strict,
-                            dry_run,
-                            expected_run_id,
-                            ..Default::default()
-                        },
-                    )
-                    .await
+            Some(own) => {
+                application.replace(&key, bytes, &ReplaceParams { start_timeout_seconds, strict, dry_run, ..own }).await
             }
             None => {
-                application
-                    .submit(&key, bytes, &SubmitParams { start_timeout_seconds, strict, dry_run, ..Default::default() })
-                    .await
+                let params = SubmitParams { start_timeout_seconds, strict, dry_run, ..Default::default() };
+                application.submit(&key, bytes, &params).await
             }
         };
-        if matches!(answer, Err(Error::NoAnswer { .. })) && !dry_run {
-            eprintln!(
-                "The run may have been accepted. Repeat the command with --key {key:?}, which cannot start it twice."
-            );
+        let result = answer.inspect_err(|error| {
+            if !dry_run {
+                repeat_with(&key, error)
+            }
+        })?;
+        if result.kept {
+            eprintln!("The live run has the same manifest, so it goes on.");
         }
-        let result = answer?;
         match result.run.as_ref().filter(|_| launch.watch) {
             Some(run) => {
                 warn(&result.warnings, result.replayed);
@@ -182,46 +166,24 @@ impl Session {
     }
 
     async fn watch(&self, application: &Application, run_id: &str) -> Result<Exit, Failure> {
-        let mut changes = pin!(application.watch(Some(run_id)));
-        let mut last = Run::default();
-        while let Some(run) = changes.try_next().await? {
-            let status = |run: &Run| (run.state, run.stale, run.reason.clone(), run.message.clone());
-            if self.format != Format::Table || status(&run) != status(&last) {
-                self.format.print_change(&run)?;
+        let (mut changes, mut exit) = (pin!(application.watch(Some(run_id))), Exit::Unknown);
+        let mut progress = (self.format == Format::Table).then(|| Progress::new(Stream::Out));
+        while let Some(run) = changes.try_next().await.map_err(Failure::LostRun)? {
+            match &mut progress {
+                Some(progress) => progress.show(&run)?,
+                None => self.format.print_change(&run)?,
             }
-            last = run;
+            exit = Exit::of(&run);
         }
-        Ok(match last.state {
-            State::Succeeded => Exit::Succeeded,
-            State::Failed if last.retryable => Exit::FailedRetryable,
-            State::Failed => Exit::Failed,
-            State::Cancelled | State::Replaced => Exit::Stopped,
-            _ => Exit::Unknown,
-        })
+        Ok(exit)
     }
+}
 
-    async fn list(
-        &self,
-        name: Option<String>,
-        state: Option<State>,
-        label_selector: Option<String>,
-    ) -> Result<(), Failure> {
-        let mut all = RunPage::default();
-        loop {
-            let (page_size, page_token) = (Some(1000), all.next_page_token.take());
-            let page = match &name {
-                Some(name) => self.application(name).runs(&ListRunsParams { page_size, page_token }).await?,
-                None => {
-                    let (namespace, label_selector) = (self.namespace.clone(), label_selector.clone());
-                    self.client.list(&ListParams { namespace, state, label_selector, page_size, page_token }).await?
-                }
-            };
-            all.runs.extend(page.runs);
-            all.next_page_token = page.next_page_token;
-            if all.next_page_token.is_none() {
-                return Ok(self.format.print(&all, |all| output::runs_table(&all.runs))?);
-            }
-        }
+fn repeat_with(key: &str, error: &Error) {
+    if matches!(error, Error::NoAnswer { .. }) {
+        eprintln!(
+            "The run may have been accepted. Repeat the command with --key {key:?}, which cannot start it twice."
+        );
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::io::{Result, Write, stdout};
 
-use comfy_table::{Table, presets};
-use jiff::Timestamp;
+use console::{Alignment, measure_text_width, pad_str, style};
+use jiff::{Timestamp, Zoned};
 use serde::Serialize;
-use sparkgate_proto::Run;
+use sparkgate_proto::{Run, State};
 
 use super::args::Format;
 
@@ -36,23 +36,70 @@ fn yaml(value: &impl Serialize) -> Result<String> {
     serde_saphyr::to_string(value).map_err(std::io::Error::other)
 }
 
-fn state(run: &Run) -> String {
-    format!("{}{}", run.state, if run.stale { " (stale)" } else { "" })
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Out,
+    Error,
+}
+
+/// In colour if the stream is a terminal and `NO_COLOR` is unset.
+fn state(run: &Run, stream: Stream) -> String {
+    let text = style(format!("{}{}", run.state, if run.stale { " (stale)" } else { "" }));
+    let text = if matches!(stream, Stream::Error) { text.for_stderr() } else { text.for_stdout() };
+    match run.state {
+        State::Succeeded => text.green(),
+        State::Failed => text.red(),
+        State::Running => text.cyan(),
+        State::Cancelled | State::Replaced => text.dim(),
+        _ => text.yellow(),
+    }
+    .to_string()
 }
 
 /// The time, the state and why, on one line.
 pub fn status_line(run: &Run) -> String {
+    status_line_for(run, Stream::Out)
+}
+
+pub fn status_line_for(run: &Run, stream: Stream) -> String {
     let why: Vec<&str> = [run.reason.as_deref(), run.message.as_deref()].into_iter().flatten().collect();
-    format!("{}  {:9}  {}", Timestamp::now().strftime("%H:%M:%S"), state(run), why.join(": ")).trim_end().into()
+    let time = Zoned::now().strftime("%H:%M:%S").to_string();
+    Columns([8, 9, 0]).line(&[time, state(run, stream), why.join(": ")])
+}
+
+/// The widths of a table's columns. They grow to fit each line.
+pub struct Columns<const N: usize>([usize; N]);
+
+impl<const N: usize> Columns<N> {
+    fn fit(&mut self, row: &[String; N]) {
+        self.0.iter_mut().zip(row).for_each(|(width, cell)| *width = measure_text_width(cell).max(*width));
+    }
+
+    pub fn line(&mut self, row: &[String; N]) -> String {
+        self.fit(row);
+        let cells = row.iter().zip(self.0).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+        cells.collect::<Vec<_>>().join("  ").trim_end().into()
+    }
+}
+
+impl Columns<6> {
+    /// With room for every id, state and common reason.
+    pub fn for_changing_runs(runs: &[Run]) -> Self {
+        let mut columns = Self([9, 12, 29, 9, 23, 0]);
+        runs.iter().for_each(|run| columns.fit(&run_row(run)));
+        columns
+    }
 }
 
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_rows(rows);
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    table.trim_fmt()
+    let (rows, mut columns): (Vec<_>, _) = (rows.into_iter().collect(), Columns([0; N]));
+    rows.iter().for_each(|row| columns.fit(row));
+    rows.iter().map(|row| columns.line(row)).collect::<Vec<_>>().join("\n")
+}
+
+/// Others' text, with nothing in it that a terminal would obey.
+fn inert(text: &Option<String>) -> Option<String> {
+    text.as_ref().map(|text| text.replace(char::is_control, " "))
 }
 
 /// The labelled values that are known, aligned.
@@ -60,8 +107,8 @@ pub fn facts<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
     table(facts.into_iter().filter_map(|(label, value)| Some([format!("{label}:"), value?])))
 }
 
-fn age(since: Timestamp) -> String {
-    match Timestamp::now().duration_since(since).as_secs().max(0) {
+fn span(since: Timestamp, until: Timestamp) -> String {
+    match until.duration_since(since).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),
@@ -69,16 +116,22 @@ fn age(since: Timestamp) -> String {
     }
 }
 
+pub const RUN_HEADINGS: [&str; 6] = ["NAMESPACE", "NAME", "RUN", "STATE", "REASON", "AGE"];
+
+pub fn run_row(run: &Run) -> [String; 6] {
+    let (state, reason) = (state(run, Stream::Out), run.reason.clone().unwrap_or_default());
+    [
+        run.namespace.clone(),
+        run.name.clone(),
+        run.run_id.clone(),
+        state,
+        reason,
+        span(run.accepted_at, Timestamp::now()),
+    ]
+}
+
 pub fn runs_table(runs: &[Run]) -> String {
-    let row = |run: &Run| {
-        let reason = run.reason.clone().unwrap_or_default();
-        [run.namespace.clone(), run.name.clone(), run.run_id.clone(), state(run), reason, age(run.accepted_at)]
-    };
-    table(
-        [["NAMESPACE", "NAME", "RUN", "STATE", "REASON", "AGE"].map(String::from)]
-            .into_iter()
-            .chain(runs.iter().map(row)),
-    )
+    table([RUN_HEADINGS.map(String::from)].into_iter().chain(runs.iter().map(run_row)))
 }
 
 pub fn description(run: &Run) -> String {
@@ -87,7 +140,7 @@ pub fn description(run: &Run) -> String {
         ("Name", Some(format!("{}/{}", run.namespace, run.name))),
         ("Run", Some(run.run_id.clone())),
         ("Key", Some(run.idempotency_key.clone())),
-        ("State", Some(state(run) + if run.retryable { " (retryable)" } else { "" })),
+        ("State", Some(state(run, Stream::Out) + if run.retryable { " (retryable)" } else { "" })),
         ("Reason", run.reason.clone()),
         ("Message", run.message.clone()),
         ("Attempt", run.attempt.map(|attempt| attempt.to_string())),
@@ -95,11 +148,18 @@ pub fn description(run: &Run) -> String {
             "Driver",
             run.driver.as_ref().map(|driver| driver.pod_name.clone() + &driver.exit_code.map(exit).unwrap_or_default()),
         ),
-        ("Spark UI", run.ui_url.clone()),
+        (
+            "Executors",
+            run.executors.filter(|_| !run.is_final).map(|it| format!("{} running, {} pending", it.running, it.pending)),
+        ),
+        ("Spark UI", inert(&run.ui_url)),
+        ("Submitted by", inert(&run.submitted_by)),
     ];
-    let history = run
-        .history
-        .iter()
-        .map(|step| [format!("{:.0}", step.time), step.state.to_string(), step.reason.clone().unwrap_or_default()]);
-    format!("{}\n\n{}", self::facts(facts), table(history))
+    let ends = run.history.iter().skip(1).map(|next| Some(next.time)).chain([(!run.is_final).then(Timestamp::now)]);
+    let timeline = run.history.iter().zip(ends).map(|(step, end)| {
+        let lasted = end.map(|end| span(step.time, end)).unwrap_or_default();
+        [format!("{:.0}", step.time), step.state.to_string(), lasted, step.reason.clone().unwrap_or_default()]
+    });
+    let headings = ["TIME", "STATE", "FOR", "REASON"].map(String::from);
+    format!("{}\n\n{}", self::facts(facts), table([headings].into_iter().chain(timeline)))
 }

@@ -7,7 +7,12 @@ use clap::{
 use jiff::Timestamp;
 use sparkgate_proto::{ApplyScheduleParams, ListSchedulesParams, Rollout, Schedule, SchedulePage, ScheduleResult};
 
-use super::{Failure, Session, Upload, args::Source, output::table, warn};
+use super::{
+    Failure, Session, Upload,
+    args::{Source, word},
+    output::table,
+    warn,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -16,7 +21,7 @@ pub enum Command {
         #[command(flatten)]
         source: Source,
         /// Which outdated live children to drain: the failing, retrying or Always ones; all; or none.
-        #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(["auto", "now", "next"]).try_map(rollout))]
+        #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(["auto", "now", "next"]).try_map(word::<Rollout>))]
         rollout: Rollout,
         /// Check the manifest against the cluster, and change nothing.
         #[arg(long)]
@@ -37,10 +42,6 @@ pub enum Command {
         #[arg(long)]
         key: Option<String>,
     },
-}
-
-fn rollout(text: String) -> Result<Rollout, serde_json::Error> {
-    serde_json::from_value(text.into())
 }
 
 impl Session {

@@ -58,6 +58,12 @@ spec:
                   replicas' clocks say.
                 format: date-time
                 type: string
+              lastArchived:
+                description: >-
+                  The id of the run whose SparkRun was created last. A watch that has seen that
+                  one has seen them all.
+                nullable: true
+                type: string
               lastArchivedFinish:
                 description: >-
                   When the last of the runs moved to SparkRuns had finished. The slot outlives

@@ -1,7 +1,8 @@
 //! The objects of one resource as a watch last saw them, trimmed, and whether that can be relied on.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Bound,
     sync::Arc,
     time::Duration,
 };
@@ -75,7 +76,7 @@ struct Scope {
 
 struct Inner<T> {
     scopes: HashMap<String, Scope>,
-    objects: HashMap<Name, Entry<T>>,
+    objects: BTreeMap<Name, Entry<T>>,
     groups: HashMap<Name, BTreeSet<String>>,
     departed: HashMap<Name, Vec<(Instant, Arc<T>)>>,
 }
@@ -89,8 +90,12 @@ pub struct Cache<T> {
 impl<T: View> Cache<T> {
     /// `changed` gets the group of each object that changes.
     pub fn new(changes: &Arc<Changes>, changed: impl Fn(Name) + Send + Sync + 'static) -> Arc<Self> {
-        let inner =
-            Inner { scopes: HashMap::new(), objects: HashMap::new(), groups: HashMap::new(), departed: HashMap::new() };
+        let inner = Inner {
+            scopes: HashMap::new(),
+            objects: BTreeMap::new(),
+            groups: HashMap::new(),
+            departed: HashMap::new(),
+        };
         Arc::new(Self { inner: RwLock::new(inner), changed: Box::new(changed), changes: changes.clone() })
     }
 
@@ -154,6 +159,27 @@ impl<T: View> Cache<T> {
             .objects
             .values()
             .filter_map(|entry| Some((entry.id.clone(), entry.value.clone().ok()?)))
+            .collect()
+    }
+
+    /// The first `size` wanted objects that come after this one, of one namespace or of all.
+    pub fn page(
+        &self,
+        namespace: Option<&str>,
+        after: Option<&Name>,
+        size: usize,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Vec<Arc<T>> {
+        let first = Name::new(namespace.unwrap_or_default(), "");
+        let inner = self.inner.read();
+        let following =
+            inner.objects.range((Bound::Excluded(after.map_or(&first, |after| after.max(&first))), Bound::Unbounded));
+        let within = following.take_while(|(id, _)| namespace.is_none_or(|namespace| id.namespace == namespace));
+        within
+            .filter_map(|(_, entry)| entry.value.as_ref().ok())
+            .filter(|value| wanted(value))
+            .take(size)
+            .cloned()
             .collect()
     }
 

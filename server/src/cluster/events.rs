@@ -1,18 +1,25 @@
 //! A Kubernetes Event on the slot for each change of state. Events are a courtesy: no run waits for one.
 
+use std::time::Duration;
+
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use sparkgate_crds::{RUN_ID_LABEL, Slot, SparkSlot};
 use sparkgate_proto::State;
-use tokio::sync::mpsc;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
 
 use super::{Connection, OUR_API, api::meta};
 use crate::clock;
 
 pub const QUEUE: usize = 4096;
-const CONCURRENCY: usize = 4;
+const CONCURRENCY: usize = 2;
+/// Keeps an Event from competing with the writes that follow from the same change.
+const DELAY: Duration = Duration::from_millis(200);
 
-pub struct Events(pub mpsc::Sender<Value>);
+pub struct Events(pub mpsc::Sender<(Instant, Value)>);
 
 impl Events {
     pub fn record(&self, before: Option<&Slot>, after: &SparkSlot) {
@@ -44,16 +51,17 @@ impl Events {
                 "lastTimestamp": now,
                 "count": 1,
             });
-            if self.0.try_send(event).is_err() {
+            if self.0.try_send((Instant::now() + DELAY, event)).is_err() {
                 tracing::warn!(run = run.run_id, "dropped an Event, since too many are waiting");
             }
         }
     }
 }
 
-pub async fn publish(connection: Connection, mut queued: mpsc::Receiver<Value>) {
+pub async fn publish(connection: Connection, mut queued: mpsc::Receiver<(Instant, Value)>) {
     let connection = &connection;
-    let send = |event: Value| async move {
+    let send = |(due, event): (Instant, Value)| async move {
+        sleep_until(due).await;
         if let Err(error) = connection.collection("v1", "events", meta(&event, "namespace")).create(&event).await {
             tracing::warn!("cannot record an Event: {}", error.for_log());
         }

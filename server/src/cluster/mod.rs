@@ -189,14 +189,14 @@ impl Cluster {
         own.or_else(|| kinds.find_map(|kind| self.applications(kind).fault(namespace)))
     }
 
-    /// Whether every cache that decisions rest on has been filled.
+    /// Whether every cache that decisions rest on has been filled, apart from namespaces that we are locked out of.
     pub fn is_synced(&self) -> bool {
         let crds = [self.workloads.api_version(), self.schedules.api_version()];
+        let fault = |scope| self.fault(scope, None).or_else(|| self.archive.fault(scope));
+        let faults: Vec<Option<String>> = self.connection.scopes().map(fault).collect();
         crds.into_iter().all(|crd| crd.known().is_ok())
-            && self
-                .connection
-                .scopes()
-                .all(|scope| self.fault(scope, None).or_else(|| self.archive.fault(scope)).is_none())
+            && faults.contains(&None)
+            && faults.iter().flatten().all(|fault| fault.ends_with("(403)"))
     }
 }
 

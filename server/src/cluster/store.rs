@@ -55,9 +55,23 @@ impl Cluster {
         run.map(|run| self.archive.learn(run).map_err(ApiError::NoAnswer)).transpose()
     }
 
-    pub async fn list_archived(&self, name: &Name) -> Result<Vec<Archived>, ApiError> {
-        let runs = self.archive_in(&name.namespace).select(&format!("{NAME_LABEL}={}", name.name)).await?;
-        runs.into_iter().map(Archived::read_live).collect()
+    /// The SparkRuns of all that has left this slot. They come from the cache unless that is behind, since a
+    /// live list makes the API server go through the whole namespace.
+    pub async fn list_archived(&self, name: &Name, slot: Option<&SparkSlot>) -> Result<Vec<Arc<Archived>>, ApiError> {
+        let archive = self.archive_in(&name.namespace);
+        let unseen =
+            slot.and_then(|slot| slot.spec.last_archived.as_ref()).filter(|id| self.archived(name, id).is_none());
+        let is_behind = match unseen.and_then(|id| name.archive_of_id(id)) {
+            Some(object) => archive.get(&object).await?.is_some(),
+            None => false,
+        };
+        match self.archive.group(name).known() {
+            Ok(cached) if !is_behind => Ok(cached.unwrap_or_default()),
+            _ => {
+                let runs = archive.select(&format!("{NAME_LABEL}={}", name.name)).await?;
+                runs.into_iter().map(|run| Archived::read_live(run).map(Arc::new)).collect()
+            }
+        }
     }
 
     /// Makes sure that a SparkRun holds this finished run under each of its keys.

@@ -140,7 +140,8 @@ mod tests {
             for (method, operation) in item.as_object().unwrap() {
                 let request = Request::builder().method(&*method.to_uppercase()).uri(path.replace(['{', '}'], ""));
                 let rpc = Rpc::of(&request.body(()).unwrap().into_parts().0).expect(path);
-                let id = operation["operationId"].as_str().unwrap().replace("getRun", "get");
+                let id =
+                    operation["operationId"].as_str().unwrap().replace("getRun", "get").replace("Applications", "");
                 assert!(format!("{rpc:?}").eq_ignore_ascii_case(&id), "{path}");
 
                 let request = Request::post(format!("/sparkgate.v1.Gateway/{rpc:?}"));

@@ -256,13 +256,16 @@ impl Reconciler {
     async fn archive(&self, name: &Name, slot: &SparkSlot) -> Result<(), ApiError> {
         let turn = self.turns.take(name, Work::Status).await;
         let retired: Vec<_> = slot.spec.retired().collect();
-        futures::future::try_join_all(retired.iter().map(|record| self.cluster.archive_run(name, record))).await?;
+        for record in &retired {
+            self.cluster.archive_run(name, record).await?;
+        }
         drop(turn);
         // Under the name's lock, so that a stream of calls cannot starve this write.
         let _lock = self.locks.lock(name.clone()).await;
         let Some(current) = self.cluster.slots.last_seen(name) else { return Ok(()) };
         let mut after = current.spec.clone();
         after.runs.retain(|record| retired.iter().all(|gone| gone.run.run_id != record.run.run_id));
+        after.last_archived = retired.last().map(|record| record.run.run_id.clone());
         after.last_archived_finish =
             retired.iter().map(|gone| gone.run.finished_at).fold(after.last_archived_finish, Ord::max);
         self.cluster.commit(name, Some(&current), after).await.map(drop)

@@ -13,7 +13,7 @@ use crate::{
     },
     name::Name,
     observed::{Application, Pod, Role},
-    telemetry::{self, METRICS},
+    telemetry,
 };
 
 const CONCURRENT_DELETES: usize = 8;
@@ -59,9 +59,8 @@ pub async fn perform(
                 version = version_of(&collection.patch(&name.name, &patch).await?);
             }
             collection.delete(&name.name, &application.uid, Some(version), false).await?;
-            let is_stray = ended_run(cluster, name, slot, &application.run_id)
-                .is_some_and(|run| run.object_uid.as_ref() != Some(&application.uid));
-            METRICS.strays.inc_by(is_stray.into());
+            let ended = ended_run(cluster, name, slot, &application.run_id);
+            ended.filter(|run| run.object_uid.as_ref() != Some(&application.uid)).inspect(telemetry::runs::stray);
             Ok(())
         }
         Action::Release(application) => {
@@ -74,7 +73,7 @@ pub async fn perform(
             let delete = |(pod, forced): (std::sync::Arc<Pod>, bool)| async move {
                 pods.delete(&pod.name, &pod.uid, None, forced).await?;
                 let is_at_work = pod.role == Role::Driver && pod.may_run() && !pod.deleting;
-                METRICS.strays.inc_by((is_at_work && ended_run(cluster, name, slot, &pod.run_id).is_some()).into());
+                ended_run(cluster, name, slot, &pod.run_id).filter(|_| is_at_work).inspect(telemetry::runs::stray);
                 Ok(())
             };
             due.try_for_each_concurrent(CONCURRENT_DELETES, delete).await

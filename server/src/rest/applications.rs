@@ -226,7 +226,7 @@ async fn list_runs(
 
 /// List the latest run of each name
 #[utoipa::path(
-    get, path = "/v1/applications", tag = "applications",
+    get, path = "/v1/applications", tag = "applications", operation_id = "listApplications",
     params(ListParams),
     responses((status = 200, body = RunPage, description = "One page, ordered by namespace and name.")),
 )]

@@ -26,7 +26,7 @@ pub fn routes() -> OpenApiRouter<Arc<Service>> {
 
 /// Read the log of a run's driver or executor
 ///
-/// Plain text by default; if the log breaks off, so does the connection. With `Accept: text/event-stream`, each
+/// Plain text by default; if the log breaks off, so does the connection. With `Accept: text/event-stream` alone, each
 /// `event: log` has a LogChunk as `data` and its cursor as `id`. The last is `event: end`, or `event: error`
 /// with a Problem.
 #[utoipa::path(
@@ -44,7 +44,10 @@ async fn logs(
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty());
     params.cursor = header("last-event-id").map(Into::into).or(params.cursor);
     let mut chunks = service.logs(&caller, &path.namespace, &path.name, params).await?.boxed();
-    if !header("accept").is_some_and(|accepted| accepted.contains("text/event-stream")) {
+    // A generated client accepts every type that the route has, and can read only text.
+    if !header("accept")
+        .is_some_and(|accepted| accepted.contains("text/event-stream") && !accepted.contains("text/plain"))
+    {
         let plain = [(header::CONTENT_TYPE, "text/plain; charset=utf-8"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
         return Ok((plain, [("x-accel-buffering", "no")], Body::from_stream(chunks.map_ok(|chunk| chunk.bytes)))
             .into_response());

@@ -13,10 +13,10 @@ use axum::{
     http::{Method, StatusCode, Uri, header::CONTENT_TYPE},
     routing::get,
 };
-use sparkgate_proto::{ErrorReason, Problem};
+use sparkgate_proto::{ErrorReason, IfChanged, IfUnchanged, LogChunk, Problem, Rollout, Until};
 use tokio::sync::watch;
 use utoipa::openapi::{
-    ContentBuilder, OpenApi, Ref, ResponseBuilder,
+    ContentBuilder, HeaderBuilder, ObjectBuilder, OpenApi, Ref, ResponseBuilder, Type,
     security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
 };
 use utoipa_axum::router::OpenApiRouter;
@@ -28,7 +28,7 @@ use crate::{service::Service, text::quoted};
 #[derive(utoipa::OpenApi)]
 #[openapi(
     info(title = "sparkgate", description = "Submit, replace, cancel and watch Spark jobs on Kubernetes, without races."),
-    components(schemas(Problem, sparkgate_proto::LogChunk)),
+    components(schemas(Problem, LogChunk, IfChanged, IfUnchanged, Until, Rollout)),
     tags(
         (name = "applications", description = "Runs of a Spark application, under one lock for each name."),
         (name = "schedules", description = "ScheduledSparkApplications, and the rollout of their templates."),
@@ -43,11 +43,22 @@ fn routes() -> (Router<Arc<Service>>, OpenApi) {
         .merge(schedules::routes())
         .split_for_parts();
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
-    let failure =
-        ResponseBuilder::new().description("The call failed.").content("application/problem+json", problem).build();
+    let seconds = ObjectBuilder::new().schema_type(Type::Integer);
+    let wait = HeaderBuilder::new()
+        .schema(Some(seconds))
+        .description(Some("Seconds to wait, if the problem is retryable."))
+        .build();
+    let failure = ResponseBuilder::new()
+        .description("The call failed.")
+        .header("Retry-After", wait)
+        .content("application/problem+json", problem)
+        .build();
     let items = document.paths.paths.values_mut();
     for operation in items.flat_map(|item| [&mut item.get, &mut item.post, &mut item.put, &mut item.delete]).flatten() {
         operation.responses.responses.insert("default".into(), failure.clone().into());
+        if operation.request_body.is_some() {
+            operation.extensions = Some([("x-codegen-request-body-name", "manifest")].into_iter().collect());
+        }
     }
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);

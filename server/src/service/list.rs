@@ -25,7 +25,8 @@ impl Service {
         let page = Page::by_time(params.page_size, params.page_token)?;
         let (slot, archived) = in_time(async {
             let slot = self.cluster.read_slot(&name).await.map_err(unavailable)?;
-            Ok((slot, self.cluster.list_archived(&name).await.map_err(unavailable)?))
+            let archived = self.cluster.list_archived(&name, slot.as_deref()).await.map_err(unavailable)?;
+            Ok((slot, archived))
         })
         .await?;
         let in_slot = slot.iter().flat_map(|slot| &slot.spec.runs);
@@ -42,13 +43,14 @@ impl Service {
     pub async fn list(&self, caller: &Caller, params: ListParams) -> Result<RunPage, Problem> {
         let page = Page::by_name(params.page_size, params.page_token)?;
         let filter = self.filter(caller, "list", params.namespace.as_deref(), params.label_selector.as_deref()).await?;
-        let mut slots = self.cluster.slots.all();
-        slots.retain(|(name, _)| Some(name) > page.after.as_ref());
-        slots.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let namespace = params.namespace.as_deref().filter(|namespace| !namespace.is_empty());
         let wanted =
-            |record: &&Record| params.state.is_none_or(|state| record.run.state == state) && filter.matches(record);
-        let runs =
-            slots.iter().filter_map(|(_, slot)| slot.spec.latest()).filter(wanted).map(|record| self.present(record));
+            |record: &Record| params.state.is_none_or(|state| record.run.state == state) && filter.matches(record);
+        let slots = self
+            .cluster
+            .slots
+            .page(namespace, page.after.as_ref(), page.size + 1, |slot| slot.spec.latest().is_some_and(wanted));
+        let runs = slots.iter().filter_map(|slot| slot.spec.latest()).map(|record| self.present(record));
         let (runs, next_page_token) = page.cut(runs, |run| format!("{}/{}", run.namespace, run.name));
         Ok(RunPage { runs, next_page_token })
     }

@@ -11,7 +11,7 @@ const DEFAULT_SIZE: i64 = 100;
 const MAX_SIZE: i64 = 1000;
 
 pub struct Page<T> {
-    size: usize,
+    pub size: usize,
     /// The position of the previous page's last item.
     pub after: Option<T>,
 }

@@ -44,11 +44,25 @@ pub fn drained(record: &Record) {
     span("drain", record, record.run.accepted_at, None);
 }
 
+/// Something of this run has appeared after its end, and has been deleted.
+pub fn stray(record: &Record) {
+    METRICS.strays.inc();
+    warn(record, "deleted a stray");
+}
+
+fn warn(record: &Record, what: &str) {
+    let (run, trace_id) = (&record.run, traces::trace_id(&record.traceparent));
+    tracing::warn!(namespace = run.namespace, name = run.name, run = run.run_id, trace_id, "{what}");
+}
+
 /// This replica has stored a slot.
 pub fn stored(before: Option<&Slot>, after: &Slot) {
     for record in &after.runs {
         let (run, old) = (&record.run, before.and_then(|slot| slot.by_id(&record.run.run_id)));
-        METRICS.heals.inc_by(record.healed.len().saturating_sub(old.map_or(0, |old| old.healed.len())) as u64);
+        if old.is_some_and(|old| old.healed.len() < record.healed.len()) {
+            METRICS.heals.inc();
+            warn(record, "healing a collision: the application will be created again");
+        }
         if run.started_at.is_some() && old.is_some_and(|old| old.run.started_at.is_none()) {
             METRICS.start_seconds.observe(seconds_since(run.accepted_at));
         }

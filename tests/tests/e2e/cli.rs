@@ -2,17 +2,34 @@
 
 use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use sparkgate_tests::{Job, World, program};
-use tokio::{io::AsyncWriteExt, process::Command};
+use sparkgate_tests::{Job, PATIENCE, World, eventually, program};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::{Child, Command},
+};
 
 /// The exit code, standard output and standard error.
 pub async fn sparkgate(world: &World, args: &str, input: &str) -> (i32, String, String) {
+    ended(start(world, args, input).await).await
+}
+
+async fn start(world: &World, args: &str, input: &str) -> Child {
     let mut command = Command::new(program("cli-under-test"));
-    command.env("SPARKGATE_SERVER", &world.gateway.url).args(args.split_whitespace()).args(["-n", &world.namespace]);
+    command
+        .kill_on_drop(true)
+        .env_clear()
+        .env("SPARKGATE_SERVER", &world.gateway.url)
+        .args(args.split_whitespace())
+        .args(["-n", &world.namespace]);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
-    let output = child.wait_with_output().await.unwrap();
+    child
+}
+
+async fn ended(child: Child) -> (i32, String, String) {
+    let output = tokio::time::timeout(PATIENCE, child.wait_with_output()).await.unwrap().unwrap();
     (
         output.status.code().unwrap(),
         String::from_utf8(output.stdout).unwrap(),
@@ -53,4 +70,100 @@ async fn a_call_with_no_answer_exits_5_and_gives_the_key_to_repeat() {
     assert!(code == 5 && error.contains("--key"), "{error}");
     let (code, _, error) = sparkgate(&world, "submit job -f absent.yaml", "").await;
     assert!(code == 2 && error.contains("absent.yaml"), "{error}");
+}
+
+#[tokio::test]
+async fn run_prints_the_log_and_the_status_apart_and_the_same_key_attaches() {
+    let world = World::start().await;
+    let file = world.scratch.join("result.json");
+    let args = format!("run job -f - --key k --result-file {}", file.display());
+    let (code, log, status) = sparkgate(&world, &args, &Job::quick().text()).await;
+    assert_eq!((code, &log), (0, &sparkgate(&world, "logs job", "").await.1));
+    assert!(
+        !log.is_empty()
+            && status.contains("started run")
+            && status.ends_with("SUCCEEDED\n")
+            && !status.contains('\x1b'),
+        "{status}"
+    );
+    let result: sparkgate::Run = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    assert_eq!(result, world.now(&result).await);
+
+    let (code, again, status) = sparkgate(&world, &format!("{args} --rerun-failed"), &Job::quick().text()).await;
+    assert!(code == 0 && again == log && status.contains("attached to run"), "{status}");
+    let (_, printed, _) = sparkgate(&world, "run job -f - --key k -o json", &Job::quick().text()).await;
+    assert_eq!(serde_json::from_str::<sparkgate::Run>(&printed).unwrap(), result);
+    assert_eq!(sparkgate(&world, "run other -f - --result-file /no/such/folder", &Job::quick().text()).await.0, 2);
+    assert_eq!(world.witness.all_drivers().await, 1);
+}
+
+#[tokio::test]
+async fn rerun_failed_reruns_a_failure_once_and_never_a_success_even_when_the_failure_has_expired() {
+    let world = World::setup().flags("--auth kubernetes").start().await;
+    let rights =
+        ["* sparkapplications.sparkoperator.k8s.io", "create,delete,get,watch sparkapplications.sparkoperator.k8s.io"];
+    for (name, rights) in ["lists", "cannot-list"].into_iter().zip(rights) {
+        let token = world.caller(name, &[rights]).await;
+        let run = async |flag: &str, job: Job| {
+            sparkgate(&world, &format!("run {name} -f - --key k --token {token} {flag}"), &job.text()).await.0
+        };
+        let drivers = world.witness.all_drivers().await;
+        assert_eq!(
+            [run("--rerun-failed", Job::quick().failing()).await, run("", Job::quick().failing()).await],
+            [1, 1]
+        );
+        assert_eq!([run("--rerun-failed", Job::quick()).await, run("", Job::quick()).await], [0, 0]);
+        if name == "lists" {
+            let expired = eventually("the failure's SparkRun", async || world.archive().list().await.pop()).await;
+            world.archive().delete(expired["metadata"]["name"].as_str().unwrap()).await;
+        }
+        assert_eq!(run("--rerun-failed", Job::quick()).await, 0);
+        assert_eq!(world.witness.all_drivers().await, drivers + 2);
+    }
+    let (code, _, error) = sparkgate(&world, "list", "").await;
+    assert!(code == 2 && error.contains("hint: give a valid token"), "{error}");
+}
+
+#[tokio::test]
+async fn an_interrupted_run_is_cancelled_unless_it_is_detached() {
+    let world = World::start().await;
+    for (name, flag, signal, code) in
+        [("a", "", Signal::TERM, 4), ("b", "", Signal::INT, 4), ("c", "--detach", Signal::TERM, 5)]
+    {
+        let child = start(&world, &format!("run {name} -f - {flag}"), &Job::quick().endless().text()).await;
+        let run = eventually("the run", async || world.app(name).get(None, &Default::default()).await.ok()).await;
+        world.running(&run).await;
+        kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), signal).unwrap();
+        assert_eq!(ended(child).await.0, code);
+        assert_eq!(world.now(&run).await.state.to_string(), if code == 4 { "CANCELLED" } else { "RUNNING" });
+    }
+}
+
+#[tokio::test]
+async fn list_watch_shows_each_names_latest_run_and_then_its_changes_in_line() {
+    let world = World::start().await;
+    world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
+    let run = world.run("job", &Job::quick().endless()).await;
+    let mut child = start(&world, "list --watch", "").await;
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let column = lines.next_line().await.unwrap().unwrap().find("STATE").unwrap();
+    let mut state = async || lines.next_line().await.unwrap().unwrap()[column..].split(' ').next().unwrap().to_owned();
+    assert_eq!(state().await, "RUNNING");
+    world.cancel(&run).await;
+    while state().await != "CANCELLED" {}
+    assert!(sparkgate(&world, "get job", "").await.1.contains("TIME                  STATE      FOR"));
+    assert!(sparkgate(&world, "completion bash", "").await.1.contains("--rerun-failed"));
+}
+
+#[tokio::test]
+async fn on_a_terminal_there_is_colour_and_a_progress_line() {
+    let world = World::start().await;
+    let manifest = world.scratch.join("job.json");
+    std::fs::write(&manifest, Job::quick().simulate("runs-for", "2s").text()).unwrap();
+    let mut terminal = Command::new("python3");
+    terminal.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"]).arg(program("cli-under-test"));
+    terminal.args(["run", "job", "-n", &world.namespace, "--server", &world.gateway.url, "-f"]).arg(manifest);
+    let output = terminal.env("TERM", "xterm").env_remove("NO_COLOR").stdin(Stdio::null()).output().await.unwrap();
+    let shown = String::from_utf8(output.stdout).unwrap();
+    assert!(shown.contains("\x1b[32mSUCCEEDED") && shown.contains("/job is "), "{shown:?}");
 }

@@ -4,6 +4,7 @@ mod apache;
 mod cancel;
 mod cli;
 mod concurrency;
+mod deployments;
 mod disturbances;
 mod examples;
 mod faults;

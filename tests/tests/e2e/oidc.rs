@@ -14,7 +14,7 @@ struct Key(&'static str, Algorithm, EncodingKey);
 
 impl Key {
     fn new(id: &'static str) -> Self {
-        let pem = rcgen::KeyPair::generate().unwrap().serialize_pem();
+        let pem = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().serialize_pem();
         Self(id, Algorithm::ES256, EncodingKey::from_ec_pem(pem.as_bytes()).unwrap())
     }
 

@@ -178,6 +178,7 @@ async fn a_collision_that_still_happens_is_healed() {
         world.pods().force_delete("job-driver").await;
         world.ends(&run, "SUCCEEDED").await;
         assert_ne!(world.applications().get("job").await.unwrap()["metadata"]["uid"], first["metadata"]["uid"]);
+        assert!(world.raw("GET", "/metrics").send().await.unwrap().text().await.unwrap().contains("heals_total 1"));
         assert_eq!(world.witness.drivers(&run.run_id).await, 1);
     }
 }

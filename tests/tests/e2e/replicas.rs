@@ -80,12 +80,11 @@ async fn a_rolling_restart_fails_no_call_and_a_watch_and_a_log_go_on() {
 async fn a_call_in_flight_is_answered_and_a_leader_keeps_its_lease_until_its_create_has_ended() {
     let mut world = World::setup().proxied().flags("--lease-duration 1h").start().await;
     let successor = world.replica().await;
-    world.proxy().inject([Fault::Silence.on("create", "sparkapplications"), Fault::Silence.on("list", "sparkruns")]);
+    world.proxy().inject([Fault::Silence.on("create", "sparkapplications"), Fault::Silence.on("get", "sparkruns")]);
     let run = world.submit("job", &Job::quick()).await;
-    let lists = world.proxy().count("list", "sparkruns");
-    let call = tokio::spawn(world.request("GET", "job/runs").send());
+    let call = tokio::spawn(world.request("GET", "job?idempotencyKey=unknown").send());
     let in_flight =
-        || world.proxy().count("create", "sparkapplications") > 0 && world.proxy().count("list", "sparkruns") > lists;
+        || world.proxy().count("create", "sparkapplications") > 0 && world.proxy().count("get", "sparkruns") > 0;
     eventually("both to be in flight", async || in_flight().then_some(())).await;
     world.gateway.signal(Signal::TERM);
     assert_eq!(call.await.unwrap().unwrap().status(), 503);
@@ -185,4 +184,18 @@ async fn release_refuses_while_a_gateway_runs_and_then_frees_every_application()
     assert!(passed && said.contains("Released 1 "), "{said}");
     assert_eq!(world.applications().get("job").await.unwrap()["metadata"]["finalizers"], json!(["a.io/b"]));
     assert_eq!(world.pods().get("job-driver").await.unwrap()["status"]["phase"], "Running");
+}
+
+#[tokio::test]
+async fn a_listed_namespace_that_has_taken_our_rights_with_it_stops_no_other() {
+    let mut world = World::setup().flags("--namespace gone").start().await;
+    let token = world.caller("narrow", &["* *.*"]).await;
+    let account = json!({"kind": "ServiceAccount", "name": "narrow", "namespace": world.namespace});
+    let crds = ["get,list,watch customresourcedefinitions.apiextensions.k8s.io"];
+    sparkgate_tests::rbac::grant(&world.kube, "", &world.namespace, account, &crds).await;
+    world.gateway.stop().await;
+    world.access.for_user(&world.account.kubeconfig, json!({"token": token})).unwrap();
+    world.gateway.resume().await;
+    world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
+    assert!(world.gateway.log().contains("in the namespace \"gone\""));
 }

@@ -1,8 +1,8 @@
 //! The reconciler's core: a pure function from a slot, an observation and the time to one next step.
 //!
 //! It keeps three rules. Nothing is decided on a failed read. A change to the slot is stored before any
-//! action that follows from it. Every action, and every verdict that rests on something being absent,
-//! waits for a live read that agrees with the cache.
+//! action that follows from it. Every action that rests on more than its own precondition, and every verdict that
+//! rests on something being absent, waits for a live read that agrees with the cache.
 
 mod drain;
 mod follow;
@@ -76,7 +76,7 @@ pub fn decide(
     if let Err(cause) = played {
         return Step::Blind(cause);
     }
-    if (turn.needs_proof || turn.action.is_some()) && !seen.confirmed {
+    if (turn.needs_proof || turn.action.as_ref().is_some_and(|action| !turn.proves_itself(action))) && !seen.confirmed {
         return Step::Confirm;
     }
     match stored {
@@ -130,6 +130,11 @@ impl Turn<'_> {
         self.forget_forced()
     }
 
+    /// Releasing an object that both we and its operator are done with rests only on its version, which the write checks.
+    fn proves_itself(&self, action: &Action) -> bool {
+        matches!(action, Action::Release(it) if it.report.phase.is_over() && !it.deleting && self.has_ended(&it.run_id))
+    }
+
     fn apply_delayed_cancels(&mut self) {
         for position in 0..self.slot.runs.len() {
             if let Some(cancel) = self.slot.runs[position].delayed_cancel.clone()
@@ -164,6 +169,11 @@ impl Turn<'_> {
             new.run.operator_state = old.run.operator_state.clone();
             new.run.spark_application_id = old.run.spark_application_id.clone();
             new.run.ui_url = old.run.ui_url.clone();
+            if is_plain_start(old) && is_plain_start(new) && self.action.is_none() {
+                (new.run.reason, new.run.message) = (old.run.reason.clone(), old.run.message.clone());
+                (new.run.attempt, new.run.driver) = (old.run.attempt, old.run.driver.clone());
+                (new.last_driver, new.manifest) = (old.last_driver.clone(), old.manifest.clone());
+            }
         }
         let delay = if essence == *stored { DETAIL_DELAY } else { MESSAGE_DELAY };
         for (new, old) in essence.runs.iter_mut().zip(&stored.runs) {
@@ -236,6 +246,13 @@ fn is_taken_over(application: &Application, record: &Record) -> bool {
     let follows_our_driver = !matches!(report.phase, Phase::Restarting(_))
         && record.last_driver.as_ref().is_some_and(|last| report.is_about(last));
     !is_of(&application.run_id, record) && !follows_our_driver
+}
+
+/// It is on its way to a first driver, with nothing amiss. The steps of that are details.
+fn is_plain_start(record: &Record) -> bool {
+    let is_waiting = Reason::WaitingForOperator.is_shown(record) || Reason::WaitingForDriver.is_shown(record);
+    let has_no_end = record.last_driver.as_ref().is_none_or(|driver| driver.outcome.is_none() && driver.attempt == 1);
+    record.run.state == State::Starting && is_waiting && has_no_end
 }
 
 fn is_of(run_id: &Option<String>, record: &Record) -> bool {

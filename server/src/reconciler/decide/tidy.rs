@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use sparkgate_crds::Record;
 
-use super::{Action, Played, Turn, is_of};
+use super::{Action, DETAIL_DELAY, Played, Turn, is_of};
 use crate::observed::{Application, Phase, Pod, Role};
 
 /// A finished object also blocks a late create, so it stays at least this long.
@@ -67,7 +67,9 @@ impl Turn<'_> {
         }
         self.delete_pods(&unwanted);
         // A write during a submission makes Kubeflow submit twice.
-        if application.held() && (!report.submitting || self.silent_for_grace(application)) {
+        let is_quiet = !report.submitting || self.silent_for_grace(application);
+        // The operator is about to report the end as well, and of two writes at once one is lost.
+        if application.held() && is_quiet && (report.phase.is_over() || self.reached(finished + DETAIL_DELAY)) {
             self.act(Action::Release(application.clone()));
         }
         Ok(true)

@@ -1,0 +1,206 @@
+//! `sparkgate run`: a whole step of a workflow, which can be killed and started again.
+
+use std::{fs::File, io::Write, pin::pin, time::Duration};
+
+use futures::{FutureExt, TryStreamExt};
+use indicatif::ProgressBar;
+use sparkgate_proto::{
+    CancelParams, ErrorReason, GetParams, ListRunsParams, LogsParams, ReplaceParams, Run, State, SubmitParams,
+};
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::Notify,
+    time::timeout,
+};
+
+use super::{
+    Exit, Failure, Session, Upload,
+    args::{Format, RunArgs},
+    output::{Stream, description},
+    progress::Progress,
+    repeat_with, warn,
+};
+use crate::{Application, Error};
+
+/// After the verdict, a log that is silent for this long is given up.
+const LOG_SILENCE: Duration = Duration::from_secs(10);
+/// Joins a key and the number of its rerun.
+const RERUN: &str = "#rerun-";
+
+struct Interrupts([Signal; 2]);
+
+impl Interrupts {
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+impl Session {
+    pub(super) async fn run(&self, args: RunArgs) -> Result<Exit, Failure> {
+        let (strict, has_key, start_timeout_seconds) =
+            (args.source.strict, args.source.key.is_some(), args.start_timeout);
+        let Upload { namespace, name, mut key, bytes } = self.upload(args.source)?;
+        // Created first, so that a bad path starts no job and an earlier result cannot pass for this one's.
+        let create =
+            |path| File::create(&path).map_err(|error| Failure::Usage(format!("cannot write {path:?}: {error}")));
+        let result_file = args.result_file.map(create).transpose()?;
+        let application = self.client.application(&namespace, &name);
+        if has_key && let Some((reruns, newest)) = newest_run(&application, &key).await? {
+            key = match args.rerun_failed && newest.state == State::Failed {
+                true => format!("{key}{RERUN}{}", reruns + 1),
+                false => newest.idempotency_key,
+            };
+        }
+
+        let mut interrupts = Interrupts([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]);
+        let to_its_end = async {
+            let answer = if args.replace {
+                application
+                    .replace(&key, bytes, &ReplaceParams { start_timeout_seconds, strict, ..Default::default() })
+                    .await
+            } else {
+                application
+                    .submit(&key, bytes, &SubmitParams { start_timeout_seconds, strict, ..Default::default() })
+                    .await
+            };
+            let result = answer.inspect_err(|error| repeat_with(&key, error))?;
+            warn(&result.warnings, false);
+            let run = result.run.unwrap_or_default();
+            eprintln!(
+                "{namespace}/{name}: {} run {}",
+                if result.replayed { "attached to" } else { "started" },
+                run.run_id
+            );
+            let with_logs = !args.no_logs && self.format == Format::Table;
+            follow(&application, &run.run_id, with_logs).await.map_err(Failure::LostRun)
+        };
+        let interrupted = async {
+            interrupts.next().await;
+            if !args.detach {
+                eprintln!("Cancelling the run. Interrupt again to leave without its verdict.");
+                // By key, so that it also stops a Submit that is still on its way.
+                let message = Some("the command that ran it was interrupted".into());
+                let cancel = CancelParams { idempotency_key: Some(key.clone()), message, ..Default::default() };
+                tokio::select! {
+                    refused = application.cancel(&cancel).then(failure_only) => return Err(Failure::LostRun(refused)),
+                    () = interrupts.next() => {}
+                }
+            }
+            eprintln!("The run may go on. Repeat the command with --key {key:?} to attach to it.");
+            Ok(Exit::Unknown)
+        };
+        let run = tokio::select! {
+            run = to_its_end => run?,
+            exit = interrupted => return exit,
+        };
+        if let Some(mut file) = result_file {
+            writeln!(file, "{}", serde_json::json!(run))?;
+        }
+        if self.format != Format::Table {
+            self.format.print(&run, description)?;
+        }
+        Ok(Exit::of(&run))
+    }
+}
+
+/// Never completes after a success.
+async fn failure_only<T>(answer: Result<T, Error>) -> Error {
+    match answer {
+        Ok(_) => std::future::pending().await,
+        Err(error) => error,
+    }
+}
+
+fn is_refused(error: &Error, reason: ErrorReason) -> bool {
+    matches!(error, Error::Refused(problem) if problem.reason == reason)
+}
+
+/// The last run under this key or its reruns, and which rerun it is.
+async fn newest_run(application: &Application, key: &str) -> Result<Option<(u32, Run)>, Error> {
+    // As the gateway stores it.
+    let key = key.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(key).trim();
+    let rerun_of = |run: &Run| match run.idempotency_key.strip_prefix(key)? {
+        "" => Some(0),
+        rest => rest.strip_prefix(RERUN)?.parse().ok(),
+    };
+    // The newest is looked for first: the older ones may have expired, and their keys would start the job again.
+    let mut params = ListRunsParams { page_size: Some(1000), page_token: None };
+    loop {
+        let page = match application.runs(&params).await {
+            Err(error) if is_refused(&error, ErrorReason::PermissionDenied) => {
+                return newest_by_keys(application, key).await;
+            }
+            page => page?,
+        };
+        let found = page.runs.into_iter().find_map(|run| Some((rerun_of(&run)?, run)));
+        params.page_token = page.next_page_token;
+        if found.is_some() || params.page_token.is_none() {
+            return Ok(found);
+        }
+    }
+}
+
+/// The same for a caller who may not list.
+async fn newest_by_keys(application: &Application, key: &str) -> Result<Option<(u32, Run)>, Error> {
+    let mut newest = None;
+    for rerun in 0.. {
+        let idempotency_key = Some(if rerun == 0 { key.into() } else { format!("{key}{RERUN}{rerun}") });
+        match application.get(None, &GetParams { idempotency_key, ..Default::default() }).await {
+            Err(error) if is_refused(&error, ErrorReason::NotFound) => break,
+            run => newest = Some((rerun, run?)),
+        }
+    }
+    Ok(newest)
+}
+
+/// Only the status decides the outcome. Output that cannot be written, and a log that cannot be read, do not.
+async fn follow(application: &Application, run_id: &str, with_logs: bool) -> Result<Run, Error> {
+    let (mut progress, printed) = (Progress::new(Stream::Error), Notify::new());
+    let (bar, params) =
+        (progress.bar(), LogsParams { run_id: Some(run_id.into()), follow: true, ..Default::default() });
+    let mut log = pin!(async {
+        if with_logs {
+            print_log(application, &params, &bar, &printed).await
+        }
+    });
+    let (mut changes, mut last) = (pin!(application.watch(Some(run_id))), Run::default());
+    let mut has_log_ended = false;
+    while !last.is_final {
+        tokio::select! {
+            () = &mut log, if !has_log_ended => has_log_ended = true,
+            next = changes.try_next() => {
+                let Some(run) = next? else { break };
+                if !run.is_final {
+                    drop(progress.show(&run));
+                }
+                last = run;
+            }
+        }
+    }
+    let silence = async { while timeout(LOG_SILENCE, printed.notified()).await.is_ok() {} };
+    if !has_log_ended {
+        tokio::select! {
+            () = log => {}
+            () = silence => bar.suspend(|| eprintln!("warning: the log may be incomplete")),
+        }
+    }
+    drop(progress.show(&last));
+    Ok(last)
+}
+
+async fn print_log(application: &Application, params: &LogsParams, bar: &ProgressBar, printed: &Notify) {
+    let mut chunks = pin!(application.logs(params));
+    loop {
+        match chunks.try_next().await {
+            Ok(Some(chunk)) if bar.suspend(|| std::io::stdout().write_all(chunk.text.as_bytes())).is_ok() => {
+                printed.notify_one()
+            }
+            Ok(_) => return,
+            Err(error) => return bar.suspend(|| eprintln!("warning: no more of the log: {error}")),
+        }
+    }
+}

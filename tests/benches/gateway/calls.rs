@@ -1,0 +1,174 @@
+//! How long a caller waits, one call at a time and many at once. Each measure takes turns with direct creates.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::StreamExt;
+use kube::api::{WatchEvent, WatchParams};
+use parking_lot::Mutex;
+use serde_json::json;
+use sparkgate_sandbox::stand_in::KUBEFLOW_APPLICATION;
+use sparkgate_tests::{Play, eventually, exited};
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    Args,
+    rig::{CALLERS, DRIVER, Rig, Target, Times, at_once, send, timed},
+};
+
+/// Lets the work that follows from one sample end before the next.
+const PAUSE: Duration = Duration::from_millis(30);
+const DIRECT: &str = "direct";
+
+/// When each run's application was first seen by a watch.
+struct Births(
+    Arc<Mutex<HashMap<String, Instant>>>,
+    #[allow(dead_code, reason = "it ends the watch")] AbortOnDropHandle<()>,
+);
+
+impl Births {
+    async fn watch(rig: &Rig, namespace: &str) -> Self {
+        let (api, seen) = (KUBEFLOW_APPLICATION.within(&rig.kube, namespace), Arc::<Mutex<HashMap<_, _>>>::default());
+        let (mut events, shared) =
+            (api.watch_metadata(&WatchParams::default(), "0").await.unwrap().boxed(), seen.clone());
+        let task = tokio::spawn(async move {
+            while let Some(event) = events.next().await {
+                if let WatchEvent::Added(object) = event.unwrap() {
+                    shared
+                        .lock()
+                        .insert(object.metadata.labels.unwrap()["sparkgate.dev/run-id"].clone(), Instant::now());
+                }
+            }
+        });
+        Self(seen, AbortOnDropHandle::new(task))
+    }
+
+    async fn of(&self, run: &sparkgate::Run) -> Instant {
+        eventually("the application", async || self.0.lock().get(&run.run_id).copied()).await
+    }
+}
+
+async fn direct(rig: &Rig, name: &str, times: &mut Times) {
+    sleep(PAUSE).await;
+    times.push(timed(rig.create(DIRECT, name)).await);
+    sleep(PAUSE).await;
+}
+
+fn report(what: &str, times: &Times, baseline: &Times, percent: usize) {
+    let (ours, direct) = (times.percentile(percent), baseline.percentile(percent));
+    println!("  {what}, p{percent}: {ours:.2} ms, {:.2} of a direct create's {direct:.2} ms", ours / direct);
+}
+
+async fn submits(rig: &Rig, target: &Target, births: &Births, samples: usize) {
+    let [mut baseline, mut acknowledged, mut created] = <[Times; 3]>::default();
+    for number in 0..samples {
+        let name = format!("{}-submit-{number}", target.namespace);
+        direct(rig, &name, &mut baseline).await;
+        let began = Instant::now();
+        let run = target.launch(rig, "submit", &name).await;
+        acknowledged.push(began.elapsed());
+        created.push(births.of(&run).await - began);
+    }
+    report("Submit acknowledged", &acknowledged, &baseline, 50);
+    report("Submit acknowledged", &acknowledged, &baseline, 99);
+    report("Submit until the application exists", &created, &baseline, 50);
+}
+
+/// Each time counts from the answer to the request that plays the kubelet.
+async fn endings(rig: &Rig, target: &Target, births: &Births, samples: usize) {
+    let [mut baseline, mut succeeded, mut judged] = <[Times; 3]>::default();
+    for number in 0..samples {
+        let name = format!("{}-end-{number}", target.namespace);
+        let start = async |run: &sparkgate::Run| {
+            births.of(run).await;
+            let driver = rig.start_driver(run).await;
+            send(target.on("GET", &format!("{name}?until=running"))).await;
+            driver
+        };
+        let driver = start(&target.launch(rig, "submit", &name).await).await;
+        let successor = target.launch(rig, "replace", &name).await;
+        let is_deleting =
+            async || String::from_utf8(send(rig.api("GET", &driver)).await).unwrap().contains("deletionTimestamp");
+        eventually("the old driver to be told to stop", async || is_deleting().await.then_some(())).await;
+        direct(rig, &name, &mut baseline).await;
+        send(rig.api("DELETE", &format!("{driver}?gracePeriodSeconds=0"))).await;
+        let gone = Instant::now();
+        succeeded.push(births.of(&successor).await - gone);
+
+        let driver = start(&successor).await;
+        let watch = target.on("GET", &format!("{name}/watch")).send().await.unwrap();
+        direct(rig, &format!("{name}-b"), &mut baseline).await;
+        rig.set_status(
+            &driver,
+            json!({"phase": "Succeeded", "containerStatuses": Play::statuses(&[(DRIVER, exited(0, ""))])}),
+        )
+        .await;
+        judged.push(timed(async { assert!(watch.text().await.unwrap().contains("SUCCEEDED")) }).await);
+    }
+    report("Old pods gone until the successor's application exists", &succeeded, &baseline, 50);
+    report("Driver ends until the watcher has the verdict", &judged, &baseline, 50);
+}
+
+async fn rate<F: Future>(count: usize, call: impl Fn(usize) -> F) -> f64 {
+    count as f64 / timed(at_once(count, call)).await.as_secs_f64()
+}
+
+async fn burst(rig: &Rig, target: &Target, count: usize) {
+    let name = |number| format!("{}-burst-{number}", target.namespace);
+    let direct = rate(count, async |number| rig.create(DIRECT, &name(number)).await).await;
+    let began = Instant::now();
+    let ours = rate(count, async |number| target.launch(rig, "submit", &name(number)).await).await;
+    target.until_none("PENDING").await;
+    let created = count as f64 / began.elapsed().as_secs_f64();
+    println!("  {CALLERS} callers: {ours:.0} Submits a second, {:.2} of {direct:.0} direct creates", ours / direct);
+    println!("  {CALLERS} callers: their applications exist at {created:.0} a second");
+}
+
+/// It names each application itself, and answers once that exists.
+async fn peer(rig: &Rig, label: &str, url: &str, shrink: usize) {
+    eventually("the peer", async || rig.http.get(format!("{url}/health")).send().await.ok()?.error_for_status().ok())
+        .await;
+    let submit = async |_| {
+        let request = rig.http.post(format!("{url}/api/v1/applications")).basic_auth("bench", Some(""));
+        send(request.json(&rig.manifest("default", "job"))).await
+    };
+    let [mut baseline, mut acknowledged] = <[Times; 2]>::default();
+    for number in 0..100 / shrink {
+        direct(rig, &format!("{label}-{number}"), &mut baseline).await;
+        acknowledged.push(timed(submit(0)).await);
+    }
+    println!("Peer {label}");
+    report("Submit acknowledged", &acknowledged, &baseline, 50);
+    report("Submit acknowledged", &acknowledged, &baseline, 99);
+    // A peer with a rate limit gets fewer, or it would take minutes.
+    let count = if acknowledged.median() > 50.0 { 100 } else { 1500 } / shrink;
+    let direct = rate(1500 / shrink, async |number| rig.create(DIRECT, &format!("{label}-burst-{number}")).await).await;
+    let theirs = rate(count, submit).await;
+    println!("  {CALLERS} callers: {theirs:.1} Submits a second, {:.2} of {direct:.0} direct creates", theirs / direct);
+}
+
+pub async fn measure(args: &Args) {
+    let rig = Rig::start().await;
+    rig.namespace(DIRECT).await;
+    for (namespace, secure) in [("open", false), ("secure", true)] {
+        let target = rig.gateway(namespace, secure).await;
+        println!("{}", if secure { "With TLS and --auth kubernetes" } else { "Without authentication" });
+        println!("  Idle: {} MiB resident", target.gateway.memory());
+        let births = Births::watch(&rig, namespace).await;
+        submits(&rig, &target, &births, 300 / args.shrink).await;
+        endings(&rig, &target, &births, 40 / args.shrink).await;
+        drop(births);
+        burst(&rig, &target, 1500 / args.shrink).await;
+    }
+    if let Some(file) = &args.kubeconfig_out {
+        std::fs::copy(&rig.plane.access.kubeconfig, file).unwrap();
+        println!("Start the peers now, for the namespace default of {}", file.display());
+    }
+    for (label, url) in args.peer.iter().map(|peer| peer.split_once('=').expect("--peer LABEL=URL")) {
+        peer(&rig, label, url, args.shrink).await;
+    }
+}

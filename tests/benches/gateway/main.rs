@@ -1,0 +1,62 @@
+//! The gateway beside its baseline, a direct create, on one real API server. `docs/performance.md` has the figures.
+
+mod calls;
+mod life;
+mod load;
+mod rig;
+mod scale;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+#[derive(Parser)]
+pub struct Args {
+    /// What to measure [default: everything]
+    parts: Vec<Part>,
+    /// A slackhq/spark-gateway to measure too, as LABEL=URL; can be repeated.
+    #[arg(long, requires = "kubeconfig_out")]
+    peer: Vec<String>,
+    /// Write the cluster's kubeconfig here, and wait for the peers to come up on it.
+    #[arg(long, value_name = "FILE")]
+    kubeconfig_out: Option<PathBuf>,
+    /// Divide every count by this, for a quick look.
+    #[arg(long, default_value_t = 1)]
+    shrink: usize,
+    /// cargo passes it.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Calls,
+    Life,
+    Scale,
+    Load,
+}
+
+#[tokio::main]
+async fn main() {
+    let args = Args::parse();
+    assert!(
+        sparkgate_sandbox::crds::upstream().is_some(),
+        "set SPARKGATE_UPSTREAM: the baseline needs Kubeflow's real CRD"
+    );
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    let wants = |part| args.parts.is_empty() || args.parts.contains(&part);
+    if wants(Part::Calls) {
+        calls::measure(&args).await;
+    }
+    if wants(Part::Life) {
+        life::measure().await;
+    }
+    if wants(Part::Scale) {
+        scale::measure(args.shrink).await;
+    }
+    if wants(Part::Load) {
+        load::measure(args.shrink).await;
+    }
+}

@@ -1,0 +1,186 @@
+//! A cluster with no operator and no node, so that only the measured requests compete for the cores.
+
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use sparkgate::Run;
+use sparkgate_sandbox::{control_plane::ControlPlane, crds, stand_in::Kubeflow};
+use sparkgate_tests::{Gateway, Play, eventually, rbac};
+
+pub const CALLERS: usize = 32;
+pub const DRIVER: &str = "spark-kubernetes-driver";
+
+pub struct Rig {
+    pub plane: ControlPlane,
+    pub kube: kube::Client,
+    /// For the API server and for every gateway alike: HTTP/1.1, on connections that are kept.
+    pub http: reqwest::Client,
+    server: String,
+    token: String,
+    certificate: rcgen::CertifiedKey<rcgen::KeyPair>,
+    manifest: Value,
+}
+
+impl Rig {
+    pub async fn start() -> Self {
+        let definitions = [crds::gateway().unwrap(), crds::kubeflow(Kubeflow::V2).unwrap()].concat();
+        let plane = ControlPlane::start(&definitions).await.unwrap();
+        let config = plane.access.config().await.unwrap();
+        let certificate = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        let roots = config.root_cert.iter().flatten().map(Vec::as_slice).chain([&**certificate.cert.der()]);
+        let roots: Vec<_> = roots.map(|der| reqwest::Certificate::from_der(der).unwrap()).collect();
+        Self {
+            kube: plane.access.client().await.unwrap(),
+            http: reqwest::Client::builder().no_proxy().http1_only().tls_certs_only(roots).build().unwrap(),
+            server: config.cluster_url.to_string().trim_end_matches('/').into(),
+            token: json!(config.auth_info)["token"].as_str().unwrap().into(),
+            manifest: serde_saphyr::from_str(include_str!("../../../examples/spark-pi.yaml")).unwrap(),
+            certificate,
+            plane,
+        }
+    }
+
+    pub async fn namespace(&self, name: &str) {
+        send(self.api("POST", "/api/v1/namespaces").json(&json!({"metadata": {"name": name}}))).await;
+    }
+
+    /// A gateway for a new namespace, under the chart's service account, and the token of a caller with a role there.
+    pub async fn gateway(&self, namespace: &str, secure: bool) -> Target {
+        self.namespace(namespace).await;
+        let (scratch, user) = (&self.plane.scratch, json!({"token": rbac::install_chart(&self.kube, namespace).await}));
+        let account = self.plane.access.for_user(&scratch.join(namespace), user).unwrap();
+        let mut flags = format!("--namespace {namespace} --lease-namespace {namespace} --start-timeout 24h");
+        if secure {
+            let (cert, key) = (scratch.join("tls.crt"), scratch.join("tls.key"));
+            std::fs::write(&cert, self.certificate.cert.pem()).unwrap();
+            std::fs::write(&key, self.certificate.signing_key.serialize_pem()).unwrap();
+            flags += &format!(" --auth kubernetes --tls-cert {} --tls-key {}", cert.display(), key.display());
+        }
+        let token = rbac::account(&self.kube, namespace, "caller", &["* sparkapplications.sparkoperator.k8s.io"]).await;
+        let gateway = Gateway::start(&account.kubeconfig, &flags).await;
+        Target { gateway, namespace: namespace.into(), token, http: self.http.clone() }
+    }
+
+    pub fn manifest(&self, namespace: &str, name: &str) -> Value {
+        let mut manifest = self.manifest.clone();
+        manifest["metadata"] = json!({"namespace": namespace, "name": name});
+        manifest
+    }
+
+    pub fn api(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
+        self.http.request(method.parse().unwrap(), format!("{}{path}", self.server)).bearer_auth(&self.token)
+    }
+
+    /// The baseline.
+    pub async fn create(&self, namespace: &str, name: &str) {
+        send(self.api("POST", &applications(namespace)).json(&self.manifest(namespace, name))).await;
+    }
+
+    pub async fn set_status(&self, object: &str, status: Value) {
+        let patch =
+            self.api("PATCH", &format!("{object}/status")).header("content-type", "application/merge-patch+json");
+        send(patch.body(json!({"status": status}).to_string())).await;
+    }
+
+    /// Creates a pod of the run on a node that does not exist, and gives its path.
+    pub async fn pod(&self, run: &Run, name: &str, role: &str) -> String {
+        let labels = json!({
+            "sparkoperator.k8s.io/app-name": run.name, "sparkoperator.k8s.io/submission-id": "first",
+            "sparkgate.dev/run-id": run.run_id, "spark-role": role, "spark-app-selector": format!("spark-{}", run.run_id),
+        });
+        let spec = json!({"nodeName": "node", "restartPolicy": "Never", "containers": [{"name": format!("spark-kubernetes-{role}"), "image": "spark"}]});
+        let pods = format!("/api/v1/namespaces/{}/pods", run.namespace);
+        send(self.api("POST", &pods).json(&json!({"metadata": {"name": name, "labels": labels}, "spec": spec}))).await;
+        format!("{pods}/{name}")
+    }
+
+    /// Plays the operator and the kubelet until the driver runs, and gives its path.
+    pub async fn start_driver(&self, run: &Run) -> String {
+        let driver = self.pod(run, &format!("{}-driver", run.name), "driver").await;
+        let containers = Play::statuses(&[(DRIVER, sparkgate_tests::running())]);
+        self.set_status(&driver, json!({"phase": "Running", "containerStatuses": containers})).await;
+        let status = json!({"applicationState": {"state": "RUNNING"}, "driverInfo": {}, "submissionID": "first", "executionAttempts": 1});
+        self.set_status(&format!("{}/{}", applications(&run.namespace), run.name), status).await;
+        driver
+    }
+}
+
+pub struct Target {
+    pub gateway: Gateway,
+    pub namespace: String,
+    token: String,
+    http: reqwest::Client,
+}
+
+impl Target {
+    pub fn request(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
+        self.http.request(method.parse().unwrap(), format!("{}{path}", self.gateway.url)).bearer_auth(&self.token)
+    }
+
+    pub fn on(&self, method: &str, tail: &str) -> reqwest::RequestBuilder {
+        self.request(method, &format!("/v1/namespaces/{}/applications/{tail}", self.namespace))
+    }
+
+    /// `verb` is `submit` or `replace`, and serves as the key too.
+    pub async fn launch(&self, rig: &Rig, verb: &str, name: &str) -> Run {
+        let request = self.on("POST", &format!("{name}/{verb}")).header("idempotency-key", verb);
+        let answer = send(request.json(&rig.manifest(&self.namespace, name))).await;
+        serde_json::from_slice::<sparkgate::RunResult>(&answer).unwrap().run.unwrap()
+    }
+
+    /// How many unfinished runs the gateway has in this state.
+    pub async fn count(&self, state: &str) -> usize {
+        let metrics = String::from_utf8(send(self.request("GET", "/metrics")).await).unwrap();
+        let lines = metrics.lines().filter(|line| line.starts_with(&format!("sparkgate_runs{{state=\"{state}\"")));
+        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
+    }
+
+    /// Waits for as long as their number falls.
+    pub async fn until_none(&self, state: &str) {
+        while let left @ 1.. = self.count(state).await {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+            eventually("progress", async || (self.count(state).await < left).then_some(())).await;
+        }
+    }
+}
+
+pub fn applications(namespace: &str) -> String {
+    format!("/apis/sparkoperator.k8s.io/v1beta2/namespaces/{namespace}/sparkapplications")
+}
+
+pub async fn send(request: reqwest::RequestBuilder) -> Vec<u8> {
+    let response = request.send().await.unwrap();
+    assert!(response.status().is_success(), "{}: {}", response.url().clone(), response.text().await.unwrap());
+    response.bytes().await.unwrap().into()
+}
+
+pub async fn timed<T>(work: impl Future<Output = T>) -> Duration {
+    let began = Instant::now();
+    work.await;
+    began.elapsed()
+}
+
+pub async fn at_once<F: Future>(count: usize, work: impl Fn(usize) -> F) -> Vec<F::Output> {
+    stream::iter(0..count).map(work).buffer_unordered(CALLERS).collect().await
+}
+
+/// Times, in milliseconds.
+#[derive(Default)]
+pub struct Times(Vec<f64>);
+
+impl Times {
+    pub fn push(&mut self, time: Duration) {
+        self.0.push(time.as_secs_f64() * 1000.0);
+    }
+
+    pub fn percentile(&self, percent: usize) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted[(sorted.len() * percent).div_ceil(100).max(1) - 1]
+    }
+
+    pub fn median(&self) -> f64 {
+        self.percentile(50)
+    }
+}
