@@ -1,0 +1,3 @@
+image: spark:4.0.1
+schedule: "0 2 * * *"
+driverAnnotations: {}

@@ -1,0 +1,293 @@
+"""Run by tests/recipes/check. The recipes are run as they stand, as service accounts with few rights."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+import unittest
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+RECIPES = REPOSITORY / "examples/recipes"
+BIN = Path(os.environ["SPARKGATE_BIN"])
+SCRATCH = tempfile.TemporaryDirectory()
+TOOLS = Path(SCRATCH.name) / "bin"
+# Nothing here may reach the user's own cluster or gateway, or take the user's settings.
+FOREIGN = re.compile("HELM_|KUBE|OTEL_|RUST_|SPARKGATE_(?!SANDBOX_)")
+ENV = {
+    **{name: value for name, value in os.environ.items() if not FOREIGN.match(name)},
+    "PATH": f"{BIN}:{TOOLS}:{os.environ['PATH']}",
+    "KUBECONFIG": f"{SCRATCH.name}/none",
+    "KUBECACHEDIR": f"{SCRATCH.name}/cache",
+}
+
+Object = dict[str, Any]
+T = TypeVar("T")
+
+
+def until(what: str, probe: Callable[[], T | None], seconds: float = 30) -> T:
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}")
+        time.sleep(0.1)
+    return found
+
+
+def scratch_file(text: str = "") -> Path:
+    path = Path(SCRATCH.name) / uuid.uuid4().hex
+    path.write_text(text)
+    return path
+
+
+class Process:
+    def __init__(self, *command: str | Path, env: dict[str, str] = ENV) -> None:
+        self.out, self.err = scratch_file(), scratch_file()
+        with self.out.open("w") as out, self.err.open("w") as err:
+            self.child = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                env=env,
+                cwd=REPOSITORY,
+                start_new_session=True,
+            )
+        unittest.addModuleCleanup(self.stop)
+
+    def output(self) -> str:
+        return self.out.read_text() + self.err.read_text()
+
+    def says(self, pattern: str, seconds: float = 30) -> str:
+        def said() -> re.Match[str] | None:
+            has_ended = self.child.poll() is not None
+            found = re.search(pattern, self.output())
+            assert found or not has_ended, self.output()
+            return found
+
+        return until(pattern, said, seconds)[1]
+
+    def exits(self, code: int = 0, seconds: float = 30) -> str:
+        assert self.child.wait(seconds) == code, f"{self.child.args} gave {self.child.returncode}:\n{self.output()}"
+        return self.out.read_text()
+
+    def stop(self) -> None:
+        for how in signal.SIGTERM, signal.SIGKILL:
+            if self.child.poll() is None:
+                os.killpg(self.child.pid, how)
+                with suppress(subprocess.TimeoutExpired):
+                    self.child.wait(20)
+
+
+class Gateway:
+    process: Process
+
+    @classmethod
+    def start(cls, address: str = "127.0.0.1:0") -> None:
+        flags = ["--listen", address, "--auth", "kubernetes", "--kubeconfig", ENV["KUBECONFIG"]]
+        cls.process = Process("sparkgate-server", *flags)
+        ENV["SPARKGATE_SERVER"] = cls.process.says(r"listening on (http://\S+)\s")
+
+
+def kubectl(line: str, *arguments: str | Path) -> str:
+    return Process("kubectl", "-n", "etl", *line.split(), *arguments).exits()
+
+
+def sparkgate(line: str) -> Object:
+    return json.loads(Process("sparkgate", "-n", "etl", "-o", "json", *line.split()).exits())
+
+
+def documented(script: str, more: str = "", **env: str) -> Process:
+    """The block of docs/recipes.md that calls the script."""
+    blocks = re.findall(r"```sh\n(.*?)\n```", (REPOSITORY / "docs/recipes.md").read_text(), re.DOTALL)
+    (block,) = (block for block in blocks if script in block)
+    return Process("sh", "-euc", f"{block} {more}", env=ENV | env)
+
+
+def behaviour(**settings: str) -> dict[str, str]:
+    settings = {"submit_takes": "50ms", "stop_takes": "50ms", "runs_for": "200ms"} | settings
+    return {f"sandbox.sparkgate.dev/{name.replace('_', '-')}": value for name, value in settings.items()}
+
+
+def simulated(manifest: str, **settings: str) -> str:
+    job = yaml.safe_load(manifest)
+    job["spec"]["driver"]["annotations"] = behaviour(**settings)
+    return json.dumps(job)
+
+
+def run_ids(name: str) -> list[str]:
+    return [run["runId"] for run in sparkgate(f"list {name}")["runs"]]
+
+
+def reaches(name: str, state: str) -> Object:
+    return until(f"{name} to be {state}", lambda: (run := sparkgate(f"get {name}"))["state"] == state and run)
+
+
+def evict_driver(name: str) -> None:
+    kubectl("delete pod --wait=false", reaches(name, "RUNNING")["driver"]["podName"])
+
+
+def setUpModule() -> None:
+    TOOLS.mkdir()
+    for tool in "helm", "kubectl":
+        (TOOLS / tool).symlink_to(Process("sparkgate-sandbox", "which", tool).exits(seconds=600).strip())
+    ENV["KUBECONFIG"] = Process("sparkgate-sandbox", "cluster").says(r"Its kubeconfig is (\S+)\n", seconds=600)
+    Gateway.start()
+    kubectl("create namespace etl")
+    kubectl("create serviceaccount spark-operator-spark")
+    kubectl("apply -f", RECIPES / "argo-account.yaml")
+    ENV["SPARKGATE_TOKEN"] = kubectl("create token spark-workflow").strip()
+    sparkgate("list")
+
+
+class Curl(unittest.TestCase):
+    def job(self, name: str, key: str = "key", token: str | None = None, **settings: str) -> Process:
+        manifest = scratch_file(simulated((REPOSITORY / "examples/spark-pi.yaml").read_text(), **settings))
+        env = ENV if token is None else ENV | {"SPARKGATE_TOKEN": token}
+        return Process(RECIPES / "run-job.sh", "etl", name, key, manifest, env=env)
+
+    def test_one_run_outlasts_a_killed_script_and_a_restart_of_the_gateway(self) -> None:
+        killed, endless = documented("run-job.sh", PIPELINE_ID="7"), self.job("endless", runs_for="10m")
+        run_id = killed.says(r"run (\S+)\n")
+        killed.stop()
+        retry = documented("run-job.sh", PIPELINE_ID="7")
+        self.assertEqual(retry.says(r"run (\S+)\n"), run_id)
+        endless.says(r"run (\S+)\n")
+        Gateway.process.stop()
+        endless.says("(curl: )")
+        Gateway.start(ENV["SPARKGATE_SERVER"].removeprefix("http://"))
+        self.job("endless", key="another").exits(2)
+        sparkgate("cancel endless --key key")
+        self.assertEqual(json.loads(endless.exits(4))["state"], "CANCELLED")
+        self.assertEqual(json.loads(retry.exits(0))["state"], "SUCCEEDED")
+        documented("run-job.sh", PIPELINE_ID="7").exits(0)
+        self.assertEqual(run_ids("spark-pi"), [run_id])
+
+    def test_the_exit_code_is_the_verdict(self) -> None:
+        failing, lost = self.job("failing", exit_codes="1"), self.job("lost", runs_for="10m")
+        lost.says(r"run (\S+)\n")
+        self.job("stranger", token="").exits(2)
+        evict_driver("lost")
+        for job, code in (failing, 1), (lost, 3):
+            self.assertTrue(json.loads(job.exits(code))["final"])
+
+
+class Workflow:
+    """Does for a template what Argo and the kubelet would, with folders in place of the volumes."""
+
+    def __init__(self, application: str, **settings: str) -> None:
+        self.uid, self.settings = str(uuid.uuid4()), settings
+        text = (RECIPES / "argo-workflow.yaml").read_text()
+        parameters = {it["name"]: it["value"] for it in yaml.safe_load(text)["spec"]["arguments"]["parameters"]}
+        parameters |= {"server": ENV["SPARKGATE_SERVER"], "application": application}
+        variables = {"uid": self.uid, "namespace": "etl"} | {f"parameters.{k}": v for k, v in parameters.items()}
+        self.spec = yaml.safe_load(re.sub(r"\{\{workflow\.(.*?)}}", lambda found: variables[found[1]], text))["spec"]
+        self.token = kubectl("create token", self.spec["serviceAccountName"])
+
+    def start(self, role: str = "entrypoint") -> Process:
+        (template,) = (it for it in self.spec["templates"] if it["name"] == self.spec[role])
+        pod, text = tempfile.mkdtemp(dir=SCRATCH.name), json.dumps(template)
+        for mount in template["container"]["volumeMounts"]:
+            text = text.replace(mount["mountPath"], pod + mount["mountPath"])
+            folder = Path(pod + mount["mountPath"])
+            folder.mkdir(parents=True)
+            (volume,) = (it for it in self.spec["volumes"] if it["name"] == mount["name"])
+            for source in volume.get("projected", {}).get("sources", []):
+                (folder / source["serviceAccountToken"]["path"]).write_text(self.token)
+        self.template = json.loads(text)
+        for artifact in self.template.get("inputs", {}).get("artifacts", []):
+            Path(artifact["path"]).write_text(simulated(artifact["raw"]["data"], **self.settings))
+        container = self.template["container"]
+        env = {"PATH": ENV["PATH"]} | {it["name"]: it["value"] for it in container["env"]}
+        return Process(*container["command"], *container["args"], env=env)
+
+    def result(self) -> Object:
+        return json.loads(Path(self.template["outputs"]["parameters"][0]["valueFrom"]["path"]).read_text())
+
+
+class Argo(unittest.TestCase):
+    def test_an_evicted_step_attaches_to_its_run(self) -> None:
+        workflow = Workflow("evicted", runs_for="2s")
+        evicted = workflow.start()
+        run_id = evicted.says(r"started run (\S+)\n")
+        evicted.child.terminate()
+        evicted.exits(5)
+        self.assertNotEqual(workflow.start().exits(0), "", "the driver's log is the step's")
+        self.assertEqual((workflow.result()["runId"], workflow.result()["state"]), (run_id, "SUCCEEDED"))
+        workflow.start("onExit").exits(0)
+        workflow.start().exits(0)
+        self.assertEqual(run_ids("evicted"), [run_id])
+
+    def test_a_failure_is_rerun_and_the_exit_handler_cancels_that_rerun_alone(self) -> None:
+        workflow = Workflow("stopped", runs_for="10m")
+        workflow.start("onExit").exits(0)
+        first = workflow.start()
+        first.says("(started run)")
+        evict_driver("stopped")
+        first.exits(3)
+        second = workflow.start()
+        second.says("(RUNNING)")
+        second.child.terminate()
+        second.exits(5)
+        Workflow("stopped").start("onExit").exits(0)
+        run = sparkgate("get stopped")
+        self.assertEqual((run["state"], run["idempotencyKey"]), ("RUNNING", f"{workflow.uid}#rerun-1"))
+        workflow.start("onExit").exits(0)
+        workflow.start().exits(4)
+        self.assertEqual((workflow.result()["runId"], workflow.result()["state"]), (run["runId"], "CANCELLED"))
+
+
+class Helm(unittest.TestCase):
+    def test_only_a_change_or_a_rollback_restarts(self) -> None:
+        resource = "scheduledsparkapplications.sparkoperator.k8s.io"
+        kubectl(f"create role schedules --verb create,update,get --resource {resource}")
+        kubectl("create serviceaccount deployer")
+        for role in "schedules", "spark-workflow":
+            kubectl(f"create rolebinding deployer-{role} --role {role} --serviceaccount etl:deployer")
+        token = kubectl("create token deployer").strip()
+        values = scratch_file(json.dumps({"schedule": "@every 1s", "driverAnnotations": behaviour(runs_for="10m")}))
+
+        def redeploy(image: str) -> Process:
+            return documented("redeploy.sh", f"--values {values}", IMAGE=image, SPARKGATE_TOKEN=token)
+
+        def settled(image: str) -> set[str] | None:
+            """The two drivers, once nothing else is left or under way."""
+            status = Process("sparkgate", "schedule", "get", "clicks-report", "-n=etl", "-o=json", f"--token={token}")
+            if json.loads(status.exits())["state"] != "ACTIVE" or sparkgate("get clicks-stream")["state"] != "RUNNING":
+                return None
+            pods = json.loads(kubectl("get pods -l spark-role=driver -o json"))["items"]
+            pods = [pod["metadata"] for pod in pods if pod["metadata"]["name"].startswith("clicks-")]
+            jobs = json.loads(kubectl("get sparkapplications.sparkoperator.k8s.io -o json"))["items"]
+            images = [job["spec"]["image"] for job in jobs if job["metadata"]["name"].startswith("clicks-")]
+            uids = {pod["uid"] for pod in pods if "deletionTimestamp" not in pod}
+            return uids if len(pods) == len(uids) == 2 and images == [image, image] else None
+
+        def deploy(image: str) -> set[str]:
+            redeploy(image).exits(0)
+            return until(f"both jobs to run {image}", lambda: settled(image))
+
+        first = deploy("jobs:1")
+        self.assertEqual(deploy("jobs:1"), first)
+        redeploy("").exits(1)
+        self.assertEqual(len(run_ids("clicks-stream")), 1)
+        second = deploy("jobs:2")
+        rolled_back = deploy("jobs:1")
+        self.assertEqual(len(first | second | rolled_back), 6)
+        self.assertEqual(len(run_ids("clicks-stream")), 3)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        unittest.main()
+    finally:
+        unittest.doModuleCleanups()
