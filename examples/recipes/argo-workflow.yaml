@@ -78,11 +78,7 @@ spec:
         command: [sh, -euc]
         args:
           - |
-            runs=$(sparkgate list "$NAME" -n "$NAMESPACE" -o json --retry-for 5m)
-            key=$(printf '%s\n' "$runs" | grep -E "\"idempotencyKey\": \"$KEY(#rerun-[0-9]+)?\"" | sed q | cut -d '"' -f 4)
-            if [ -n "$key" ]; then
-              sparkgate cancel "$NAME" -n "$NAMESPACE" --key "$key" --message "its workflow has ended" --retry-for 5m
-            fi
+            sparkgate cancel "$NAME" -n "$NAMESPACE" --key "$KEY" --message "its workflow has ended" --retry-for 5m
         env:
           - {name: NAME, value: "{{workflow.parameters.application}}"}
           - {name: NAMESPACE, value: "{{workflow.namespace}}"}

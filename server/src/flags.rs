@@ -161,16 +161,16 @@ pub struct AuthFlags {
 #[derive(Args, Clone, Copy, Debug)]
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
-    /// Calls in flight, and as many Cancels. One namespace gets half at most, and one name a third.
+    /// Calls in flight, and as many Cancels. No user, namespace or name gets more than half.
     #[arg(long, env = "SPARKGATE_MAX_CALLS", default_value_t = 512, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_calls: u32,
 
     /// Open watches, logs and waiting Gets, shared in the same way.
-    #[arg(long, env = "SPARKGATE_MAX_STREAMS", default_value_t = 30_000, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, env = "SPARKGATE_MAX_STREAMS", default_value_t = 40_000, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_streams: u32,
 
     /// Open connections. Past this, only Cancels and probes are served.
-    #[arg(long, env = "SPARKGATE_MAX_CONNECTIONS", default_value_t = 40_000, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, env = "SPARKGATE_MAX_CONNECTIONS", default_value_t = 50_000, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_connections: u32,
 
     /// How long a connection may take to send its first request's head, and any request its body.

@@ -1,12 +1,14 @@
 //! The command line's grammar.
 
-use std::{path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use sparkgate_proto::{IfUnchanged, State};
+
+pub const DEFAULT_SERVER: &str = "http://127.0.0.1:8080";
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 done or succeeded, 1 failed, 2 bad usage or refused, 3 failed and retryable,
@@ -26,17 +28,17 @@ pub struct CommandLine {
 #[command(next_help_heading = "Global options")]
 pub struct Global {
     /// The gateway's URL.
-    #[arg(long, global = true, env = "SPARKGATE_SERVER", default_value = "http://127.0.0.1:8080", value_name = "URL")]
+    #[arg(long, global = true, env = "SPARKGATE_SERVER", default_value = DEFAULT_SERVER, value_name = "URL")]
     pub server: String,
     /// The bearer token.
     #[arg(long, global = true, env = "SPARKGATE_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
     /// Read the token from this file for each request, in place of --token.
     #[arg(long, global = true, env = "SPARKGATE_TOKEN_FILE", value_name = "FILE")]
-    pub token_file: Option<PathBuf>,
+    pub token_file: Option<OsString>,
     /// Trust these certificates, in PEM, in place of the system's.
     #[arg(long, global = true, env = "SPARKGATE_CA_FILE", value_name = "FILE")]
-    pub ca_file: Option<PathBuf>,
+    pub ca_file: Option<OsString>,
     /// The namespace [default: the manifest's, else "default"; for a list, all]
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
@@ -96,6 +98,9 @@ pub enum Command {
         /// Only runs whose labels match, as for kubectl.
         #[arg(short = 'l', long)]
         selector: Option<String>,
+        /// All namespaces, as without -n.
+        #[arg(short = 'A', long, conflicts_with = "name")]
+        all_namespaces: bool,
         /// Then go on, with a line for each change.
         #[arg(short, long)]
         watch: bool,
@@ -193,7 +198,7 @@ pub struct Which {
     /// The run with this id.
     #[arg(long, value_name = "ID", conflicts_with = "key")]
     pub run_id: Option<String>,
-    /// The run with this idempotency key.
+    /// The run with this idempotency key, or its newest rerun.
     #[arg(long)]
     pub key: Option<String>,
 }

@@ -59,7 +59,7 @@ impl Failure {
 }
 
 fn advice(error: &Error) -> Option<String> {
-    let Problem { reason, run_id, field, .. } = match error {
+    let Problem { reason, run_id, field, detail, .. } = match error {
         Error::Refused(problem) => &**problem,
         Error::NoAnswer { .. } => return Some("check --server or SPARKGATE_SERVER; --retry-for waits longer".into()),
         Error::BadCredentials(cause) if cause.starts_with("cannot trust") => {
@@ -74,12 +74,14 @@ fn advice(error: &Error) -> Option<String> {
         }
         ErrorReason::NameInUse => "`sparkgate replace` and `sparkgate run --replace` take its place".into(),
         ErrorReason::IdempotencyKeyReused => {
-            format!("give another --key, or follow that run: sparkgate watch NAME --run-id {id}")
+            format!("give another --key, or follow that run with `sparkgate watch` and --run-id {id}")
         }
         ErrorReason::NotFound => "check -n; `sparkgate list` shows what there is".into(),
         ErrorReason::InvalidArgument if field.as_deref() == Some("runId") => {
             format!("name the run with --run-id {id} or --key")
         }
+        ErrorReason::InvalidArgument if field.as_deref() == Some("idempotencyKey") => "check --key".into(),
+        ErrorReason::InvalidManifest if detail.contains("ApplySchedule") => "use `sparkgate schedule apply`".into(),
         _ => return None,
     })
 }

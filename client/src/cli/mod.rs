@@ -6,10 +6,11 @@ mod list;
 mod manifest;
 mod output;
 mod progress;
+mod reruns;
 mod run;
 mod schedule;
 
-use std::{io::Write, pin::pin, process::ExitCode};
+use std::{ffi::OsString, io::Write, pin::pin, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
 use futures::TryStreamExt;
@@ -32,15 +33,17 @@ pub async fn main() -> ExitCode {
 }
 
 fn connect(global: &Global) -> Result<Client, Failure> {
-    let mut client = Client::new(&global.server)?.with_patience(global.retry_for);
-    client = match (&global.token_file, global.token.as_deref()) {
+    let mut client = Client::new(if global.server.is_empty() { args::DEFAULT_SERVER } else { &global.server })?
+        .with_patience(global.retry_for);
+    let given = |file: &Option<OsString>| file.clone().filter(|file| !file.is_empty());
+    client = match (given(&global.token_file), global.token.as_deref()) {
         (Some(file), _) => client.with_token_file(file)?,
         (None, Some("") | None) => client,
         (None, Some(token)) => client.with_token(token)?,
     };
-    let Some(file) = &global.ca_file else { return Ok(client) };
+    let Some(file) = given(&global.ca_file) else { return Ok(client) };
     let pem =
-        std::fs::read(file).map_err(|error| Failure::Usage(format!("cannot read {}: {error}", file.display())))?;
+        std::fs::read(&file).map_err(|error| Failure::Usage(format!("cannot read {}: {error}", file.display())))?;
     Ok(client.with_ca(&pem)?)
 }
 
@@ -59,7 +62,11 @@ struct Upload {
 }
 
 async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
-    let session = Session { client: connect(&global)?, namespace: global.namespace, format: global.output };
+    let session = Session {
+        client: connect(&global)?,
+        namespace: global.namespace.filter(|_| !matches!(command, Command::List { all_namespaces: true, .. })),
+        format: global.output,
+    };
     match command {
         Command::Submit(launch) => return session.launch(launch, None).await,
         Command::Replace { launch, expected_run_id, if_unchanged } => {
@@ -78,14 +85,21 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
             return session.watch(&session.application(&which.name), &run.run_id).await;
         }
         Command::Cancel { which, message, force } => {
+            let application = session.application(&which.name);
             let params = CancelParams {
                 run_id: which.run_id,
-                idempotency_key: which.key,
+                idempotency_key: reruns::newest_key(&application, which.key).await?,
                 message,
                 force,
                 ..CancelParams::default()
             };
-            session.report(&session.application(&which.name).cancel(&params).await?)?;
+            let result = application.cancel(&params).await?;
+            if result.run.as_ref().is_some_and(|run| run.kind.is_none()) {
+                eprintln!(
+                    "warning: no run has this key, so nothing was stopped; a run that arrives with it will not start"
+                );
+            }
+            session.report(&result)?;
         }
         Command::Logs { which, follow, tail, executor } => {
             let run_id = Some(session.get(&which).await?.run_id);
@@ -97,8 +111,10 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
         }
         Command::Schedule(command) => session.schedule(command).await?,
         Command::Get(which) => session.format.print(&session.get(&which).await?, output::description)?,
-        Command::List { name, state, selector, watch: false } => session.list(name, state, selector).await?,
-        Command::List { name, state, selector, watch: true } => session.list_and_watch(name, state, selector).await?,
+        Command::List { name, state, selector, watch: false, .. } => session.list(name, state, selector).await?,
+        Command::List { name, state, selector, watch: true, .. } => {
+            session.list_and_watch(name, state, selector).await?
+        }
     }
     Ok(Exit::Succeeded)
 }
@@ -109,8 +125,12 @@ impl Session {
     }
 
     async fn get(&self, which: &Which) -> Result<Run, Error> {
-        let params = GetParams { idempotency_key: which.key.clone(), ..GetParams::default() };
-        self.application(&which.name).get(which.run_id.as_deref(), &params).await
+        let application = self.application(&which.name);
+        let params = GetParams {
+            idempotency_key: reruns::newest_key(&application, which.key.clone()).await?,
+            ..GetParams::default()
+        };
+        application.get(which.run_id.as_deref(), &params).await
     }
 
     fn upload(&self, source: Source) -> Result<Upload, Failure> {
@@ -119,7 +139,7 @@ impl Session {
             manifest::read(&source.file).map_err(|error| Failure::Usage(format!("cannot read {file}: {error}")))?;
         let found = manifest::metadata(&bytes).unwrap_or_default();
         let name = source.name.or(found.name).ok_or_else(|| {
-            Failure::Usage(format!("found no metadata.name in {file}; give the name as an argument, and the gateway will check the manifest"))
+            Failure::Usage(format!("{file} has no metadata.name, or is not valid YAML; give the name as an argument, and the gateway will say which"))
         })?;
         let namespace = self.namespace.clone().or(found.namespace).unwrap_or_else(|| "default".into());
         Ok(Upload { namespace, name, key: source.key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()), bytes })

@@ -4,9 +4,7 @@ use std::{fs::File, io::Write, pin::pin, time::Duration};
 
 use futures::{FutureExt, TryStreamExt};
 use indicatif::ProgressBar;
-use sparkgate_proto::{
-    CancelParams, ErrorReason, GetParams, ListRunsParams, LogsParams, ReplaceParams, Run, State, SubmitParams,
-};
+use sparkgate_proto::{CancelParams, LogsParams, ReplaceParams, Run, State, SubmitParams};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::Notify,
@@ -18,14 +16,14 @@ use super::{
     args::{Format, RunArgs},
     output::{Stream, description},
     progress::Progress,
-    repeat_with, warn,
+    repeat_with,
+    reruns::{RERUN, newest_run},
+    warn,
 };
 use crate::{Application, Error};
 
 /// After the verdict, a log that is silent for this long is given up.
 const LOG_SILENCE: Duration = Duration::from_secs(10);
-/// Joins a key and the number of its rerun.
-const RERUN: &str = "#rerun-";
 
 struct Interrupts([Signal; 2]);
 
@@ -113,48 +111,6 @@ async fn failure_only<T>(answer: Result<T, Error>) -> Error {
         Ok(_) => std::future::pending().await,
         Err(error) => error,
     }
-}
-
-fn is_refused(error: &Error, reason: ErrorReason) -> bool {
-    matches!(error, Error::Refused(problem) if problem.reason == reason)
-}
-
-/// The last run under this key or its reruns, and which rerun it is.
-async fn newest_run(application: &Application, key: &str) -> Result<Option<(u32, Run)>, Error> {
-    // As the gateway stores it.
-    let key = key.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(key).trim();
-    let rerun_of = |run: &Run| match run.idempotency_key.strip_prefix(key)? {
-        "" => Some(0),
-        rest => rest.strip_prefix(RERUN)?.parse().ok(),
-    };
-    // The newest is looked for first: the older ones may have expired, and their keys would start the job again.
-    let mut params = ListRunsParams { page_size: Some(1000), page_token: None };
-    loop {
-        let page = match application.runs(&params).await {
-            Err(error) if is_refused(&error, ErrorReason::PermissionDenied) => {
-                return newest_by_keys(application, key).await;
-            }
-            page => page?,
-        };
-        let found = page.runs.into_iter().find_map(|run| Some((rerun_of(&run)?, run)));
-        params.page_token = page.next_page_token;
-        if found.is_some() || params.page_token.is_none() {
-            return Ok(found);
-        }
-    }
-}
-
-/// The same for a caller who may not list.
-async fn newest_by_keys(application: &Application, key: &str) -> Result<Option<(u32, Run)>, Error> {
-    let mut newest = None;
-    for rerun in 0.. {
-        let idempotency_key = Some(if rerun == 0 { key.into() } else { format!("{key}{RERUN}{rerun}") });
-        match application.get(None, &GetParams { idempotency_key, ..Default::default() }).await {
-            Err(error) if is_refused(&error, ErrorReason::NotFound) => break,
-            run => newest = Some((rerun, run?)),
-        }
-    }
-    Ok(newest)
 }
 
 /// Only the status decides the outcome. Output that cannot be written, and a log that cannot be read, do not.

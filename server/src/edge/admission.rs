@@ -28,6 +28,7 @@ use crate::{
     access::{Access, Caller},
     flags::Limits,
     intake,
+    name::Name,
     telemetry::{METRICS, Report},
 };
 
@@ -45,6 +46,8 @@ pub struct Admission {
     cancels: Arc<Lane>,
     streams: Arc<Lane>,
     wide_streams: Arc<Lane>,
+    /// Those that need no token.
+    open_streams: Arc<Lane>,
     read_timeout: Duration,
 }
 
@@ -60,14 +63,14 @@ pub async fn admit(
     let Some(rpc) = Rpc::of(&head) else {
         // gRPC's reflection, and its watch on health, are streams too.
         let streams = protocol == Protocol::Grpc && !head.uri.path().ends_with("/Check");
-        return match streams.then(|| admission.streams.enter(&peer.name())).transpose() {
+        return match streams.then(|| peer.enter(&admission.open_streams)).transpose() {
             Ok(place) => holding(next.run(Request::from_parts(head, body)).await, place),
             Err(problem) => protocol.refuse(problem),
         };
     };
     let report = Arc::new(Report::begin(rpc, protocol.name(), &head.headers));
     let response = match admission.let_in(rpc, &peer, head, body, &report).await {
-        Ok((request, _call, stream)) => {
+        Ok((request, stream)) => {
             let response = next.run(request).await;
             holding(response, stream.filter(|_| rpc.streams()).map(|stream| (stream, busy)))
         }
@@ -106,11 +109,12 @@ impl Admission {
                 limits.max_streams.div_ceil(WIDE_STREAM_WEIGHT) as usize,
                 "--max-streams for WatchAll",
             ),
+            open_streams: Lane::new(limits.max_calls as usize, "--max-calls for reflection and health"),
             read_timeout: limits.read_timeout,
         })
     }
 
-    /// The request with its caller and its whole body, and its places as a call and as a stream.
+    /// The request with its caller and its whole body, and its place if it is a stream.
     async fn let_in(
         &self,
         rpc: Rpc,
@@ -118,7 +122,7 @@ impl Admission {
         mut head: Parts,
         body: Body,
         report: &Arc<Report>,
-    ) -> Result<(Request, Option<Place>, Option<Open>), Problem> {
+    ) -> Result<(Request, Option<Open>), Problem> {
         if peer.is_surplus && rpc != Rpc::Cancel {
             let detail = "the gateway has used all of --max-connections; repeat the same request";
             return Err(ErrorReason::Overloaded.because(detail));
@@ -127,40 +131,49 @@ impl Admission {
         let rest = (!is_grpc(&head)).then(|| Subject::of_rest(rpc, &head));
         report.note().name = rest.as_ref().map(|subject| subject.name.clone());
         // Until its caller and its namespace are known, a call counts against its connection.
-        let unknown = (rest.is_none() || self.access.is_some()).then(|| lane.enter(&peer.name())).transpose()?;
+        let unknown = (rest.is_none() || self.access.is_some()).then(|| peer.enter(lane)).transpose()?;
         let caller = match Caller::identify(self.access.as_ref(), &head.headers, report.clone()).await {
             Ok(caller) => caller,
-            // The body is read, so that a client which is still sending it gets to see the answer.
             Err(problem) => {
-                let _ = self.read(rpc, body).await;
+                drop(unknown);
+                // A client that is still sending would not see the answer. Nothing of the body is kept.
+                let _ = self.read(body, 0).await;
                 return Err(problem);
             }
         };
-        let (subject, body, place) = match rest {
-            Some(subject) => {
-                drop(unknown);
-                let place = lane.enter(&subject.name)?;
-                (subject, self.read(rpc, body).await?, place)
-            }
+        // Each user has shares of its own, since it may turn out to have no right to the namespace that it names.
+        let user = caller.user();
+        let enter = |lane: &Arc<Lane>, name: Option<&Name>| {
+            let within = name.into_iter().flat_map(|name| [("namespace", &*name.namespace), ("name", &*name.name)]);
+            lane.enter(&user.iter().map(|user| ("user", &**user)).chain(within).collect::<Vec<_>>())
+        };
+        let known = (rest.is_some() || user.is_some()).then(|| enter(lane, rest.as_ref().map(|it| &it.name)));
+        let place = known.transpose()?.or(unknown);
+        let limit = SMALL_BODY + if rpc.brings_manifest() { intake::MAX_BYTES } else { 0 };
+        let body = self.read(body, limit).await?.ok_or_else(|| match rpc.brings_manifest() {
+            true => intake::too_large(),
+            false => ErrorReason::TooLarge.because("the request exceeds the limit of 64 KiB"),
+        })?;
+        let (subject, place) = match rest {
+            Some(subject) => (subject, place),
             None => {
-                let body = self.read(rpc, body).await?;
                 let subject = Subject::of_grpc(rpc, &body);
                 report.note().name = Some(subject.name.clone());
-                drop(unknown);
-                let place = lane.enter(&subject.name)?;
-                (subject, body, place)
+                drop(place);
+                let place = enter(lane, Some(&subject.name))?;
+                (subject, Some(place))
             }
         };
-        report.note().waits = subject.waits;
         let streams = if rpc == Rpc::WatchAll { &self.wide_streams } else { &self.streams };
-        let stream = (rpc.streams() || subject.waits).then(|| streams.enter(&subject.name)).transpose()?;
-        head.extensions.insert(caller);
+        let stream = (rpc.streams() || subject.waits).then(|| enter(streams, Some(&subject.name))).transpose()?;
         // A stream is a call as well until it has begun, since it may begin with a live read.
-        Ok((Request::from_parts(head, body.into()), (!subject.waits).then_some(place), stream.map(Open::new)))
+        report.note().place = place;
+        head.extensions.insert(caller);
+        Ok((Request::from_parts(head, body.into()), stream.map(Open::new)))
     }
 
-    async fn read(&self, rpc: Rpc, mut body: Body) -> Result<Bytes, Problem> {
-        let limit = SMALL_BODY + if rpc.brings_manifest() { intake::MAX_BYTES } else { 0 };
+    /// The body, unless it is longer than the limit.
+    async fn read(&self, mut body: Body, limit: usize) -> Result<Option<Bytes>, Problem> {
         let read = async {
             let (mut bytes, mut length) = (Vec::new(), 0);
             while length <= DISCARD_BYTES
@@ -173,11 +186,7 @@ impl Admission {
                     bytes.extend_from_slice(&data);
                 }
             }
-            match length <= limit {
-                true => Ok(bytes.into()),
-                false if rpc.brings_manifest() => Err(intake::too_large()),
-                false => Err(ErrorReason::TooLarge.because("the request exceeds the limit of 64 KiB")),
-            }
+            Ok((length <= limit).then(|| bytes.into()))
         };
         tokio::time::timeout(self.read_timeout, read).await.unwrap_or_else(|_| {
             let detail = "the request's body did not arrive within --read-timeout; nothing was changed";

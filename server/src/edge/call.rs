@@ -1,6 +1,7 @@
 //! Which call a request is, and whom it is about, as far as the edge must know before it lets one in.
 
 use axum::http::{Method, header::CONTENT_TYPE, request::Parts};
+use percent_encoding::percent_decode_str;
 use prost::Message;
 use sparkgate_proto::v1;
 
@@ -108,9 +109,11 @@ impl Subject {
     pub fn of_rest(rpc: Rpc, request: &Parts) -> Self {
         let query = || url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
         let parameter = |wanted: &str| query().find(|(key, _)| key == wanted).map(|(_, value)| value);
-        let segment = |at: usize| request.uri.path().split('/').nth(at).unwrap_or_default();
+        let segment = |at: usize| {
+            percent_decode_str(request.uri.path().split('/').nth(at).unwrap_or_default()).decode_utf8_lossy()
+        };
         let name = match rpc.has_name() {
-            true => Name::new(segment(3), segment(5)),
+            true => Name::new(&segment(3), &segment(5)),
             false => Name::new(&parameter("namespace").unwrap_or_default(), ""),
         };
         Self { name, waits: rpc == Rpc::Get && parameter("until").is_some() }
@@ -157,7 +160,7 @@ mod tests {
         let grpc = |rpc, message: Vec<u8>| Subject::of_grpc(rpc, &[vec![0; 5], message].concat());
         let get = v1::GetRequest { namespace: "etl".into(), name: "job".into(), until: 2, ..Default::default() };
         let waiting = Subject { name: Name::new("etl", "job"), waits: true };
-        assert_eq!(rest(Rpc::Get, "/v1/namespaces/etl/applications/job?until=final"), waiting);
+        assert_eq!(rest(Rpc::Get, "/v1/namespaces/%65tl/applications/job?until=final"), waiting);
         assert_eq!(grpc(Rpc::Get, get.encode_to_vec()), waiting);
         let list = v1::ListRequest { namespace: "etl".into(), state: 4, ..Default::default() };
         assert_eq!(rest(Rpc::List, "/v1/applications?namespace=etl").name, Name::new("etl", ""));

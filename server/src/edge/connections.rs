@@ -9,6 +9,7 @@ use hyper_util::{
     server::conn::auto::Builder,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sparkgate_proto::Problem;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -19,8 +20,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use super::Tls;
-use crate::{flags::Limits, name::Name, telemetry::METRICS};
+use super::{
+    Tls,
+    lane::{Lane, Place},
+};
+use crate::{flags::Limits, telemetry::METRICS};
 
 /// This many connections past the limit get one request: a Cancel or a probe is served, and all else gets 429.
 const SURPLUS: usize = 128;
@@ -41,9 +45,9 @@ pub struct Peer {
 pub struct Busy(watch::Sender<usize>);
 
 impl Peer {
-    /// For a lane, in which the host stands for a namespace and the connection for a name.
-    pub fn name(&self) -> Name {
-        Name::new(&self.address.ip().to_string(), &self.address.port().to_string())
+    /// A place in the lane for a request of which nothing else is known yet.
+    pub fn enter(&self, lane: &Arc<Lane>) -> Result<Place, Problem> {
+        lane.enter(&[("host", &self.address.ip().to_string()), ("connection", &self.address.port().to_string())])
     }
 
     pub fn busy(&self) -> Busy {

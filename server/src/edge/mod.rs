@@ -20,6 +20,7 @@ use tower::{ServiceBuilder, ServiceExt};
 
 pub use call::Rpc;
 pub use connections::serve;
+pub use lane::Place;
 pub use tls::Tls;
 
 use self::admission::Admission;

@@ -15,7 +15,7 @@ mod turns;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use parking_lot::Mutex;
 use sparkgate_crds::SparkSlot;
 use tokio::{
@@ -60,7 +60,7 @@ pub struct Reconciler {
     locks: Arc<Locks>,
     logs: Arc<Keeper>,
     settings: Settings,
-    retention_cutoff: Mutex<Timestamp>,
+    retention_cutoffs: Mutex<retention::Cutoffs>,
     turns: Turns,
 }
 
@@ -86,8 +86,15 @@ impl Reconciler {
         logs: Arc<Keeper>,
         settings: Settings,
     ) -> Arc<Self> {
-        let (retention_cutoff, turns) = (Mutex::new(Timestamp::UNIX_EPOCH), Turns::new());
-        Arc::new(Self { cluster, lease, locks, logs, settings, retention_cutoff, turns })
+        Arc::new(Self {
+            cluster,
+            lease,
+            locks,
+            logs,
+            settings,
+            retention_cutoffs: Mutex::default(),
+            turns: Turns::new(),
+        })
     }
 
     /// Stops acting, and waits for the requests in flight: a create that is cut off may yet land.
@@ -203,7 +210,8 @@ impl Reconciler {
     }
 
     async fn step(&self, name: &Name, slot: Option<&SparkSlot>, memory: &mut Memory) -> Result<Next, Setback> {
-        let mut seen = observe::cached(&self.cluster, name, *self.retention_cutoff.lock());
+        let cutoff = self.retention_cutoffs.lock().of(name);
+        let mut seen = observe::cached(&self.cluster, name, cutoff);
         let mut permit = None;
         loop {
             let now = clock::now();

@@ -1,15 +1,29 @@
 //! Ends the retention of finished runs: by age, and by count to protect etcd.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use sparkgate_crds::Record;
 use tokio::time::sleep;
 
 use super::Reconciler;
-use crate::{clock, telemetry::METRICS};
+use crate::{clock, name::Name, telemetry::METRICS};
 
 /// A sweep reads only the caches, so it costs the API server nothing while nothing is due.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
+
+/// Runs that finished before these times are past their retention.
+#[derive(Clone, Default)]
+pub struct Cutoffs {
+    by_age: Timestamp,
+    by_count: HashMap<String, Timestamp>,
+}
+
+impl Cutoffs {
+    pub fn of(&self, name: &Name) -> Timestamp {
+        self.by_count.get(&name.namespace).map_or(self.by_age, |by_count| self.by_age.max(*by_count))
+    }
+}
 
 impl Reconciler {
     pub(super) async fn sweep(self: Arc<Self>) {
@@ -27,14 +41,12 @@ impl Reconciler {
         let latest = slots.iter().filter_map(|(_, slot)| slot.spec.latest());
         let records = latest.chain(archive.iter().map(|(_, run)| &run.record));
         let by_age = clock::now() - self.settings.retention;
-        let by_count = count_cutoff(
-            records.filter_map(|record| record.run.finished_at).collect(),
-            self.settings.max_retained_runs,
-        );
-        let cutoff = by_age.max(by_count.unwrap_or(by_age));
-        *self.retention_cutoff.lock() = cutoff;
+        let mut finishes: HashMap<&str, Vec<Timestamp>> = HashMap::new();
+        records.for_each(|Record { run, .. }| finishes.entry(&run.namespace).or_default().extend(run.finished_at));
+        let cutoffs = Cutoffs { by_age, by_count: count_cutoffs(finishes, self.settings.max_retained_runs) };
+        *self.retention_cutoffs.lock() = cutoffs.clone();
         let mut early = 0;
-        for (id, run) in archive.iter().filter(|(_, run)| run.record.run.finished_at < Some(cutoff)) {
+        for (id, run) in archive.iter().filter(|(id, run)| run.record.run.finished_at < Some(cutoffs.of(id))) {
             if !self.lease.is_held() {
                 return;
             }
@@ -44,7 +56,7 @@ impl Reconciler {
             early += usize::from(run.record.run.finished_at >= Some(by_age));
         }
         for (name, slot) in slots {
-            if let Some(since) = slot.spec.idle_since().filter(|since| *since < cutoff) {
+            if let Some(since) = slot.spec.idle_since().filter(|since| *since < cutoffs.of(&name)) {
                 early += usize::from(since >= by_age);
                 self.cluster.connection.changes.reconcile(name);
             }
@@ -58,8 +70,33 @@ impl Reconciler {
     }
 }
 
-/// The time before which runs must go for `limit` to remain, if there are more than that.
-fn count_cutoff(mut finishes: Vec<Timestamp>, limit: usize) -> Option<Timestamp> {
-    let excess = finishes.len().checked_sub(limit).filter(|excess| *excess > 0 && limit > 0)?;
-    Some(*finishes.select_nth_unstable(excess).1)
+/// For each namespace that has too many, the time before which its runs must go for `limit` to remain in all.
+/// The namespaces that have most give way, so that one's flood cannot make another forget its keys.
+fn count_cutoffs(finishes: HashMap<&str, Vec<Timestamp>>, mut limit: usize) -> HashMap<String, Timestamp> {
+    let mut smallest_first = Vec::from_iter(finishes);
+    smallest_first.sort_by_key(|(namespace, times)| (times.len(), *namespace));
+    let (count, mut cutoffs) = (smallest_first.len(), HashMap::new());
+    for (at, (namespace, mut times)) in smallest_first.into_iter().enumerate() {
+        let kept = times.len().min((limit / (count - at)).max(1));
+        limit = limit.saturating_sub(kept);
+        if let excess @ 1.. = times.len() - kept {
+            cutoffs.insert(namespace.into(), *times.select_nth_unstable(excess).1);
+        }
+    }
+    cutoffs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_in_one_namespace_evicts_nothing_of_a_small_ones() {
+        let at = |second| Timestamp::constant(second, 0);
+        let finishes =
+            || [("quiet", vec![at(1), at(2)]), ("none", vec![]), ("flood", (100..200).map(at).collect())].into();
+        assert_eq!(count_cutoffs(finishes(), 102), HashMap::new());
+        assert_eq!(count_cutoffs(finishes(), 12), [("flood".into(), at(190))].into());
+        assert_eq!(count_cutoffs(finishes(), 1), [("flood".into(), at(199)), ("quiet".into(), at(2))].into());
+    }
 }

@@ -119,6 +119,7 @@ impl Service {
         }
         let (mut run, needs) = self.resolve_for(caller, "get", &name, target(run_id, params.idempotency_key)?).await?;
         let Some(until) = params.until else { return Ok(run) };
+        caller.report.begins_to_wait();
         let time_up = tokio::time::sleep(Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS) as u64));
         let mut changes =
             std::pin::pin!(caller.guard(needs, self.clone().follow(name, run.clone())).take_until(time_up));

@@ -82,7 +82,10 @@ impl Rights<'_> {
             self.deny("delete", live.filter(|live| is_among(live, &self.spared)).and_then(kind_of))?;
         }
         let unseen = slot.latest().filter(is_hidden).and_then(kind_of);
-        match slot::launch(slot, archived, ask, now) {
+        // A higher fence undoes a Cancel, which is for the run's submitter or for those who could cancel it.
+        let is_anothers = known.is_some_and(|it| it.run.submitted_by != ask.submitted_by && is_among(it, &self.spared));
+        let unfenced = is_anothers.then(|| Launch { fence: None, ..ask.clone() });
+        match slot::launch(slot, archived, unfenced.as_ref().unwrap_or(ask), now) {
             Ok(outcome) if outcome.kept && !outcome.replayed => self.deny("get", unseen).map(|()| outcome),
             Err(problem)
                 if unseen.is_some() && matches!(problem.reason, ErrorReason::NameInUse | ErrorReason::RunMismatch) =>

@@ -13,7 +13,11 @@ use parking_lot::{Mutex, MutexGuard};
 use sparkgate_proto::ErrorReason;
 
 use super::{AUDIT, METRICS, labels, traces};
-use crate::{edge::Rpc, name::Name, text::clip};
+use crate::{
+    edge::{Place, Rpc},
+    name::Name,
+    text::clip,
+};
 
 pub struct Report {
     rpc: Rpc,
@@ -34,7 +38,9 @@ pub struct Note {
     pub run_id: Option<String>,
     /// What a change that succeeded has done, such as `ACCEPTED`.
     pub effect: Option<&'static str>,
-    pub waits: bool,
+    /// Its place among the calls in flight, until it is answered or begins to wait.
+    pub place: Option<Place>,
+    waits: bool,
 }
 
 impl Report {
@@ -54,6 +60,12 @@ impl Report {
 
     pub fn note(&self) -> MutexGuard<'_, Note> {
         self.note.lock()
+    }
+
+    /// From here on the call only waits, which is no work and no measure of the gateway's speed.
+    pub fn begins_to_wait(&self) {
+        let mut note = self.note();
+        (note.place, note.waits) = (None, true);
     }
 
     /// The answer, or the beginning of a stream, is on its way.

@@ -119,6 +119,13 @@ async fn rerun_failed_reruns_a_failure_once_and_never_a_success_even_when_the_fa
         }
         assert_eq!(run("--rerun-failed", Job::quick()).await, 0);
         assert_eq!(world.witness.all_drivers().await, drivers + 2);
+        assert!(sparkgate(&world, &format!("cancel {name} --key k --token {token}"), "").await.1.contains("SUCCEEDED"));
+        assert!(
+            sparkgate(&world, &format!("cancel {name} --key typo --token {token}"), "")
+                .await
+                .2
+                .contains("nothing was stopped")
+        );
     }
     let (code, _, error) = sparkgate(&world, "list", "").await;
     assert!(code == 2 && error.contains("hint: give a valid token"), "{error}");

@@ -150,3 +150,24 @@ async fn creates_that_hang_in_one_namespace_delay_no_other() {
     world.applications().until_present("job").await;
     assert_eq!(creates(), 17, "the backlog has taken more than its share");
 }
+
+#[tokio::test]
+async fn callers_without_a_token_or_a_right_use_up_nobody_elses_places() {
+    let world = World::setup().flags("--auth kubernetes --max-calls 8 --read-timeout 1h").start().await;
+    let run = world.submit("job", &Job::quick().endless()).await;
+    let (mut held, mut status) = (Vec::new(), [0; 12]);
+    for token in ["none".into(), world.caller("stranger", &[]).await] {
+        let path = format!("/v1/namespaces/{}/applications/job/cancel", world.namespace);
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nauthorization: Bearer {token}\r\nexpect: 100-continue\r\ncontent-length: 9\r\n\r\n"
+        );
+        for _ in 0..10 {
+            held.push(open(&world, &head).await);
+            held.last_mut().unwrap().read_exact(&mut status).await.unwrap();
+        }
+    }
+    assert!(status.ends_with(b"429"));
+    let cancel = sparkgate::CancelParams { run_id: Some(run.run_id), ..Default::default() };
+    let impatient = world.client.clone().with_patience(std::time::Duration::ZERO);
+    impatient.application(&world.namespace, "job").cancel(&cancel).await.unwrap();
+}

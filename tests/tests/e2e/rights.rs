@@ -188,6 +188,17 @@ async fn a_submit_needs_delete_to_remove_a_predecessor_and_get_to_replay_another
     let dry = SubmitParams { dry_run: true, ..Default::default() };
     assert_eq!(refusal(world.app_as(&creator, "job").submit("", Job::quick().text(), &dry).await).status, 403);
 
+    let fenced = |fence| SubmitParams { fence: Some(fence), if_changed: IfChanged::Replay, ..Default::default() };
+    let owned = world.app("fenced").submit("k", Job::quick().endless().text(), &fenced(1)).await.unwrap().run.unwrap();
+    let reader = caller(&world, "reader", &["create,get A"]).await;
+    world.app_as(&reader, "fenced").submit("k", Job::quick().text(), &fenced(99)).await.unwrap();
+    world
+        .app("fenced")
+        .cancel(&CancelParams { run_id: Some(owned.run_id.clone()), fence: Some(1), ..Default::default() })
+        .await
+        .unwrap();
+    assert!(world.now(&owned).await.history.iter().any(|step| step.state == sparkgate::State::Stopping));
+
     let live = world.run("busy", &Job::quick().endless()).await;
     let in_use = refusal(submit(&creator, "busy", "k").await);
     assert_eq!((in_use.reason, &in_use.run_id), (ErrorReason::NameInUse, &None));
