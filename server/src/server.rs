@@ -147,6 +147,18 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
+/// The first lists, an operator's CRD above all, pass through far more memory than the caches keep of them.
+fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        #[allow(unsafe_code, reason = "glibc's malloc_trim has no preconditions")]
+        unsafe extern "C" {
+            safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}
+
 /// `/readyz` and gRPC's health.
 struct Readiness {
     rest: watch::Sender<bool>,
@@ -158,6 +170,7 @@ impl Readiness {
     async fn announce(&self, cluster: &Cluster) {
         let mut health = cluster.connection.changes.health();
         while !cluster.is_synced() && health.changed().await.is_ok() {}
+        return_freed_memory();
         self.set(true).await;
         std::future::pending().await
     }

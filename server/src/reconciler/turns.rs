@@ -10,6 +10,8 @@ use crate::{
 /// How many names may have requests in flight: in all, and of one namespace for one kind of work.
 const IN_ALL: u32 = 256;
 const EACH: usize = 16;
+/// Few, so that in a burst the API server's time goes to the callers. It is still far more than an operator can follow.
+const STARTS: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Work {
@@ -21,6 +23,7 @@ pub enum Work {
 pub struct Turns {
     all: Semaphore,
     each: Locks,
+    starts: Locks,
 }
 
 pub struct Turn<'a> {
@@ -30,11 +33,12 @@ pub struct Turn<'a> {
 
 impl Turns {
     pub fn new() -> Self {
-        Self { all: Semaphore::new(IN_ALL as usize), each: Locks::new(EACH) }
+        Self { all: Semaphore::new(IN_ALL as usize), each: Locks::new(EACH), starts: Locks::new(STARTS) }
     }
 
     pub async fn take(&self, name: &Name, work: Work) -> Turn<'_> {
-        let own = self.each.lock(Name::new(&name.namespace, &format!("{work:?}"))).await;
+        let locks = if matches!(work, Work::Start) { &self.starts } else { &self.each };
+        let own = locks.lock(Name::new(&name.namespace, &format!("{work:?}"))).await;
         Turn { _own: own, _shared: self.all.acquire().await.ok() }
     }
 

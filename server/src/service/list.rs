@@ -21,7 +21,7 @@ impl Service {
         params: ListRunsParams,
     ) -> Result<RunPage, Problem> {
         let name = self.enter(caller, namespace, name, |name| Need::on_any_kind("list", name)).await?;
-        let hidden = caller.denied_kinds("list", &name, |_| true).await?;
+        let hidden = self.hidden_kinds(caller, "list", &name).await?;
         let page = Page::by_time(params.page_size, params.page_token)?;
         let (slot, archived) = in_time(async {
             let slot = self.cluster.read_slot(&name).await.map_err(unavailable)?;

@@ -29,7 +29,7 @@ use crate::{
     cluster::{Cluster, Lease, api::ApiError},
     lock::{Lock, Locks},
     name::Name,
-    observed::QUEUE_LABEL,
+    observed::{Observation, QUEUE_LABEL},
     reconciler::decide::kind_of,
     telemetry::{self, METRICS},
     text::brief,
@@ -85,6 +85,13 @@ impl Service {
         let lock = self.locks.lock(name).await;
         METRICS.lock_wait_seconds.observe(began.elapsed().as_secs_f64());
         lock
+    }
+
+    /// The kinds for which the caller lacks the verb on this name.
+    async fn hidden_kinds(&self, caller: &Caller, verb: &'static str, name: &Name) -> Result<Vec<Kind>, Problem> {
+        caller
+            .denied_kinds(verb, name, |kind| self.cluster.applications(kind).api_version() != Observation::Absent)
+            .await
     }
 
     fn check_served(&self, namespace: &str) -> Result<(), Problem> {

@@ -134,7 +134,7 @@ impl Service {
             if params.force {
                 caller.require(&[Need::on_pods("delete", "", namespace)]).await?;
             }
-            let hidden = caller.denied_kinds("delete", &name, |_| true).await?;
+            let hidden = self.hidden_kinds(caller, "delete", &name).await?;
             let delay = within("delaySeconds", params.delay_seconds, 0..=MAX_SECONDS)?.unwrap_or(0);
             let Some(target) = super::read::target(params.run_id, params.idempotency_key)? else {
                 return Err(self.no_target(&name, &hidden).await);

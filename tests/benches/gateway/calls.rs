@@ -33,14 +33,17 @@ struct Births(
 impl Births {
     async fn watch(rig: &Rig, namespace: &str) -> Self {
         let (api, seen) = (KUBEFLOW_APPLICATION.within(&rig.kube, namespace), Arc::<Mutex<HashMap<_, _>>>::default());
-        let (mut events, shared) =
-            (api.watch_metadata(&WatchParams::default(), "0").await.unwrap().boxed(), seen.clone());
+        let version = api.list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
+        let (mut events, shared) = (api.watch(&WatchParams::default(), &version).await.unwrap().boxed(), seen.clone());
         let task = tokio::spawn(async move {
-            while let Some(event) = events.next().await {
-                if let WatchEvent::Added(object) = event.unwrap() {
-                    shared
-                        .lock()
-                        .insert(object.metadata.labels.unwrap()["sparkgate.dev/run-id"].clone(), Instant::now());
+            loop {
+                match events.next().await.expect("the watch has ended").unwrap() {
+                    WatchEvent::Added(object) => {
+                        let run_id = object.metadata.labels.unwrap()["sparkgate.dev/run-id"].clone();
+                        shared.lock().insert(run_id, Instant::now());
+                    }
+                    WatchEvent::Error(status) => panic!("{status:?}"),
+                    _ => {}
                 }
             }
         });
@@ -64,7 +67,7 @@ fn report(what: &str, times: &Times, baseline: &Times, percent: usize) {
 }
 
 async fn submits(rig: &Rig, target: &Target, births: &Births, samples: usize) {
-    let [mut baseline, mut acknowledged, mut created] = <[Times; 3]>::default();
+    let [mut baseline, mut acknowledged, mut created, mut slots, mut reads] = <[Times; 5]>::default();
     for number in 0..samples {
         let name = format!("{}-submit-{number}", target.namespace);
         direct(rig, &name, &mut baseline).await;
@@ -72,7 +75,13 @@ async fn submits(rig: &Rig, target: &Target, births: &Births, samples: usize) {
         let run = target.launch(rig, "submit", &name).await;
         acknowledged.push(began.elapsed());
         created.push(births.of(&run).await - began);
+        sleep(PAUSE).await;
+        slots.push(timed(rig.create_slot(DIRECT, &name, &run)).await);
+        sleep(PAUSE).await;
+        reads.push(timed(rig.api("GET", "/api/v1/namespaces/direct/pods/absent").send()).await);
     }
+    report("Floor: a slot created directly", &slots, &baseline, 50);
+    report("Floor: one read of an absent pod", &reads, &baseline, 50);
     report("Submit acknowledged", &acknowledged, &baseline, 50);
     report("Submit acknowledged", &acknowledged, &baseline, 99);
     report("Submit until the application exists", &created, &baseline, 50);
@@ -120,6 +129,9 @@ async fn rate<F: Future>(count: usize, call: impl Fn(usize) -> F) -> f64 {
 async fn burst(rig: &Rig, target: &Target, count: usize) {
     let name = |number| format!("{}-burst-{number}", target.namespace);
     let direct = rate(count, async |number| rig.create(DIRECT, &name(number)).await).await;
+    let run = target.launch(rig, "submit", "model").await;
+    let floor = rate(count, async |number| rig.create_slot(DIRECT, &name(number), &run).await).await;
+    println!("  Floor: {floor:.0} slots created directly a second, {:.2} of direct creates", floor / direct);
     let began = Instant::now();
     let ours = rate(count, async |number| target.launch(rig, "submit", &name(number)).await).await;
     target.until_none("PENDING").await;

@@ -8,6 +8,7 @@ use sparkgate::Run;
 use sparkgate_sandbox::{control_plane::ControlPlane, crds, stand_in::Kubeflow};
 use sparkgate_tests::{Gateway, Play, eventually, rbac};
 
+const EXAMPLE: &str = "kubeflow-2.5.2/examples/spark-pi.yaml";
 pub const CALLERS: usize = 32;
 pub const DRIVER: &str = "spark-kubernetes-driver";
 
@@ -16,6 +17,8 @@ pub struct Rig {
     pub kube: kube::Client,
     /// For the API server and for every gateway alike: HTTP/1.1, on connections that are kept.
     pub http: reqwest::Client,
+    /// One connection for all requests, as a gRPC channel has.
+    pub multiplexed: reqwest::Client,
     server: String,
     token: String,
     certificate: rcgen::CertifiedKey<rcgen::KeyPair>,
@@ -30,12 +33,29 @@ impl Rig {
         let certificate = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let roots = config.root_cert.iter().flatten().map(Vec::as_slice).chain([&**certificate.cert.der()]);
         let roots: Vec<_> = roots.map(|der| reqwest::Certificate::from_der(der).unwrap()).collect();
+        let (kube, example) = (plane.access.client().await.unwrap(), crds::upstream().unwrap().join(EXAMPLE));
+        // A service account, as a scheduler would be. The administrator skips RBAC and the API server's queues.
+        let token = rbac::account(&kube, "default", "bench", &[]).await;
+        rbac::grant(
+            &kube,
+            "",
+            "bench",
+            json!({"kind": "ServiceAccount", "name": "bench", "namespace": "default"}),
+            &["* *.*"],
+        )
+        .await;
         Self {
-            kube: plane.access.client().await.unwrap(),
+            kube,
+            multiplexed: reqwest::Client::builder()
+                .no_proxy()
+                .http2_prior_knowledge()
+                .tls_certs_only(roots.clone())
+                .build()
+                .unwrap(),
             http: reqwest::Client::builder().no_proxy().http1_only().tls_certs_only(roots).build().unwrap(),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
-            token: json!(config.auth_info)["token"].as_str().unwrap().into(),
-            manifest: serde_saphyr::from_str(include_str!("../../../examples/spark-pi.yaml")).unwrap(),
+            token,
+            manifest: serde_saphyr::from_str(&std::fs::read_to_string(example).unwrap()).unwrap(),
             certificate,
             plane,
         }
@@ -75,6 +95,26 @@ impl Rig {
     /// The baseline.
     pub async fn create(&self, namespace: &str, name: &str) {
         send(self.api("POST", &applications(namespace)).json(&self.manifest(namespace, name))).await;
+    }
+
+    /// The slot that accepting this run has stored.
+    fn slot_of(&self, run: &Run) -> sparkgate_crds::Slot {
+        let request = sparkgate_crds::Request { manifest_hash: "0".repeat(64), ..Default::default() };
+        let (manifest, start_by) = (Some(self.manifest.to_string()), Some(run.accepted_at));
+        let record = sparkgate_crds::Record {
+            run: run.clone(),
+            request: Some(request),
+            manifest,
+            start_by,
+            ..Default::default()
+        };
+        sparkgate_crds::Slot { runs: vec![record], ..Default::default() }
+    }
+
+    /// The least that a durable answer can cost: the slot's create, with no gateway.
+    pub async fn create_slot(&self, namespace: &str, name: &str, run: &Run) {
+        let slots = format!("/apis/sparkgate.dev/v1/namespaces/{namespace}/sparkslots");
+        send(self.api("POST", &slots).json(&sparkgate_crds::SparkSlot::new(name, self.slot_of(run)))).await;
     }
 
     pub async fn set_status(&self, object: &str, status: Value) {

@@ -56,14 +56,22 @@ async fn add_retained(rig: &Rig, target: &Target, names: usize, count: usize) {
 
 /// Restarts the gateway, gives each live run a watcher, and prints one row.
 async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
-    let before = target.gateway.memory();
     target.gateway.stop().await;
     let start = timed(target.gateway.resume()).await.as_secs_f64();
-    let watch = async |number: usize| {
+    let before = target.gateway.memory();
+    let watch = async |client: &reqwest::Client, number: usize| {
         let Run { name, run_id, .. } = &runs[number];
-        target.on("GET", &format!("{name}/watch?runId={run_id}")).send().await.unwrap().error_for_status().unwrap()
+        let request = target.on("GET", &format!("{name}/watch?runId={run_id}")).build().unwrap();
+        client.execute(request).await.unwrap().error_for_status().unwrap()
     };
-    let _watchers = at_once(runs.len(), watch).await;
+    let watchers = at_once(runs.len(), |number| watch(&rig.multiplexed, number)).await;
+    let multiplexed = target.gateway.memory();
+    drop(watchers);
+    let is_closed = async || {
+        String::from_utf8(send(target.request("GET", "/metrics")).await).unwrap().contains("sparkgate_streams 0")
+    };
+    eventually("those streams to close", async || is_closed().await.then_some(())).await;
+    let _watchers = at_once(runs.len(), |number| watch(&rig.http, number)).await;
     sleep(Duration::from_secs(5)).await;
     let mut times = <[Times; 5]>::default();
     for number in 0..SAMPLES {
@@ -77,10 +85,10 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
         times[3].push(timed(send(target.on("GET", &format!("{known}/runs")))).await);
         times[4].push(timed(send(target.request("GET", "/v1/applications?pageSize=1"))).await);
     }
-    let (live, (memory, peak)) = (runs.len(), (target.gateway.memory(), target.gateway.peak_memory()));
+    let (live, memory) = (runs.len(), target.gateway.memory());
     let times = times.map(|times| format!("{:.2}", times.median())).join(" | ");
     println!(
-        "| {live} | {} | {retained} | {before} | {memory} | {peak} | {start:.1} | {times} |",
+        "| {live} | {} | {retained} | {before} | {multiplexed} | {memory} | {start:.1} | {times} |",
         live * (1 + EXECUTORS)
     );
 }
@@ -90,7 +98,7 @@ pub async fn measure(shrink: usize) {
     let (mut target, mut runs) = (rig.gateway("scale", true).await, Vec::new());
     println!("Scale, with TLS and --auth kubernetes; memory in MiB, start-up in s, medians in ms");
     println!(
-        "| Live runs, watchers | Pods | Retained | Before the restart | Resident | Peak | Start-up | Direct create | Submit | Get | ListRuns | List |"
+        "| Live runs, watchers | Pods | Retained | No watchers | HTTP/2 | HTTP/1.1 | Start-up | Direct create | Submit | Get | ListRuns | List |"
     );
     for live in [0, 1000 / shrink, 10_000 / shrink] {
         add_live(&rig, &target, &mut runs, live).await;
