@@ -128,6 +128,12 @@ impl Cluster {
         self.driver.iter().map(Driver::observed).chain(self.executors.iter().map(executor)).collect()
     }
 
+    /// The runs that have an object, a driver or a submission.
+    pub fn runs(&self) -> Vec<Run> {
+        let (object, driver) = (self.object.as_ref().map(|it| it.run), self.driver.as_ref().map(|it| it.run));
+        [object, driver, self.submission.as_ref().map(|it| it.run)].into_iter().flatten().collect()
+    }
+
     pub fn edit(&mut self, is_old: bool, change: impl FnOnce(&mut Object)) {
         let Some(object) = &mut self.object else { return };
         change(object);

@@ -45,16 +45,9 @@ struct Scenario {
     settling: Mutex<HashSet<u64>>,
 }
 
-/// What happens without any caller or fault, most urgent first.
-const NATURAL: [Move; 7] = [
-    Move::Land,
-    Move::Reconcile,
-    Move::Operate,
-    Move::MoveDriver(0),
-    Move::MoveDriver(1),
-    Move::EndExecutors,
-    Move::Wait,
-];
+/// What happens without any caller or fault, most urgent first. The operator comes late, since 1.x never tires of colliding.
+const NATURAL: [Move; 7] =
+    [Move::Land, Move::Reconcile, Move::Advance(0), Move::Advance(1), Move::EndExecutors, Move::Operate, Move::Wait];
 
 const FAULTS: [Fault; 10] = [
     Fault::SlowWrite,

@@ -38,7 +38,8 @@ pub enum Move {
     /// The delayed write arrives.
     Land,
     Operate,
-    MoveDriver(i32),
+    /// The driver moves on in its life. If that ends its job, then with this code.
+    Advance(i32),
     EndExecutors,
     /// The grace passes.
     Wait,
@@ -127,7 +128,7 @@ impl World {
             Move::Reconcile => self.decide(scenario)?.into_iter().for_each(|write| self.land(write, is_old)),
             Move::Land => self.delayed.take().map(|(write, _)| self.land(write, is_old))?,
             Move::Operate => self.cluster.operate(is_old),
-            Move::MoveDriver(code) => self.cluster.move_driver(code),
+            Move::Advance(code) => self.cluster.move_driver(code),
             Move::EndExecutors => self.cluster.end_executors(),
             // These two bounds are the stated limits of the guarantees.
             Move::Wait if self.cluster.submission.is_some() || matches!(self.delayed, Some((Write::Create(_), _))) => {}
@@ -343,8 +344,9 @@ impl World {
         self.departed.retain(|driver| is_live(&driver.run) && !is_down);
         self.memory.forget_details(self.cluster.driver.is_some() || !self.departed.is_empty());
         self.memory.create_failure.take_if(|failure| !failure.run_id.chars().any(|run| is_live(&run)));
-        self.cluster.succeeded.retain(|run| !self.archive.contains(run));
-        self.cluster.started.retain(|run, _| !self.archive.contains(run));
+        let present = self.cluster.runs();
+        self.cluster.succeeded.retain(|run| !self.archive.contains(run) || present.contains(run));
+        self.cluster.started.retain(|run, _| !self.archive.contains(run) || present.contains(run));
         self.deleted.retain(|run| !self.archive.contains(run));
         // One Cancel has been spent, whichever run it was for.
         self.cancelled = self.cancelled.map(|run| if self.archive.contains(&run) { '-' } else { run });
