@@ -81,7 +81,7 @@ pub async fn confirm(
         cluster.read_slot(name),
         workloads_agree(cluster, name, &seen),
         join_all(seen.applications.iter().map(|(kind, _)| live_application(cluster, name, *kind))),
-        live_pods(cluster, name, spec, &seen),
+        live_pods(cluster, name, &seen),
         name_holders(cluster, name, spec, &seen),
         leftovers(cluster, name, spec, &seen),
     );
@@ -130,27 +130,9 @@ async fn workloads_agree(cluster: &Cluster, name: &Name, seen: &Observed) -> Res
     Ok(agree)
 }
 
-/// Whether the name has had no run before this one, and nothing of it is known.
-fn is_untouched(slot: Option<&Slot>, seen: &Observed) -> bool {
-    let is_first = |slot: &Slot| match slot.runs.as_slice() {
-        [only] => {
-            slot.last_archived_finish.is_none()
-                && only.manifest.is_some()
-                && only.object_uid.is_none()
-                && only.healed.is_empty()
-        }
-        _ => false,
-    };
-    slot.is_some_and(is_first) && seen.departed.is_empty() && present_applications(&seen.applications).next().is_none()
-}
-
-async fn live_pods(cluster: &Cluster, name: &Name, slot: Option<&Slot>, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
+async fn live_pods(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
     let pods = cluster.pods_in(&name.namespace);
     let cached = seen.pods.clone().known().ok().flatten().unwrap_or_default();
-    // A list goes through all of the namespace's pods. With no earlier run to drain, the read of the driver's name will do.
-    if cached.is_empty() && is_untouched(slot, seen) {
-        return Ok(Vec::new());
-    }
     // Pods can outlive their operator's CRD.
     let in_use = |kind: &Kind| !cached.is_empty() || seen.applications.iter().any(|(installed, _)| installed == kind);
     let selectors = Kind::all().filter(in_use).map(|kind| format!("{}={}", kind.adapter().name_label(), name.name));

@@ -87,15 +87,8 @@ async fn with_healthy_watches_a_failed_live_read_still_stops_a_create() {
     for fault in [Fault::TypeNotFound, Fault::Status(503)] {
         let world = World::setup().proxied().start().await;
         for (number, (verb, resource)) in cases.into_iter().enumerate() {
-            let name = format!("job-{number}");
-            // Pods are listed only for a name that has had a run.
-            if verb == "list" {
-                world.ends(&world.submit(&name, &Job::quick()).await, "SUCCEEDED").await;
-                world.applications().delete(&name).await;
-                world.pods().until_gone(&format!("{name}-driver")).await;
-            }
             world.proxy().inject([fault.on(verb, resource)]);
-            let writes = world.proxy().count("create", "sparkapplications");
+            let (name, writes) = (format!("job-{number}"), world.proxy().count("create", "sparkapplications"));
             let run = world.submit(&name, &Job::quick()).await;
             assert_eq!(world.until(&run, |run| run.stale).await.state, State::Pending);
             assert_eq!(world.proxy().count("create", "sparkapplications"), writes, "{fault:?} on {verb} {resource}");

@@ -199,3 +199,16 @@ async fn a_listed_namespace_that_has_taken_our_rights_with_it_stops_no_other() {
     world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
     assert!(world.gateway.log().contains("in the namespace \"gone\""));
 }
+
+#[tokio::test]
+async fn a_stray_is_removed_while_the_names_next_run_is_stopping() {
+    let world = World::start().await;
+    let old = world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
+    let stuck = world.run("job", &Job::quick().endless().simulate("stop-takes", "1h")).await;
+    world.cancel(&stuck).await;
+    world.until(&stuck, |run| says(run, "job-driver")).await;
+    let labels =
+        json!({"sparkoperator.k8s.io/app-name": "job", "sparkgate.dev/run-id": old.run_id, "spark-role": "driver"});
+    world.plant_pod("stray", labels, "0s").await;
+    world.pods().until_gone("stray").await;
+}

@@ -23,6 +23,11 @@ impl Turn<'_> {
         {
             record.stop = Some(sparkgate_crds::Stop { verdict: real, ..stop });
         }
+        if record.object_uid.is_some() {
+            // Its predecessors were drained before its object was created, so these are strays.
+            let strays: Vec<_> = self.pods()?.into_iter().filter(|pod| self.has_ended(&pod.run_id)).collect();
+            self.delete_pods(&strays);
+        }
         let like = self.application_like(record)?.filter(|application| is_of(&application.run_id, record));
         let applications = Vec::from_iter(own.cloned().or(like));
         let unseen = |report: &Report| record.last_driver.as_ref().is_none_or(|last| !report.is_about(last));

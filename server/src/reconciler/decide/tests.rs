@@ -122,10 +122,13 @@ proptest! {
     }
 
     #[test]
-    fn the_cache_alone_leads_to_no_action_and_to_no_verdict_but_a_seen_success(situation in situations()) {
+    fn the_cache_alone_leads_to_nothing_but_a_seen_success_and_its_release(situation in situations()) {
         let (slot, seen) = situation.build();
         let (record, step) = situation.settle(slot, &seen);
-        prop_assert!(!matches!(step, Step::Act(_)));
+        if let Step::Act(action) = step {
+            let is_over = |it: &Application| it.report.phase.is_over() && it.run_id.as_ref() == Some(&record.run.run_id);
+            prop_assert!(record.run.is_final && matches!(action, Action::Release(it) if is_over(&it)), "a blind action");
+        }
         prop_assert!(!record.run.is_final || (record.run.state == State::Succeeded && situation.own_driver().is_some()));
     }
 
