@@ -78,7 +78,11 @@ spec:
         command: [sh, -euc]
         args:
           - |
-            sparkgate cancel "$NAME" -n "$NAMESPACE" --key "$KEY" --message "its workflow has ended" --retry-for 5m
+            runs=$(sparkgate list "$NAME" -n "$NAMESPACE" -o json --retry-for 5m)
+            key=$(printf '%s\n' "$runs" | grep -E "\"idempotencyKey\": \"$KEY(#rerun-[0-9]+)?\"" | sed q | cut -d '"' -f 4)
+            if [ -n "$key" ]; then
+              sparkgate cancel "$NAME" -n "$NAMESPACE" --key "$key" --message "its workflow has ended" --retry-for 5m
+            fi
         env:
           - {name: NAME, value: "{{workflow.parameters.application}}"}
           - {name: NAMESPACE, value: "{{workflow.namespace}}"}

@@ -69,7 +69,9 @@ impl Turn<'_> {
         // A write during a submission makes Kubeflow submit twice.
         let is_quiet = !report.submitting || self.silent_for_grace(application);
         // The operator is about to report the end as well, and of two writes at once one is lost.
-        if application.held() && is_quiet && (report.phase.is_over() || self.reached(finished + DETAIL_DELAY)) {
+        // While it might retry by mistake, the finalizer is what lets a drain wait for that submission.
+        let is_settled = report.phase.is_over() || (!report.retries && self.reached(finished + DETAIL_DELAY));
+        if application.held() && is_quiet && is_settled {
             self.act(Action::Release(application.clone()));
         }
         Ok(true)

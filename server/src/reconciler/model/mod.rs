@@ -87,8 +87,8 @@ impl Scenario {
     }
 
     /// The first guarantee that is found broken and the moves that break it, and the number of states.
-    fn check(self, threads: usize) -> (Option<(&'static str, Vec<Move>)>, usize) {
-        let checker = self.checker().threads(threads).finish_when(HasDiscoveries::AnyFailures).spawn_bfs().join();
+    fn check(self) -> (Option<(&'static str, Vec<Move>)>, usize) {
+        let checker = self.checker().finish_when(HasDiscoveries::AnyFailures).spawn_bfs().join();
         let broken = checker.discoveries().into_iter().min_by_key(|(name, _)| *name);
         (broken.map(|(name, path)| (name, path.into_actions())), checker.unique_state_count())
     }
@@ -129,16 +129,18 @@ impl Model for Scenario {
 #[test]
 fn the_guarantees_hold_in_every_state_of_the_model() {
     let sizes = std::env::var("SPARKGATE_MODEL").unwrap_or_else(|_| "2,0 1,1".into());
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    for (keys, faults) in sizes.split(' ').map(|size| size.split_once(',').expect("keys,faults")) {
-        for is_old in [true, false] {
+    let check = |is_old: bool| {
+        for (keys, faults) in sizes.split(' ').map(|size| size.split_once(',').expect("keys,faults")) {
             let (keys, faults) = (keys.parse().unwrap(), faults.parse().unwrap());
-            let (broken, states) =
-                Scenario { is_old, keys, faults, without: None, settling: Mutex::default() }.check(cores);
+            let (broken, states) = Scenario { is_old, keys, faults, without: None, settling: Mutex::default() }.check();
             println!("Kubeflow {}.x, {keys} keys, {faults} faults: {states} states", if is_old { 1 } else { 2 });
             assert_eq!(broken, None);
         }
-    }
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| check(true));
+        check(false);
+    });
 }
 
 #[test]
@@ -152,7 +154,7 @@ fn the_model_fails_without_any_one_protection() {
         (Protection::SlotFirst, 1, 1, "2"),
     ] {
         let scenario = Scenario { is_old: false, keys, faults, without: Some(protection), settling: Mutex::default() };
-        let (broken, moves) = scenario.check(1).0.expect("the model has not noticed");
+        let (broken, moves) = scenario.check().0.expect("the model has not noticed");
         println!("without {protection:?}, {moves:?} breaks {broken}");
         assert!(broken.starts_with(guarantee));
     }
