@@ -17,6 +17,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Above the server's longest wait, and several of its keep-alives.
 const SILENCE: Duration = Duration::from_secs(75);
 const MAX_BACKOFF: Duration = Duration::from_secs(2);
+/// A failure shorter than this, such as a replica's restart, is not worth a notice.
+const NOTICE_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -41,6 +43,7 @@ pub struct Client {
     server: Url,
     patience: Duration,
     token: Option<Token>,
+    notice: Option<fn(&Error)>,
 }
 
 /// Chooses TLS's cryptography for the process, unless something has already.
@@ -95,7 +98,7 @@ impl Client {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(|| Error::BadUrl(server.into()))?;
-        Ok(Self { http: http(&url, None)?, server: url, patience: DEFAULT_PATIENCE, token: None })
+        Ok(Self { http: http(&url, None)?, server: url, patience: DEFAULT_PATIENCE, token: None, notice: None })
     }
 
     /// Sends this bearer token.
@@ -120,6 +123,11 @@ impl Client {
     /// How long to go on repeating a call that gets no answer. The default is a minute.
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// Calls `notice`, once, for each call that has failed for two seconds and is still being repeated.
+    pub fn with_notice(self, notice: fn(&Error)) -> Self {
+        Self { notice: Some(notice), ..self }
     }
 
     pub fn application(&self, namespace: &str, name: &str) -> Application {
@@ -154,6 +162,7 @@ impl Client {
             server: self.server.to_string(),
             patience: self.patience,
             token: self.token.clone(),
+            notice: self.notice,
             failing_since: None,
             backoff: Duration::from_millis(25),
         }
@@ -165,6 +174,7 @@ pub(crate) struct Attempts {
     server: String,
     patience: Duration,
     token: Option<Token>,
+    notice: Option<fn(&Error)>,
     failing_since: Option<Instant>,
     backoff: Duration,
 }
@@ -221,8 +231,12 @@ impl Attempts {
 
     /// Waits before the next attempt, unless patience has run out.
     pub async fn failed(&mut self, cause: String) -> Result<(), Error> {
-        if self.failing_since.get_or_insert_with(Instant::now).elapsed() >= self.patience {
+        let failing_for = self.failing_since.get_or_insert_with(Instant::now).elapsed();
+        if failing_for >= self.patience {
             return Err(self.give_up(cause));
+        }
+        if let Some(notice) = self.notice.take_if(|_| failing_for >= NOTICE_AFTER) {
+            notice(&self.give_up(cause));
         }
         // The jitter keeps callers that failed together from returning together.
         let jitter = f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 1024.0;

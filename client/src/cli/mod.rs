@@ -34,7 +34,8 @@ pub async fn main() -> ExitCode {
 
 fn connect(global: &Global) -> Result<Client, Failure> {
     let mut client = Client::new(if global.server.is_empty() { args::DEFAULT_SERVER } else { &global.server })?
-        .with_patience(global.retry_for);
+        .with_patience(global.retry_for)
+        .with_notice(|error| eprintln!("warning: {error}; still trying"));
     let given = |file: &Option<OsString>| file.clone().filter(|file| !file.is_empty());
     client = match (given(&global.token_file), global.token.as_deref()) {
         (Some(file), _) => client.with_token_file(file)?,

@@ -68,6 +68,10 @@ async fn a_call_with_no_answer_exits_5_and_gives_the_key_to_repeat() {
     world.gateway.stop().await;
     let (code, _, error) = sparkgate(&world, "submit job -f - --retry-for 0s", &Job::quick().text()).await;
     assert!(code == 5 && error.contains("--key"), "{error}");
+    let mut patient = start(&world, "list --retry-for 1h", "").await;
+    let mut lines = BufReader::new(patient.stderr.take().unwrap()).lines();
+    let notice = tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap().unwrap();
+    assert!(notice.contains(&world.gateway.url) && notice.ends_with("still trying"), "{notice}");
     let (code, _, error) = sparkgate(&world, "submit job -f absent.yaml", "").await;
     assert!(code == 2 && error.contains("absent.yaml"), "{error}");
 }
