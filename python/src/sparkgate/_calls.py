@@ -9,13 +9,14 @@ from typing import Any
 from urllib.parse import quote
 
 Manifest = str | bytes | Mapping[str, Any]
+Params = Mapping[str, str | int | bool | None]
 
 
 @dataclass(frozen=True)
 class Call:
     method: str
     path: str
-    params: Mapping[str, str | int | bool | None]
+    params: Params
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
 
@@ -27,7 +28,7 @@ def _application(namespace: str, name: str) -> str:
     return f"v1/namespaces/{quote(namespace, safe='')}/applications/{quote(name, safe='')}"
 
 
-def launch(verb: str, namespace: str, name: str, manifest: Manifest, key: str, **params: str | int | None) -> Call:
+def _launch(verb: str, namespace: str, name: str, manifest: Manifest, key: str, params: Params) -> Call:
     if not (key.isascii() and key.isprintable()):
         raise ValueError(f"the key {key!r} is not printable ASCII")
     text = json.dumps(dict(manifest)) if isinstance(manifest, Mapping) else manifest
@@ -35,7 +36,51 @@ def launch(verb: str, namespace: str, name: str, manifest: Manifest, key: str, *
     return Call("POST", f"{_application(namespace, name)}/{verb}", params, {"Idempotency-Key": key.strip()}, body)
 
 
-def cancel(namespace: str, name: str, **params: str | int | None) -> Call:
+def submit(
+    namespace: str,
+    name: str,
+    manifest: Manifest,
+    key: str,
+    fence: int | None,
+    if_changed: str | None,
+    start_timeout_seconds: int | None,
+    strict: bool | None,
+) -> Call:
+    params = {"ifChanged": if_changed, "fence": fence, "startTimeoutSeconds": start_timeout_seconds, "strict": strict}
+    return _launch("submit", namespace, name, manifest, key, params)
+
+
+def replace(
+    namespace: str,
+    name: str,
+    manifest: Manifest,
+    key: str,
+    expected_run_id: str | None,
+    start_timeout_seconds: int | None,
+    strict: bool | None,
+) -> Call:
+    params = {"expectedRunId": expected_run_id, "startTimeoutSeconds": start_timeout_seconds, "strict": strict}
+    return _launch("replace", namespace, name, manifest, key, params)
+
+
+def cancel(
+    namespace: str,
+    name: str,
+    run_id: str | None,
+    key: str | None,
+    message: str | None,
+    force: bool | None,
+    fence: int | None,
+    delay_seconds: int | None,
+) -> Call:
+    params = {
+        "runId": run_id,
+        "idempotencyKey": key,
+        "message": message,
+        "force": force,
+        "fence": fence,
+        "delaySeconds": delay_seconds,
+    }
     return Call("POST", f"{_application(namespace, name)}/cancel", params)
 
 

@@ -46,8 +46,7 @@ class AsyncClient(Endpoint):
         start_timeout_seconds: int | None = None,
         strict: bool | None = None,
     ) -> Result:
-        params = {"fence": fence, "startTimeoutSeconds": start_timeout_seconds, "strict": strict}
-        call = _calls.launch("submit", namespace, name, manifest, key, ifChanged=if_changed, **params)
+        call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict)
         return Result.parse(await self._send(call))
 
     async def replace(
@@ -61,8 +60,7 @@ class AsyncClient(Endpoint):
         start_timeout_seconds: int | None = None,
         strict: bool | None = None,
     ) -> Result:
-        params = {"startTimeoutSeconds": start_timeout_seconds, "strict": strict}
-        call = _calls.launch("replace", namespace, name, manifest, key, expectedRunId=expected_run_id, **params)
+        call = _calls.replace(namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict)
         return Result.parse(await self._send(call))
 
     async def cancel(
@@ -77,8 +75,7 @@ class AsyncClient(Endpoint):
         fence: int | None = None,
         delay_seconds: int | None = None,
     ) -> Result:
-        params = {"force": force, "fence": fence, "delaySeconds": delay_seconds}
-        call = _calls.cancel(namespace, name, runId=run_id, idempotencyKey=key, message=message, **params)
+        call = _calls.cancel(namespace, name, run_id, key, message, force, fence, delay_seconds)
         return Result.parse(await self._send(call))
 
     async def get(self, namespace: str, name: str, *, run_id: str | None = None, key: str | None = None) -> Run:

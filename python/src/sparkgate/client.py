@@ -46,8 +46,7 @@ class Client(Endpoint):
         strict: bool | None = None,
     ) -> Result:
         """Starts a run, or finds the one that `key` has started. Refused while another run holds the name."""
-        params = {"fence": fence, "startTimeoutSeconds": start_timeout_seconds, "strict": strict}
-        call = _calls.launch("submit", namespace, name, manifest, key, ifChanged=if_changed, **params)
+        call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict)
         return Result.parse(self._send(call))
 
     def replace(
@@ -62,8 +61,7 @@ class Client(Endpoint):
         strict: bool | None = None,
     ) -> Result:
         """Starts a run in place of whatever holds the name."""
-        params = {"startTimeoutSeconds": start_timeout_seconds, "strict": strict}
-        call = _calls.launch("replace", namespace, name, manifest, key, expectedRunId=expected_run_id, **params)
+        call = _calls.replace(namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict)
         return Result.parse(self._send(call))
 
     def cancel(
@@ -79,8 +77,7 @@ class Client(Endpoint):
         delay_seconds: int | None = None,
     ) -> Result:
         """Stops the run with this id or key. It returns before the run's pods are gone."""
-        params = {"force": force, "fence": fence, "delaySeconds": delay_seconds}
-        call = _calls.cancel(namespace, name, runId=run_id, idempotencyKey=key, message=message, **params)
+        call = _calls.cancel(namespace, name, run_id, key, message, force, fence, delay_seconds)
         return Result.parse(self._send(call))
 
     def get(self, namespace: str, name: str, *, run_id: str | None = None, key: str | None = None) -> Run:
