@@ -6,7 +6,7 @@ import time
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NoReturn, get_args
 
-from sparkgate import Client, Result, Run
+from sparkgate import Client, Result, Run, State
 from sparkgate.airflow.claim import Blocked, Claim, IfNameInUse
 from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
 from sparkgate.airflow.identity import Try, fixed_name
@@ -23,7 +23,6 @@ from sparkgate.airflow.versions import (
     BaseOperator,
     default_deferrable,
 )
-from sparkgate.run import State
 
 # Long enough for a deferred task to get a worker and read the driver's log.
 KEEP_FINISHED_SECONDS = 600

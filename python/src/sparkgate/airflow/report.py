@@ -1,4 +1,4 @@
-"""Writes a run's changes of state and its driver's output to the task log."""
+"""Writes a run's changes of state and its driver's output to the task log, and words its failure."""
 
 from __future__ import annotations
 

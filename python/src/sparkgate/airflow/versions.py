@@ -1,4 +1,4 @@
-"""Everything that differs between Airflow's versions."""
+"""The imports, settings and look-ups that differ between Airflow's versions."""
 
 from __future__ import annotations
 
