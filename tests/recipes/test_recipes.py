@@ -1,91 +1,22 @@
 """Run by tests/recipes/check. The recipes are run as they stand, as service accounts with few rights."""
 
 import json
-import os
 import re
-import signal
-import subprocess
 import tempfile
-import time
 import unittest
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
-REPOSITORY = Path(__file__).resolve().parents[2]
+from harness.process import ENV, REPOSITORY, SCRATCH, Process, main, scratch_file, until
+from harness.sandbox import BIN, start_cluster, tool
+
 RECIPES = REPOSITORY / "examples/recipes"
-BIN = Path(os.environ["SPARKGATE_BIN"])
-SCRATCH = tempfile.TemporaryDirectory()
 TOOLS = Path(SCRATCH.name) / "bin"
-# Nothing here may reach the user's own cluster or gateway, or take the user's settings.
-FOREIGN = re.compile("HELM_|KUBE|OTEL_|RUST_|SPARKGATE_(?!SANDBOX_)")
-ENV = {
-    **{name: value for name, value in os.environ.items() if not FOREIGN.match(name)},
-    "PATH": f"{BIN}:{TOOLS}:{os.environ['PATH']}",
-    "KUBECONFIG": f"{SCRATCH.name}/none",
-    "KUBECACHEDIR": f"{SCRATCH.name}/cache",
-}
 
 Object = dict[str, Any]
-T = TypeVar("T")
-
-
-def until(what: str, probe: Callable[[], T | None], seconds: float = 30) -> T:
-    deadline = time.monotonic() + seconds
-    while not (found := probe()):
-        if time.monotonic() > deadline:
-            raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.1)
-    return found
-
-
-def scratch_file(text: str = "") -> Path:
-    path = Path(SCRATCH.name) / uuid.uuid4().hex
-    path.write_text(text)
-    return path
-
-
-class Process:
-    def __init__(self, *command: str | Path, env: dict[str, str] = ENV) -> None:
-        self.out, self.err = scratch_file(), scratch_file()
-        with self.out.open("w") as out, self.err.open("w") as err:
-            self.child = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=err,
-                env=env,
-                cwd=REPOSITORY,
-                start_new_session=True,
-            )
-        unittest.addModuleCleanup(self.stop)
-
-    def output(self) -> str:
-        return self.out.read_text() + self.err.read_text()
-
-    def says(self, pattern: str, seconds: float = 30) -> str:
-        def said() -> re.Match[str] | None:
-            has_ended = self.child.poll() is not None
-            found = re.search(pattern, self.output())
-            assert found or not has_ended, self.output()
-            return found
-
-        return until(pattern, said, seconds)[1]
-
-    def exits(self, code: int = 0, seconds: float = 30) -> str:
-        assert self.child.wait(seconds) == code, f"{self.child.args} gave {self.child.returncode}:\n{self.output()}"
-        return self.out.read_text()
-
-    def stop(self) -> None:
-        for how in signal.SIGTERM, signal.SIGKILL:
-            if self.child.poll() is None:
-                os.killpg(self.child.pid, how)
-                with suppress(subprocess.TimeoutExpired):
-                    self.child.wait(20)
 
 
 class Gateway:
@@ -138,9 +69,10 @@ def evict_driver(name: str) -> None:
 
 def setUpModule() -> None:
     TOOLS.mkdir()
-    for tool in "helm", "kubectl":
-        (TOOLS / tool).symlink_to(Process("sparkgate-sandbox", "which", tool).exits(seconds=600).strip())
-    ENV["KUBECONFIG"] = Process("sparkgate-sandbox", "cluster").says(r"Its kubeconfig is (\S+)\n", seconds=600)
+    for name in "helm", "kubectl":
+        (TOOLS / name).symlink_to(tool(name))
+    ENV["PATH"] = f"{BIN}:{TOOLS}:{ENV['PATH']}"
+    start_cluster()
     Gateway.start()
     kubectl("create namespace etl")
     kubectl("create serviceaccount spark-operator-spark")
@@ -286,8 +218,4 @@ class Helm(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        unittest.main()
-    finally:
-        unittest.doModuleCleanups()
+    main()

@@ -1,194 +1,28 @@
-"""Run by deploy/check. The sandbox runs no Deployment or Job, so their containers are started here, as processes."""
+"""The chart in a sandbox. That runs no Deployment or Job, so their containers are started here, as processes."""
 
 import json
-import os
 import re
 import shutil
-import signal
 import subprocess
-import sys
-import tempfile
 import time
 import unittest
 import urllib.error
 import urllib.request
-from collections.abc import Callable
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
 
 import yaml
 
-DEPLOY = Path(__file__).resolve().parent.parent
-CHART = DEPLOY / "chart"
-ALERTS = CHART / "files/alerts.yaml"
-EVERYTHING = DEPLOY / "tests/everything.yaml"
-BIN = Path(os.environ["SPARKGATE_BIN"])
-SCRATCH = tempfile.TemporaryDirectory()
-# Nothing here may reach the user's own cluster, or take the user's settings.
-ENV = {
-    **{name: value for name, value in os.environ.items() if not name.startswith(("HELM_", "KUBE", "OTEL_", "RUST_"))},
-    "KUBECONFIG": f"{SCRATCH.name}/admin",
-    "KUBECACHEDIR": f"{SCRATCH.name}/cache",
-}
+from chart import CHART, DEPLOY, EVERYTHING, Object, helm, only, panel_queries, render, rules
+from harness.process import ENV, REPOSITORY, SCRATCH, Process, run, until
+from harness.sandbox import BIN, start_cluster, tool
+
 # An uninstall waits for the Lease to lapse.
 SHORT_LEASE = "--set=extraArgs={--lease-duration=4s}"
 FINALIZED = "jsonpath={.metadata.finalizers}"
 
-Object = dict[str, Any]
-T = TypeVar("T")
-
-
-@cache
-def tool(name: str) -> str:
-    return run(BIN / "sparkgate-sandbox", "which", name).strip()
-
-
-def run(*command: str | Path, stdin: str = "") -> str:
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=ENV, timeout=600)
-    if done.returncode:
-        raise AssertionError(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
-
-
-def helm(*arguments: str | Path) -> str:
-    return run(tool("helm"), *arguments)
-
 
 def kubectl(line: str, *arguments: str | Path, stdin: str = "") -> str:
     return run(tool("kubectl"), *line.split(), *arguments, stdin=stdin)
-
-
-def render(*arguments: str | Path) -> list[Object]:
-    return [item for item in yaml.safe_load_all(helm("template", "sparkgate", CHART, *arguments)) if item]
-
-
-def only(objects: list[Object], kind: str) -> Object:
-    (found,) = (item for item in objects if item["kind"] == kind)
-    return found
-
-
-def rules() -> list[Object]:
-    return [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
-
-
-def panel_queries() -> list[str]:
-    panels = json.loads((CHART / "files/dashboard.json").read_text())["panels"]
-    return [target["expr"] for panel in panels for target in panel.get("targets", [])]
-
-
-def until(what: str, probe: Callable[[], T | None], seconds: float = 30) -> T:
-    deadline = time.monotonic() + seconds
-    while not (found := probe()):
-        if time.monotonic() > deadline:
-            raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.1)
-    return found
-
-
-class Process:
-    def __init__(self, *command: str | Path, env: dict[str, str] = ENV) -> None:
-        descriptor, path = tempfile.mkstemp(dir=SCRATCH.name)
-        self.log = Path(path)
-        self.child = subprocess.Popen(command, stdout=descriptor, stderr=descriptor, env=env)
-        os.close(descriptor)
-        unittest.addModuleCleanup(self.stop)
-
-    def says(self, pattern: str, seconds: float = 30) -> str:
-        def said() -> re.Match[str] | None:
-            assert self.child.poll() is None, self.log.read_text()
-            return re.search(pattern, self.log.read_text())
-
-        return until(pattern, said, seconds)[1]
-
-    def succeeds(self) -> None:
-        assert self.child.wait(60) == 0, self.log.read_text()
-
-    def stop(self) -> None:
-        self.child.terminate()
-        try:
-            self.child.wait(30)
-        except subprocess.TimeoutExpired:
-            self.child.kill()
-            self.child.wait()
-
-
-class Static(unittest.TestCase):
-    def test_the_chart_passes_lint(self) -> None:
-        helm("lint", "--strict", CHART)
-        helm("lint", "--strict", CHART, "--values", EVERYTHING)
-
-    def test_bad_values_are_refused(self) -> None:
-        for values, named in [
-            ("replica=3", "replica"),
-            ("auth.oidc.isuer=1", "isuer"),
-            ("auth.modes=[]", "/auth/modes"),
-            ('auth.modes=["basic"]', "/auth/modes"),
-            ('auth.modes=["none","kubernetes"]', "/auth/modes"),
-            ('auth.modes=["oidc"]', "/auth/oidc/issuer"),
-            ('auth.oidc.prefix=""', "/auth/oidc/prefix"),
-            ('auth.cache="10"', "/auth/cache"),
-            ('namespaces=["Etl"]', "/namespaces"),
-            ('namespaces=["etl","etl"]', "/namespaces"),
-            ('extraArgs=["--auth=none"]', "/extraArgs"),
-            ('logFormat="xml"', "/logFormat"),
-            ("terminationGracePeriodSeconds=30", "/terminationGracePeriodSeconds"),
-            ("ingress.enabled=true", "/ingress/host"),
-            ('tls.secretName="tls",serviceMonitor.enabled=true', "serviceMonitor.tlsConfig"),
-        ]:
-            with self.subTest(values), self.assertRaisesRegex(AssertionError, f"(?s)failed:.*{named}"):
-                render("--set-json", values)
-
-    def test_generated_files_are_current(self) -> None:
-        copy = shutil.copytree(DEPLOY, Path(SCRATCH.name, "deploy"))
-        run(DEPLOY / "generate", copy)
-        for file in ["chart/files/crds.yaml", "sparkgate.yaml"]:
-            self.assertTrue((copy / file).read_text() == (DEPLOY / file).read_text(), f"{file}: run deploy/generate")
-
-    def test_the_crds_are_the_servers(self) -> None:
-        shipped = [item for item in render() if item["kind"] == "CustomResourceDefinition"]
-        for crd in shipped:
-            del crd["metadata"]["annotations"]
-        self.assertCountEqual(shipped, yaml.safe_load_all(run(BIN / "sparkgate-server", "crds")))
-
-    def test_the_server_knows_every_flag(self) -> None:
-        pod = only(render("--values", EVERYTHING), "Deployment")["spec"]["template"]["spec"]
-        flags = {argument.split("=")[0] for argument in pod["containers"][0]["args"]}
-        self.assertEqual(flags - set(re.findall(r"--[a-z-]+", run(BIN / "sparkgate-server", "--help"))), set())
-
-    def test_probes_and_the_grace_period_follow_the_values(self) -> None:
-        pod = only(render("--values", EVERYTHING), "Deployment")["spec"]["template"]["spec"]
-        probes = [pod["containers"][0][f"{kind}Probe"] for kind in ["startup", "readiness", "liveness"]]
-        self.assertEqual({probe["httpGet"]["scheme"] for probe in probes}, {"HTTPS"})
-        self.assertEqual(pod["terminationGracePeriodSeconds"], 70)
-
-    def test_reviews_are_granted_only_where_needed(self) -> None:
-        oidc = "auth.oidc.issuer=https://issuer.example,auth.oidc.audience=sparkgate"
-        for mode, reviews in [("none", []), ("oidc", ["subjectaccess"]), ("kubernetes", ["token", "subjectaccess"])]:
-            role = only(render("--no-hooks", "--set", f"auth.modes={{{mode}}},{oidc}"), "ClusterRole")
-            self.assertEqual(re.findall(r"(\w+)reviews", json.dumps(role)), reviews)
-
-    def test_alerts_fire_when_they_should(self) -> None:
-        tests = DEPLOY / "tests/alerts.yaml"
-        run("promtool", "check", "rules", ALERTS)
-        run("promtool", "test", "rules", tests)
-        self.assertEqual(set(re.findall(r"alertname: (\w+)", tests.read_text())), {rule["alert"] for rule in rules()})
-
-    def test_prometheus_accepts_the_charts_rules_and_the_dashboards_queries(self) -> None:
-        objects = render("--namespace", "gate", "--values", EVERYTHING)
-        groups = only(objects, "PrometheusRule")["spec"]["groups"]
-        for rule in groups[0]["rules"]:
-            self.assertEqual(rule["expr"].count("{"), rule["expr"].count('namespace="gate"'), rule["alert"])
-        queries = [query.replace("$__rate_interval", "5m") for query in panel_queries()]
-        panels = [{"record": f"panel{number}", "expr": query} for number, query in enumerate(queries)]
-        file = Path(SCRATCH.name, "rules.yaml")
-        file.write_text(yaml.safe_dump({"groups": [*groups, {"name": "dashboard", "rules": panels}]}))
-        run("promtool", "check", "rules", file)
-        self.assertEqual(json.loads(only(objects, "ConfigMap")["data"]["sparkgate.json"])["uid"], "sparkgate")
-
-    def test_each_alert_has_advice(self) -> None:
-        sections = re.findall(r"^### (Sparkgate\w+)$", (DEPLOY.parent / "docs/operations.md").read_text(), re.MULTILINE)
-        self.assertEqual(sections, [rule["alert"] for rule in rules()])
 
 
 class Installed(unittest.TestCase):
@@ -196,9 +30,7 @@ class Installed(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        sandbox = Process(BIN / "sparkgate-sandbox", "cluster")
-        # The first start downloads the control plane.
-        Path(ENV["KUBECONFIG"]).symlink_to(sandbox.says(r"Its kubeconfig is (.+)\n", 600))
+        start_cluster()
         kubectl("delete crd sparkslots.sparkgate.dev sparkruns.sparkgate.dev sparkscheduleslots.sparkgate.dev")
         for name in ["sparkgate", "gate"]:
             labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ["enforce", "warn"]}
@@ -306,7 +138,7 @@ class Installed(unittest.TestCase):
                 return error.code, error.read().decode()
 
     def submit(self, namespace: str, name: str, runs_for: str, **more: str) -> int:
-        manifest = yaml.safe_load((DEPLOY.parent / "examples/spark-pi.yaml").read_text())
+        manifest = yaml.safe_load((REPOSITORY / "examples/spark-pi.yaml").read_text())
         manifest["metadata"]["name"] = name
         plan = {"runs-for": runs_for, **more}
         manifest["spec"]["driver"]["annotations"] = {f"sandbox.sparkgate.dev/{key}": plan[key] for key in plan}
@@ -314,13 +146,13 @@ class Installed(unittest.TestCase):
 
     def reaches(self, namespace: str, name: str, goal: str, state: str) -> None:
         _, answer = self.call(f"/v1/namespaces/{namespace}/applications/{name}?until={goal}")
-        self.assertEqual(json.loads(answer).get("state"), state, answer + self.server.log.read_text())
+        self.assertEqual(json.loads(answer).get("state"), state, answer + self.server.output())
 
     def run_a_job(self, namespace: str, name: str) -> None:
         self.assertEqual(self.submit(namespace, name, "300ms"), 202)
         self.reaches(namespace, name, "final", "SUCCEEDED")
         self.assertEqual(self.call(f"/v1/namespaces/{namespace}/applications/{name}/logs")[0], 200)
-        log = self.server.log.read_text()
+        log = self.server.output()
         self.assertNotIn("forbidden", log)
         self.assertIn("audit", {json.loads(line)["target"] for line in log.splitlines()})
 
@@ -347,7 +179,7 @@ class Installed(unittest.TestCase):
         served = {name + suffix for name, kind in types for suffix in suffixes.get(kind, [])}
         queries = " ".join([*panel_queries(), *(rule["expr"] for rule in rules())])
         self.assertEqual(set(re.findall(r"sparkgate_\w+", queries)) - served, set())
-        documented = (DEPLOY.parent / "docs/operations.md").read_text()
+        documented = (REPOSITORY / "docs/operations.md").read_text()
         self.assertEqual([name for name, _ in types if f"`{name}" not in documented], [])
 
     def uninstall(self, namespace: str, served: str, release: str = "sparkgate") -> None:
@@ -361,8 +193,8 @@ class Installed(unittest.TestCase):
         # As in a cluster, the server has lost its rights by now, so it cannot give up the Lease.
         self.server.child.terminate()
         self.assertIn("sparkgate.dev", kubectl(application, FINALIZED))
-        self.play(job).succeeds()
-        self.server.succeeds()
+        self.play(job).exits(seconds=60)
+        self.server.exits(seconds=60)
         self.assertEqual(kubectl(application, FINALIZED), "")
         self.assertEqual(kubectl(f"get pod unfinished-driver -n {served} -o jsonpath={{.status.phase}}"), "Running")
 
@@ -371,18 +203,6 @@ class Installed(unittest.TestCase):
         status = {"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}
         patch = f"patch job sparkgate-release -n {namespace} --subresource status --type merge -p"
         kubectl(patch, json.dumps({"status": status}))
-        uninstalling.succeeds()
+        uninstalling.exits(seconds=60)
         kinds = "deployments,services,pdb,jobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
         self.assertEqual(kubectl(f"get {kinds} -A -l app.kubernetes.io/instance={release} -o name"), "")
-
-
-if __name__ == "__main__":
-    for number in [signal.SIGHUP, signal.SIGTERM]:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        unittest.main()
-    except KeyboardInterrupt:
-        sys.exit(1)
-    finally:
-        unittest.case.doModuleCleanups()
-        SCRATCH.cleanup()

@@ -1,0 +1,9 @@
+"""Run by deploy/check. The classes are gathered here, so that an argument can name one without its module."""
+
+from harness.process import main
+from test_installed import Installed
+from test_static import Static
+
+__all__ = ["Installed", "Static"]
+
+main()

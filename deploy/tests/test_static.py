@@ -1,0 +1,91 @@
+"""What can be checked of the chart, the alerts and the dashboard without a cluster."""
+
+import json
+import re
+import shutil
+import unittest
+from pathlib import Path
+
+import yaml
+
+from chart import ALERTS, CHART, DEPLOY, EVERYTHING, helm, only, panel_queries, render, rules
+from harness.process import REPOSITORY, SCRATCH, run
+from harness.sandbox import BIN
+
+
+class Static(unittest.TestCase):
+    def test_the_chart_passes_lint(self) -> None:
+        helm("lint", "--strict", CHART)
+        helm("lint", "--strict", CHART, "--values", EVERYTHING)
+
+    def test_bad_values_are_refused(self) -> None:
+        for values, named in [
+            ("replica=3", "replica"),
+            ("auth.oidc.isuer=1", "isuer"),
+            ("auth.modes=[]", "/auth/modes"),
+            ('auth.modes=["basic"]', "/auth/modes"),
+            ('auth.modes=["none","kubernetes"]', "/auth/modes"),
+            ('auth.modes=["oidc"]', "/auth/oidc/issuer"),
+            ('auth.oidc.prefix=""', "/auth/oidc/prefix"),
+            ('auth.cache="10"', "/auth/cache"),
+            ('namespaces=["Etl"]', "/namespaces"),
+            ('namespaces=["etl","etl"]', "/namespaces"),
+            ('extraArgs=["--auth=none"]', "/extraArgs"),
+            ('logFormat="xml"', "/logFormat"),
+            ("terminationGracePeriodSeconds=30", "/terminationGracePeriodSeconds"),
+            ("ingress.enabled=true", "/ingress/host"),
+            ('tls.secretName="tls",serviceMonitor.enabled=true', "serviceMonitor.tlsConfig"),
+        ]:
+            with self.subTest(values), self.assertRaisesRegex(AssertionError, f"(?s)failed:.*{named}"):
+                render("--set-json", values)
+
+    def test_generated_files_are_current(self) -> None:
+        copy = shutil.copytree(DEPLOY, Path(SCRATCH.name, "deploy"))
+        run(DEPLOY / "generate", copy)
+        for file in ["chart/files/crds.yaml", "sparkgate.yaml"]:
+            self.assertTrue((copy / file).read_text() == (DEPLOY / file).read_text(), f"{file}: run deploy/generate")
+
+    def test_the_crds_are_the_servers(self) -> None:
+        shipped = [item for item in render() if item["kind"] == "CustomResourceDefinition"]
+        for crd in shipped:
+            del crd["metadata"]["annotations"]
+        self.assertCountEqual(shipped, yaml.safe_load_all(run(BIN / "sparkgate-server", "crds")))
+
+    def test_the_server_knows_every_flag(self) -> None:
+        pod = only(render("--values", EVERYTHING), "Deployment")["spec"]["template"]["spec"]
+        flags = {argument.split("=")[0] for argument in pod["containers"][0]["args"]}
+        self.assertEqual(flags - set(re.findall(r"--[a-z-]+", run(BIN / "sparkgate-server", "--help"))), set())
+
+    def test_probes_and_the_grace_period_follow_the_values(self) -> None:
+        pod = only(render("--values", EVERYTHING), "Deployment")["spec"]["template"]["spec"]
+        probes = [pod["containers"][0][f"{kind}Probe"] for kind in ["startup", "readiness", "liveness"]]
+        self.assertEqual({probe["httpGet"]["scheme"] for probe in probes}, {"HTTPS"})
+        self.assertEqual(pod["terminationGracePeriodSeconds"], 70)
+
+    def test_reviews_are_granted_only_where_needed(self) -> None:
+        oidc = "auth.oidc.issuer=https://issuer.example,auth.oidc.audience=sparkgate"
+        for mode, reviews in [("none", []), ("oidc", ["subjectaccess"]), ("kubernetes", ["token", "subjectaccess"])]:
+            role = only(render("--no-hooks", "--set", f"auth.modes={{{mode}}},{oidc}"), "ClusterRole")
+            self.assertEqual(re.findall(r"(\w+)reviews", json.dumps(role)), reviews)
+
+    def test_alerts_fire_when_they_should(self) -> None:
+        tests = DEPLOY / "tests/alerts.yaml"
+        run("promtool", "check", "rules", ALERTS)
+        run("promtool", "test", "rules", tests)
+        self.assertEqual(set(re.findall(r"alertname: (\w+)", tests.read_text())), {rule["alert"] for rule in rules()})
+
+    def test_prometheus_accepts_the_charts_rules_and_the_dashboards_queries(self) -> None:
+        objects = render("--namespace", "gate", "--values", EVERYTHING)
+        groups = only(objects, "PrometheusRule")["spec"]["groups"]
+        for rule in groups[0]["rules"]:
+            self.assertEqual(rule["expr"].count("{"), rule["expr"].count('namespace="gate"'), rule["alert"])
+        queries = [query.replace("$__rate_interval", "5m") for query in panel_queries()]
+        panels = [{"record": f"panel{number}", "expr": query} for number, query in enumerate(queries)]
+        file = Path(SCRATCH.name, "rules.yaml")
+        file.write_text(yaml.safe_dump({"groups": [*groups, {"name": "dashboard", "rules": panels}]}))
+        run("promtool", "check", "rules", file)
+        self.assertEqual(json.loads(only(objects, "ConfigMap")["data"]["sparkgate.json"])["uid"], "sparkgate")
+
+    def test_each_alert_has_advice(self) -> None:
+        sections = re.findall(r"^### (Sparkgate\w+)$", (REPOSITORY / "docs/operations.md").read_text(), re.MULTILINE)
+        self.assertEqual(sections, [rule["alert"] for rule in rules()])

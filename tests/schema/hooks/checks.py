@@ -1,0 +1,71 @@
+"""The gateway's own checks, which run beside those of schemathesis."""
+
+import json
+from collections import Counter
+
+import jsonschema_rs
+import schemathesis
+
+from .streams import events
+
+EVENT_SCHEMAS = {"run": "Run", "log": "LogChunk", "error": "Problem"}
+# The table of errors in docs/api.md. The document has them as `default`, which would allow any status.
+ERROR_STATUSES = {400, 401, 403, 404, 405, 409, 410, 413, 422, 429, 503}
+
+successes = Counter()
+wanted = set()
+validators = {}
+
+
+def prepare(raw_schema):
+    """Makes a field that the document does not describe an error, and notes which successes to expect."""
+    components = raw_schema["components"]
+    for schema in components["schemas"].values():
+        if "properties" in schema:
+            schema.setdefault("additionalProperties", False)
+    for event, name in EVENT_SCHEMAS.items():
+        schema = {"$ref": f"#/components/schemas/{name}", "components": components}
+        validators[event] = jsonschema_rs.Draft202012Validator(schema, validate_formats=True)
+    for operation in (operation for item in raw_schema["paths"].values() for operation in item.values()):
+        # OpenAPI 3.1 can only describe a stream as one string, which schemathesis would hold against each event.
+        stream = operation["responses"].get("200", {}).get("content", {}).get("text/event-stream", {})
+        if stream.get("schema") == {"type": "string"}:
+            stream["schema"] = {"type": "object"}
+        parameters = {parameter["name"] for parameter in operation.get("parameters", [])}
+        wanted.add((operation["operationId"], "2xx"))
+        wanted.update((operation["operationId"], name) for name in parameters & {"runId", "cursor", "pageToken"})
+        wanted.update((operation["operationId"], status) for status in operation["responses"] if status == "202")
+
+
+def count_success(case, response):
+    used = [name for name, value in {**case.path_parameters, **case.query}.items() if value]
+    for what in ["2xx", str(response.status_code), *used]:
+        successes[case.operation.definition.raw["operationId"], what] += 1
+
+
+@schemathesis.check
+def event_conformance(ctx, response, case):
+    """The document names the schemas of events only in prose."""
+    if response.headers.get("content-type", [""])[0].startswith("text/event-stream"):
+        for event in events(response.content):
+            if validator := validators.get(event.get("event")):
+                errors = [error.message for error in validator.iter_errors(json.loads(event["data"]))]
+                assert not errors, f"event {event['event']}: {errors}"
+
+
+@schemathesis.check
+def problem_conformance(ctx, response, case):
+    if response.status_code >= 400 and response.headers.get("content-type") == ["application/problem+json"]:
+        problem = response.json()
+        assert response.status_code in ERROR_STATUSES, "the status is not a documented one"
+        assert problem["status"] == response.status_code, "the problem has another status than the reply"
+        assert problem["retryable"] == ("retry-after" in response.headers), "retryable and Retry-After disagree"
+
+
+@schemathesis.check
+class EveryOperationSucceeds:
+    """Each operation must have had a 2xx, its 202, and a 2xx with each run id, cursor or page token that it takes."""
+
+    def after_run(self, ctx):
+        missed = [f"{operation} ({what})" for operation, what in sorted(wanted) if not successes[operation, what]]
+        assert not missed, f"never succeeded: {', '.join(missed)}"
