@@ -1,5 +1,7 @@
 //! The calls on one application name.
 
+use std::time::{Duration, Instant};
+
 use eventsource_stream::Eventsource;
 use futures::{Stream, StreamExt, TryStreamExt};
 use reqwest::{Method, RequestBuilder};
@@ -10,6 +12,9 @@ use sparkgate_proto::{
 };
 
 use crate::{Client, Error};
+
+/// A stream that has stayed open this long has ended the failures before it.
+const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 
 /// One namespace and name on one gateway.
 #[derive(Clone, Debug)]
@@ -117,8 +122,14 @@ impl Application {
             let mut attempts = this.client.attempts();
             loop {
                 let response = attempts.send(|| this.request(Method::GET, &["logs"], &params).header("accept", "text/event-stream")).await?;
-                let mut events = response.bytes_stream().eventsource();
-                while let Some(Ok(event)) = events.next().await {
+                let (mut events, opened) = (response.bytes_stream().eventsource(), Instant::now());
+                loop {
+                    let next = events.next().await;
+                    // A log can be quiet for hours, and what breaks it off then is a new failure.
+                    if opened.elapsed() > HEALTHY_AFTER {
+                        attempts = this.client.attempts();
+                    }
+                    let Some(Ok(event)) = next else { break };
                     if event.event == "end" {
                         return;
                     } else if let ("error", Ok(problem)) = (&*event.event, serde_json::from_str(&event.data)) {

@@ -23,7 +23,7 @@ const NOTICE_AFTER: Duration = Duration::from_secs(2);
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The gateway has refused the call, and nothing was changed.
+    /// The gateway has refused the call. Only an earlier attempt that got no answer can have changed anything.
     #[error(transparent)]
     Refused(Box<Problem>),
     /// No answer came in time. A write may or may not have happened: repeat it with the same key.

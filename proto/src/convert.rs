@@ -2,9 +2,12 @@
 
 use jiff::Timestamp;
 
-use crate::{Driver, Executors, Problem, Run, RunPage, RunResult, State, Transition, WatchEvent, v1};
+use crate::{
+    Child, Driver, Executors, Problem, Run, RunPage, RunResult, Schedule, SchedulePage, ScheduleResult, ScheduleState,
+    State, Transition, WatchEvent, v1,
+};
 
-pub(crate) fn to_message(time: Timestamp) -> prost_types::Timestamp {
+fn to_message(time: Timestamp) -> prost_types::Timestamp {
     prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
 }
 
@@ -148,6 +151,53 @@ impl From<WatchEvent> for v1::WatchAllResponse {
         match event {
             WatchEvent::Run(run) => Self { run: Some((*run).into()), synced: false },
             WatchEvent::Synced => Self { run: None, synced: true },
+        }
+    }
+}
+
+impl From<Schedule> for v1::Schedule {
+    fn from(schedule: Schedule) -> Self {
+        let child =
+            |Child { name, state, outdated }| v1::Child { name, state: v1::State::from(state).into(), outdated };
+        let state = match schedule.state {
+            ScheduleState::Applying => v1::ScheduleState::Applying,
+            ScheduleState::Active => v1::ScheduleState::Active,
+            ScheduleState::Suspended => v1::ScheduleState::Suspended,
+            ScheduleState::Invalid => v1::ScheduleState::Invalid,
+            ScheduleState::Deleting => v1::ScheduleState::Deleting,
+            ScheduleState::Deleted => v1::ScheduleState::Deleted,
+        };
+        Self {
+            namespace: schedule.namespace,
+            name: schedule.name,
+            labels: schedule.labels,
+            schedule: schedule.schedule,
+            state: state.into(),
+            message: schedule.message,
+            last_run: schedule.last_run.map(to_message),
+            next_run: schedule.next_run.map(to_message),
+            children: schedule.children.into_iter().map(child).collect(),
+            blocked_by: schedule.blocked_by,
+        }
+    }
+}
+
+impl From<ScheduleResult> for v1::ScheduleResult {
+    fn from(result: ScheduleResult) -> Self {
+        Self {
+            schedule: result.schedule.map(Into::into),
+            replayed: result.replayed,
+            warnings: result.warnings,
+            manifest: result.manifest.map(|manifest| manifest.to_string()).unwrap_or_default(),
+        }
+    }
+}
+
+impl From<SchedulePage> for v1::SchedulePage {
+    fn from(page: SchedulePage) -> Self {
+        Self {
+            schedules: page.schedules.into_iter().map(Into::into).collect(),
+            next_page_token: page.next_page_token.unwrap_or_default(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The shapes of the schedule calls, and their gRPC messages.
+//! The shapes of the schedule calls.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{State, convert::to_message, v1};
+use crate::State;
 
 /// Which live children with an outdated template are drained: `auto` those that are failing, retrying or
 /// `Always`; `now` all; `next` none.
@@ -130,51 +130,4 @@ pub struct SchedulePage {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub next_page_token: Option<String>,
-}
-
-impl From<Schedule> for v1::Schedule {
-    fn from(schedule: Schedule) -> Self {
-        let child =
-            |Child { name, state, outdated }| v1::Child { name, state: v1::State::from(state).into(), outdated };
-        let state = match schedule.state {
-            ScheduleState::Applying => v1::ScheduleState::Applying,
-            ScheduleState::Active => v1::ScheduleState::Active,
-            ScheduleState::Suspended => v1::ScheduleState::Suspended,
-            ScheduleState::Invalid => v1::ScheduleState::Invalid,
-            ScheduleState::Deleting => v1::ScheduleState::Deleting,
-            ScheduleState::Deleted => v1::ScheduleState::Deleted,
-        };
-        Self {
-            namespace: schedule.namespace,
-            name: schedule.name,
-            labels: schedule.labels,
-            schedule: schedule.schedule,
-            state: state.into(),
-            message: schedule.message,
-            last_run: schedule.last_run.map(to_message),
-            next_run: schedule.next_run.map(to_message),
-            children: schedule.children.into_iter().map(child).collect(),
-            blocked_by: schedule.blocked_by,
-        }
-    }
-}
-
-impl From<ScheduleResult> for v1::ScheduleResult {
-    fn from(result: ScheduleResult) -> Self {
-        Self {
-            schedule: result.schedule.map(Into::into),
-            replayed: result.replayed,
-            warnings: result.warnings,
-            manifest: result.manifest.map(|manifest| manifest.to_string()).unwrap_or_default(),
-        }
-    }
-}
-
-impl From<SchedulePage> for v1::SchedulePage {
-    fn from(page: SchedulePage) -> Self {
-        Self {
-            schedules: page.schedules.into_iter().map(Into::into).collect(),
-            next_page_token: page.next_page_token.unwrap_or_default(),
-        }
-    }
 }

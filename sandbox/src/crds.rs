@@ -82,8 +82,8 @@ pub async fn install(client: &Client, definitions: &[Value]) -> Result<()> {
             .with_context(|| format!("{name} is not established"))??;
         // A new resource's watch cache starts at its first use, and refuses watches until it has.
         let (spec, text) = (&definition["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
-        let stored = spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true);
-        for version in stored {
+        let served = spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true);
+        for version in served {
             let path =
                 format!("/apis/{}/{}/{}", text(&spec["group"]), text(&version["name"]), text(&spec["names"]["plural"]));
             client.request_text(http::Request::get(format!("{path}?resourceVersion=0")).body(Vec::new())?).await?;

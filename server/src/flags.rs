@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{name::check_namespace, service::UrlTemplate};
+use crate::{name::check_namespace, url_template::UrlTemplate};
 
 /// A REST and gRPC gateway that submits Spark jobs to Kubernetes without races.
 #[derive(Parser)]
@@ -192,6 +192,7 @@ fn duration(least: u64, most: u64) -> impl Fn(&str) -> Result<Duration, String> 
     let (least, most) = (Duration::from_secs(least), Duration::from_secs(most));
     move |text| match humantime::parse_duration(text).map_err(|error| error.to_string())? {
         short if short < least => Err(format!("it must be at least {}", humantime::format_duration(least))),
+        long if long > most && most.as_secs() < 3600 => Err(format!("it must be at most {}m", most.as_secs() / 60)),
         long if long > most => Err(format!("it must be at most {}h", most.as_secs() / 3600)),
         duration => Ok(duration),
     }

@@ -6,7 +6,7 @@ mod access;
 mod adapter;
 mod clock;
 mod cluster;
-mod connect;
+
 mod edge;
 mod flags;
 #[cfg(fuzzing)]
@@ -17,8 +17,10 @@ mod lock;
 mod logs;
 mod name;
 mod observed;
+mod reason;
 mod reconciler;
 mod rest;
+mod rpc;
 mod schedule;
 mod server;
 mod service;
@@ -26,6 +28,7 @@ mod slot;
 mod telemetry;
 mod text;
 mod uninstall;
+mod url_template;
 
 use std::{io::Write, process::ExitCode};
 

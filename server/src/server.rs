@@ -14,8 +14,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::{
     access::Access,
-    cluster::{Cluster, Connection, Lease},
-    connect,
+    cluster::{Cluster, Connection, Lease, connect},
     edge::{self, Tls},
     flags::Flags,
     grpc,

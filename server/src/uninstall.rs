@@ -12,8 +12,8 @@ use crate::{
     cluster::{
         Connection, Definition, Lease, View,
         api::{meta, version_of},
+        connect,
     },
-    connect,
     flags::Flags,
 };
 

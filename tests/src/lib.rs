@@ -1,11 +1,13 @@
 //! The harness of the end-to-end suites. Each test gets a namespace, an operator and a gateway of its own,
 //! on a real API server that the tests share.
 
+pub mod cli;
 mod gateway;
 mod job;
 mod objects;
 mod play;
 pub mod rbac;
+mod setup;
 mod witness;
 mod world;
 
@@ -15,8 +17,10 @@ pub use gateway::Gateway;
 pub use job::Job;
 pub use objects::Objects;
 pub use play::{Play, exited, running, waiting};
+pub use setup::{Operator, Setup};
+pub use sparkgate_sandbox::stand_in::DRIVER_CONTAINER as DRIVER;
 pub use witness::Witness;
-pub use world::{Operator, Setup, World, http};
+pub use world::{World, http};
 
 /// Far above anything that a test waits for. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -4,9 +4,7 @@ use serde_json::{Value, json};
 use sparkgate::Run;
 use sparkgate_sandbox::stand_in::NODE;
 
-use crate::{Job, Operator, Setup, World};
-
-const DRIVER: &str = "spark-kubernetes-driver";
+use crate::{DRIVER, Job, Operator, Setup, World};
 
 /// A run named `job`, whose Kubeflow application exists and has no status yet.
 pub struct Play {

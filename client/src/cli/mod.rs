@@ -2,6 +2,7 @@
 
 mod args;
 mod exit;
+mod launch;
 mod list;
 mod manifest;
 mod output;
@@ -14,12 +15,12 @@ use std::{ffi::OsString, io::Write, pin::pin, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
 use futures::TryStreamExt;
-use sparkgate_proto::{CancelParams, GetParams, LogsParams, ReplaceParams, Run, RunResult, SubmitParams};
+use sparkgate_proto::{CancelParams, GetParams, LogsParams, ReplaceParams, Run};
 
 pub use output::status_line;
 
 use self::{
-    args::{Command, CommandLine, Format, Global, Launch, Source, Which},
+    args::{Command, CommandLine, Format, Global, Which},
     exit::{Exit, Failure},
     output::Stream,
     progress::Progress,
@@ -54,15 +55,13 @@ struct Session {
     format: Format,
 }
 
-/// A manifest, where it goes, and under which key.
-struct Upload {
-    namespace: String,
-    name: String,
-    key: String,
-    bytes: Vec<u8>,
-}
-
 async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
+    if let Command::Completion { shell } = command {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut CommandLine::command(), "sparkgate", &mut script);
+        std::io::stdout().write_all(&script)?;
+        return Ok(Exit::Succeeded);
+    }
     let session = Session {
         client: connect(&global)?,
         namespace: global.namespace.filter(|_| !matches!(command, Command::List { all_namespaces: true, .. })),
@@ -76,10 +75,8 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
                 .await;
         }
         Command::Run(args) => return session.run(args).await,
-        Command::Completion { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut CommandLine::command(), "sparkgate", &mut script);
-            std::io::stdout().write_all(&script)?;
+        Command::Completion { .. } => {
+            unreachable!("it needs no session")
         }
         Command::Watch(which) => {
             let run = session.get(&which).await?;
@@ -134,58 +131,6 @@ impl Session {
         application.get(which.run_id.as_deref(), &params).await
     }
 
-    fn upload(&self, source: Source) -> Result<Upload, Failure> {
-        let file = source.file.display();
-        let bytes =
-            manifest::read(&source.file).map_err(|error| Failure::Usage(format!("cannot read {file}: {error}")))?;
-        let found = manifest::metadata(&bytes).unwrap_or_default();
-        let name = source.name.or(found.name).ok_or_else(|| {
-            Failure::Usage(format!("{file} has no metadata.name, or is not valid YAML; give the name as an argument, and the gateway will say which"))
-        })?;
-        let namespace = self.namespace.clone().or(found.namespace).unwrap_or_else(|| "default".into());
-        Ok(Upload { namespace, name, key: source.key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()), bytes })
-    }
-
-    /// `replacing` is set for a Replace.
-    async fn launch(&self, launch: Launch, replacing: Option<ReplaceParams>) -> Result<Exit, Failure> {
-        let (strict, dry_run, start_timeout_seconds) = (launch.source.strict, launch.dry_run, launch.start_timeout);
-        let Upload { namespace, name, key, bytes } = self.upload(launch.source)?;
-        let application = self.client.application(&namespace, &name);
-        let answer = match replacing {
-            Some(own) => {
-                application.replace(&key, bytes, &ReplaceParams { start_timeout_seconds, strict, dry_run, ..own }).await
-            }
-            None => {
-                let params = SubmitParams { start_timeout_seconds, strict, dry_run, ..Default::default() };
-                application.submit(&key, bytes, &params).await
-            }
-        };
-        let result = answer.inspect_err(|error| {
-            if !dry_run {
-                repeat_with(&key, error)
-            }
-        })?;
-        if result.kept {
-            eprintln!("The live run has the same manifest, so it goes on.");
-        }
-        match result.run.as_ref().filter(|_| launch.watch) {
-            Some(run) => {
-                warn(&result.warnings, result.replayed);
-                eprintln!("{namespace}/{name}: run {}", run.run_id);
-                self.watch(&application, &run.run_id).await
-            }
-            None => Ok(self.report(&result).map(|()| Exit::Succeeded)?),
-        }
-    }
-
-    fn report(&self, result: &RunResult) -> std::io::Result<()> {
-        warn(&result.warnings, result.replayed);
-        self.format.print(result, |result| match &result.run {
-            Some(run) => output::runs_table(std::slice::from_ref(run)),
-            None => output::DRY_RUN_PASSED.into(),
-        })
-    }
-
     async fn watch(&self, application: &Application, run_id: &str) -> Result<Exit, Failure> {
         let (mut changes, mut exit) = (pin!(application.watch(Some(run_id))), Exit::Unknown);
         let mut progress = (self.format == Format::Table).then(|| Progress::new(Stream::Out));
@@ -197,22 +142,5 @@ impl Session {
             exit = Exit::of(&run);
         }
         Ok(exit)
-    }
-}
-
-fn repeat_with(key: &str, error: &Error) {
-    if matches!(error, Error::NoAnswer { .. }) {
-        eprintln!(
-            "The run may have been accepted. Repeat the command with --key {key:?}, which cannot start it twice."
-        );
-    }
-}
-
-fn warn(warnings: &[String], replayed: bool) {
-    if replayed {
-        eprintln!("This request had been made before; nothing new was done.");
-    }
-    for warning in warnings {
-        eprintln!("warning: {warning}");
     }
 }

@@ -5,7 +5,17 @@ use sparkgate_proto::{ErrorReason, GetParams, ListRunsParams, Run};
 use crate::{Application, Error};
 
 /// Joins a key and the number of its rerun.
-pub const RERUN: &str = "#rerun-";
+const RERUN: &str = "#rerun-";
+
+/// The key as the gateway stores it.
+fn stored(key: &str) -> &str {
+    key.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(key).trim()
+}
+
+/// The key of this rerun, where 0 is the first run.
+pub fn key_of(key: &str, rerun: u32) -> String {
+    if rerun == 0 { key.into() } else { format!("{}{RERUN}{rerun}", stored(key)) }
+}
 
 /// The key of the newest run under this key. It is the key itself if there is none, or the caller may not look.
 pub async fn newest_key(application: &Application, key: Option<String>) -> Result<Option<String>, Error> {
@@ -22,8 +32,7 @@ fn is_refused(error: &Error, reason: ErrorReason) -> bool {
 
 /// The last run under this key or its reruns, and which rerun it is.
 pub async fn newest_run(application: &Application, key: &str) -> Result<Option<(u32, Run)>, Error> {
-    // As the gateway stores it.
-    let key = key.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(key).trim();
+    let key = stored(key);
     let rerun_of = |run: &Run| match run.idempotency_key.strip_prefix(key)? {
         "" => Some(0),
         rest => rest.strip_prefix(RERUN)?.parse().ok(),
@@ -49,11 +58,19 @@ pub async fn newest_run(application: &Application, key: &str) -> Result<Option<(
 async fn newest_by_keys(application: &Application, key: &str) -> Result<Option<(u32, Run)>, Error> {
     let mut newest = None;
     for rerun in 0.. {
-        let idempotency_key = Some(if rerun == 0 { key.into() } else { format!("{key}{RERUN}{rerun}") });
+        let idempotency_key = Some(key_of(key, rerun));
         match application.get(None, &GetParams { idempotency_key, ..Default::default() }).await {
             Err(error) if is_refused(&error, ErrorReason::NotFound) => break,
             run => newest = Some((rerun, run?)),
         }
     }
     Ok(newest)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_reruns_key_is_built_on_the_key_as_it_is_stored() {
+        assert_eq!(["k", " k ", "\"k\""].map(|key| super::key_of(key, 1)), ["k#rerun-1"; 3]);
+    }
 }

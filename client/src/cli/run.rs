@@ -12,13 +12,12 @@ use tokio::{
 };
 
 use super::{
-    Exit, Failure, Session, Upload,
+    Exit, Failure, Session,
     args::{Format, RunArgs},
+    launch::{Upload, repeat_with, send, warn},
     output::{Stream, description},
     progress::Progress,
-    repeat_with,
-    reruns::{RERUN, newest_run},
-    warn,
+    reruns::{key_of, newest_run},
 };
 use crate::{Application, Error};
 
@@ -49,22 +48,15 @@ impl Session {
         let application = self.client.application(&namespace, &name);
         if has_key && let Some((reruns, newest)) = newest_run(&application, &key).await? {
             key = match args.rerun_failed && newest.state == State::Failed {
-                true => format!("{key}{RERUN}{}", reruns + 1),
+                true => key_of(&key, reruns + 1),
                 false => newest.idempotency_key,
             };
         }
 
         let mut interrupts = Interrupts([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]);
         let to_its_end = async {
-            let answer = if args.replace {
-                application
-                    .replace(&key, bytes, &ReplaceParams { start_timeout_seconds, strict, ..Default::default() })
-                    .await
-            } else {
-                application
-                    .submit(&key, bytes, &SubmitParams { start_timeout_seconds, strict, ..Default::default() })
-                    .await
-            };
+            let params = SubmitParams { start_timeout_seconds, strict, ..Default::default() };
+            let answer = send(&application, &key, bytes, params, args.replace.then(ReplaceParams::default)).await;
             let result = answer.inspect_err(|error| repeat_with(&key, error))?;
             warn(&result.warnings, false);
             let run = result.run.unwrap_or_default();

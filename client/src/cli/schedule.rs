@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use sparkgate_proto::{ApplyScheduleParams, ListSchedulesParams, Rollout, Schedule, SchedulePage, ScheduleResult};
 
 use super::{
-    Failure, Session, Upload,
+    Failure, Session,
     args::{Source, word},
+    launch::Upload,
+    launch::warn,
     output::table,
-    warn,
 };
 
 #[derive(Subcommand)]

@@ -22,6 +22,7 @@ pub use apache::apache;
 pub use job::PREFIX;
 pub use kubeflow::Kubeflow;
 pub use node::{NODE, node};
+pub use pods::DRIVER_CONTAINER;
 
 /// The part of a cluster that a stand-in serves.
 #[derive(Clone)]

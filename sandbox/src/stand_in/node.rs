@@ -34,7 +34,7 @@ struct Node {
     containers: Containers,
     /// When each pod, by UID, was first seen being deleted.
     deleting: Mutex<HashMap<String, Instant>>,
-    /// The drivers of each application, by UID, in order.
+    /// The UIDs of each run's drivers, in order.
     executions: Mutex<HashMap<String, Vec<String>>>,
     scratch: Scratch,
 }

@@ -1,6 +1,6 @@
 //! One call's caller, and the questions that the service asks about it.
 
-use std::sync::Arc;
+use std::{sync::Arc, task::Context};
 
 use axum::http::HeaderMap;
 use futures::{Stream, StreamExt, future::try_join_all, stream::BoxStream};
@@ -130,33 +130,30 @@ impl Caller {
         needs: Vec<Need>,
         stream: impl Stream<Item = Result<T, Problem>> + Send + 'static,
     ) -> BoxStream<'static, Result<T, Problem>> {
-        let (Some(proof), mut caller) = (self.proof.clone(), self.clone()) else { return stream.boxed() };
-        let check = async move {
+        let (Some(proof), caller) = (self.proof.clone(), self.clone()) else { return stream.boxed() };
+        let lapse = async move {
             loop {
                 tokio::time::sleep(proof.access.reviews.lifetime).await;
-                let checked = async {
-                    let identity = proof.access.identify(&proof.token).await?;
-                    caller.proof =
-                        Some(Arc::new(Proof { access: proof.access.clone(), token: String::new(), identity }));
-                    for need in &needs {
-                        caller.require(std::slice::from_ref(need)).await?;
-                    }
-                    Ok::<_, Problem>(())
-                };
-                if let Err(problem) = Box::pin(checked).await {
+                // Boxed, so that each idle stream holds only its timer.
+                if let Err(problem) = Box::pin(caller.review_again(&proof, &needs)).await {
                     return Problem { retryable: true, ..problem };
                 }
             }
         };
-        let mut stream = stream.boxed().take_until(Box::pin(check));
-        async_stream::stream! {
-            while let Some(item) = stream.next().await {
-                yield item;
-            }
-            if let Some(problem) = stream.take_result() {
-                yield Err(problem);
-            }
+        let mut stream = stream.boxed().take_until(Box::pin(lapse));
+        let poll = move |context: &mut Context<'_>| {
+            stream.poll_next_unpin(context).map(|item| item.or_else(|| stream.take_result().map(Err)))
+        };
+        futures::stream::poll_fn(poll).boxed()
+    }
+
+    async fn review_again(&self, proof: &Proof, needs: &[Need]) -> Result<(), Problem> {
+        let identity = proof.access.identify(&proof.token).await?;
+        let proof = Arc::new(Proof { access: proof.access.clone(), token: String::new(), identity });
+        let now = Self { proof: Some(proof), report: self.report.clone() };
+        for need in needs {
+            now.require(std::slice::from_ref(need)).await?;
         }
-        .boxed()
+        Ok(())
     }
 }

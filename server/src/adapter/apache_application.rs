@@ -15,7 +15,7 @@ use super::{Adapter, Companion, Type, drop_reserved_labels, spark_conf, submissi
 use crate::{
     name::Name,
     observed::{Failure, Phase, Report},
-    slot::Reason,
+    reason::Reason,
     text::clip,
 };
 

@@ -10,15 +10,28 @@ use super::{Adapter, Companion, Type, drop_reserved_labels, spark_conf, submissi
 use crate::{
     name::Name,
     observed::{Failure, Phase, Report},
-    slot::Reason,
+    reason::Reason,
     text::clip,
 };
 
 pub struct Kubeflow;
 
 pub const SUBMISSION_LABEL: &str = "sparkoperator.k8s.io/submission-id";
+/// The operator puts this on a schedule's children, and it reaches their pods.
+pub const PARENT_LABEL: &str = "sparkoperator.k8s.io/scheduled-app-name";
 const NOT_FOUND: &str = "driver pod not found";
 const DEFAULT_RETRY_INTERVAL: i64 = 5;
+
+/// Removes the reserved labels from wherever they would reach a pod.
+pub fn drop_labels(manifest: &mut Value) {
+    let label_maps = [
+        "/spec/driver/labels",
+        "/spec/executor/labels",
+        "/spec/driver/template/metadata/labels",
+        "/spec/executor/template/metadata/labels",
+    ];
+    drop_reserved_labels(manifest, &label_maps);
+}
 
 impl Adapter for Kubeflow {
     fn resource(&self) -> Type {
@@ -33,13 +46,7 @@ impl Adapter for Kubeflow {
         if let Some(mode) = manifest["spec"]["mode"].as_str().filter(|mode| *mode != "cluster") {
             return Err(format!("spec.mode: {mode} mode has no driver pod to follow; use cluster"));
         }
-        let label_maps = [
-            "/spec/driver/labels",
-            "/spec/executor/labels",
-            "/spec/driver/template/metadata/labels",
-            "/spec/executor/template/metadata/labels",
-        ];
-        drop_reserved_labels(manifest, &label_maps);
+        drop_labels(manifest);
         Ok(manifest["spec"].as_object_mut().and_then(|spec| spec.remove("timeToLiveSeconds")?.as_i64()))
     }
 

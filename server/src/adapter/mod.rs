@@ -3,13 +3,13 @@
 
 mod apache_application;
 mod apache_cluster;
-mod kubeflow;
+pub mod kubeflow;
 mod submission;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use sparkgate_crds::{FINALIZER, RUN_ID_LABEL};
+use sparkgate_crds::{FINALIZER, RUN_ID_LABEL, Record};
 
 use crate::{name::Name, observed::Report};
 
@@ -120,15 +120,20 @@ impl Kind {
     }
 }
 
+/// The kind of a run's object, unless it has none or one of a later release.
+pub fn kind_of(record: &Record) -> Option<Kind> {
+    Kind::of(record.run.api_version.as_deref()?, record.run.kind.as_deref()?)
+}
+
 /// Whether the gateway relies on this label, so that a manifest may not set it.
 pub fn is_reserved_label(key: &str) -> bool {
     key.starts_with("sparkgate.dev/")
-        || [kubeflow::SUBMISSION_LABEL, crate::schedule::PARENT_LABEL].contains(&key)
+        || [kubeflow::SUBMISSION_LABEL, kubeflow::PARENT_LABEL].contains(&key)
         || ADAPTERS.iter().any(|adapter| adapter.name_label() == key)
 }
 
 /// Removes reserved labels from the label maps at these JSON pointers, and from `sparkConf`.
-pub fn drop_reserved_labels(manifest: &mut Value, maps: &[&str]) {
+fn drop_reserved_labels(manifest: &mut Value, maps: &[&str]) {
     for pointer in maps {
         if let Some(labels) = manifest.pointer_mut(pointer).and_then(Value::as_object_mut) {
             labels.retain(|key, _| !is_reserved_label(key));

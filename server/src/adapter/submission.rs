@@ -2,7 +2,7 @@
 
 use sparkgate_crds::Verdict;
 
-use crate::slot::Reason;
+use crate::reason::Reason;
 
 /// Signs, in lower case, that the cluster and not the job was at fault.
 const PASSING_FAULTS: &[&str] = &[

@@ -13,7 +13,7 @@ use sparkgate_crds::FINALIZER;
 
 use crate::telemetry::{METRICS, labels};
 
-const READ_TIMEOUT: Duration = Duration::from_secs(4);
+pub const READ_TIMEOUT: Duration = Duration::from_secs(4);
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Above an admission webhook's default of ten seconds. The API server is told to give up by then too.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(12);
@@ -118,6 +118,10 @@ fn no_answer(cause: impl ToString) -> ApiError {
     ApiError::NoAnswer(cause.to_string())
 }
 
+fn timed_out(limit: Duration) -> ApiError {
+    no_answer(format!("timed out after {} s", limit.as_secs()))
+}
+
 /// The objects of one resource, in one namespace or in all.
 #[derive(Clone)]
 pub struct Collection {
@@ -151,7 +155,7 @@ impl Collection {
         let verb = request.method().clone();
         let sent = async {
             let answer = tokio::time::timeout(limit, self.client.request_text(request)).await;
-            Ok(answer.map_err(|_| no_answer(format!("timed out after {} s", limit.as_secs())))??)
+            Ok(answer.map_err(|_| timed_out(limit))??)
         };
         serde_json::from_str(&counted(verb.as_str(), sent).await?).map_err(no_answer)
     }
@@ -198,10 +202,13 @@ impl Collection {
 
     /// A short list, under the deadline of a single read.
     pub async fn select(&self, labels: &str) -> Result<Vec<Value>, ApiError> {
+        self.select_within(&[("labelSelector", labels)], READ_TIMEOUT).await
+    }
+
+    pub async fn select_within(&self, filter: Query<'_>, limit: Duration) -> Result<Vec<Value>, ApiError> {
         let mut items = Vec::new();
-        let listed =
-            tokio::time::timeout(READ_TIMEOUT, self.list(&[("labelSelector", labels)], |item| items.push(item))).await;
-        listed.map_err(|_| no_answer(format!("timed out after {} s", READ_TIMEOUT.as_secs())))??;
+        let listed = tokio::time::timeout(limit, self.list(filter, |item| items.push(item))).await;
+        listed.map_err(|_| timed_out(limit))??;
         Ok(items)
     }
 
@@ -239,7 +246,7 @@ impl Collection {
             let refusal = serde_json::from_slice(&body.collect_bytes().await?);
             Err(refusal.map_or_else(|_| no_answer(head.status), ApiError::Status))
         };
-        let opened = async { tokio::time::timeout(READ_TIMEOUT, opened).await.map_err(|_| no_answer("timed out"))? };
+        let opened = async { tokio::time::timeout(READ_TIMEOUT, opened).await.map_err(|_| timed_out(READ_TIMEOUT))? };
         let body = counted("LOG", opened).await?;
         Ok(body.into_data_stream().map(|bytes| Ok(bytes?)))
     }

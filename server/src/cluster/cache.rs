@@ -1,11 +1,6 @@
 //! The objects of one resource as a watch last saw them, trimmed, and whether that can be relied on.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    ops::Bound,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::RwLock;
 use serde_json::Value;
@@ -14,6 +9,7 @@ use tokio::time::Instant;
 use super::{
     api::{ApiError, meta, version_of},
     changes::Changes,
+    index::Index,
 };
 use crate::{name::Name, observed::Observation};
 
@@ -45,24 +41,31 @@ pub trait View: Send + Sync + Sized + 'static {
     }
 }
 
+/// An object on its way into a cache.
 pub struct Entry<T> {
     id: Name,
     group: String,
-    uid: String,
+    state: State<T>,
+}
+
+struct State<T> {
+    uid: Box<str>,
     version: u64,
-    value: Result<Arc<T>, String>,
+    value: Result<Arc<T>, Box<str>>,
+}
+
+impl<T> State<T> {
+    fn value(&self) -> Result<Arc<T>, String> {
+        self.value.clone().map_err(Into::into)
+    }
 }
 
 impl<T: View> Entry<T> {
     pub fn new(object: Value) -> Self {
         let id = Name::new(meta(&object, "namespace"), meta(&object, "name"));
         let (group, uid, version) = (T::group(&object).into(), meta(&object, "uid").into(), version_of(&object));
-        let value = T::decode(object).map(Arc::new).map_err(|cause| format!("cannot decode {id}: {cause}"));
-        Self { id, group, uid, version, value }
-    }
-
-    fn group(&self) -> Name {
-        Name::new(&self.id.namespace, &self.group)
+        let value = T::decode(object).map(Arc::new).map_err(|cause| format!("cannot decode {id}: {cause}").into());
+        Self { id, group, state: State { uid, version, value } }
     }
 }
 
@@ -76,8 +79,7 @@ struct Scope {
 
 struct Inner<T> {
     scopes: HashMap<String, Scope>,
-    objects: BTreeMap<Name, Entry<T>>,
-    groups: HashMap<Name, BTreeSet<String>>,
+    objects: Index<State<T>>,
     departed: HashMap<Name, Vec<(Instant, Arc<T>)>>,
 }
 
@@ -90,12 +92,7 @@ pub struct Cache<T> {
 impl<T: View> Cache<T> {
     /// `changed` gets the group of each object that changes.
     pub fn new(changes: &Arc<Changes>, changed: impl Fn(Name) + Send + Sync + 'static) -> Arc<Self> {
-        let inner = Inner {
-            scopes: HashMap::new(),
-            objects: BTreeMap::new(),
-            groups: HashMap::new(),
-            departed: HashMap::new(),
-        };
+        let inner = Inner { scopes: HashMap::new(), objects: Index::new(), departed: HashMap::new() };
         Arc::new(Self { inner: RwLock::new(inner), changed: Box::new(changed), changes: changes.clone() })
     }
 
@@ -116,7 +113,7 @@ impl<T: View> Cache<T> {
         if let Some(fault) = self.fault(&id.namespace) {
             return Observation::Unreadable(fault);
         }
-        self.inner.read().objects.get(id).map(|entry| entry.value.clone()).transpose().into()
+        self.inner.read().objects.get(id).map(State::value).transpose().into()
     }
 
     /// The object as it was last seen, however long ago.
@@ -128,12 +125,12 @@ impl<T: View> Cache<T> {
         if let Some(fault) = self.fault(&group.namespace) {
             return Observation::Unreadable(fault);
         }
-        self.inner.read().members(group).collect::<Result<Vec<_>, _>>().map(Some).into()
+        self.inner.read().objects.members(group).map(State::value).collect::<Result<Vec<_>, _>>().map(Some).into()
     }
 
     /// The group's decodable objects as they were last seen, however long ago.
     pub fn last_seen_group(&self, group: &Name) -> Vec<Arc<T>> {
-        self.inner.read().members(group).flatten().collect()
+        self.inner.read().objects.members(group).flat_map(State::value).collect()
     }
 
     pub fn len(&self) -> usize {
@@ -141,55 +138,46 @@ impl<T: View> Cache<T> {
     }
 
     pub fn groups(&self) -> Vec<Name> {
-        self.inner.read().groups.keys().cloned().collect()
+        self.inner.read().objects.groups()
     }
 
     pub fn has_group(&self, group: &Name) -> bool {
-        self.inner.read().groups.contains_key(group)
+        self.inner.read().objects.members(group).next().is_some()
     }
 
     pub fn departed(&self, group: &Name) -> Vec<Arc<T>> {
         self.inner.read().departed.get(group).into_iter().flatten().map(|(_, value)| value.clone()).collect()
     }
 
-    /// Every decodable object as it was last seen, with its namespace and name.
-    pub fn all(&self) -> Vec<(Name, Arc<T>)> {
-        self.inner
-            .read()
-            .objects
-            .values()
-            .filter_map(|entry| Some((entry.id.clone(), entry.value.clone().ok()?)))
-            .collect()
+    /// The wanted objects as they were last seen, with their namespaces and names.
+    pub fn find(&self, wanted: impl Fn(&T) -> bool) -> Vec<(Name, Arc<T>)> {
+        let inner = self.inner.read();
+        let found = inner.objects.following("", None).filter_map(|(namespace, name, state)| {
+            let value = state.value.as_ref().ok().filter(|value| wanted(value))?;
+            Some((Name::new(namespace, name), value.clone()))
+        });
+        found.collect()
     }
 
-    /// The first `size` wanted objects that come after this one, of one namespace or of all.
-    pub fn page(
-        &self,
-        namespace: Option<&str>,
-        after: Option<&Name>,
-        size: usize,
-        wanted: impl Fn(&T) -> bool,
-    ) -> Vec<Arc<T>> {
-        let first = Name::new(namespace.unwrap_or_default(), "");
+    /// Every decodable object as it was last seen.
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.page("", None, usize::MAX, |_| true)
+    }
+
+    /// The first `size` wanted objects that come after this one, of one namespace or with "" of all.
+    pub fn page(&self, scope: &str, after: Option<&Name>, size: usize, wanted: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
         let inner = self.inner.read();
-        let following =
-            inner.objects.range((Bound::Excluded(after.map_or(&first, |after| after.max(&first))), Bound::Unbounded));
-        let within = following.take_while(|(id, _)| namespace.is_none_or(|namespace| id.namespace == namespace));
-        within
-            .filter_map(|(_, entry)| entry.value.as_ref().ok())
-            .filter(|value| wanted(value))
-            .take(size)
-            .cloned()
-            .collect()
+        let values = inner.objects.following(scope, after).filter_map(|(.., state)| state.value.as_ref().ok());
+        values.filter(|value| wanted(value)).take(size).cloned().collect()
     }
 
     /// Takes in the reply to a request of our own, so that no later decision rests on something older.
     pub fn learn(&self, object: Value) -> Result<Arc<T>, String> {
         let entry = Entry::<T>::new(object);
-        let value = entry.value.clone();
+        let value = entry.state.value();
         // If the watch is past this version, the object may have been deleted since.
         self.update(|inner| match inner.scope(&entry.id.namespace) {
-            Some(scope) if scope.version < entry.version => inner.put(entry).into_iter().collect(),
+            Some(scope) if scope.version < entry.state.version => inner.put(entry).into_iter().collect(),
             _ => Vec::new(),
         });
         value
@@ -197,11 +185,11 @@ impl<T: View> Cache<T> {
 
     pub(super) fn apply(&self, scope: &str, entry: Entry<T>, deleted: bool) {
         self.update(|inner| {
-            inner.advance(scope, entry.version);
-            let (id, version) = (entry.id.clone(), entry.version);
-            let mut touched = Vec::from_iter(inner.objects.get(&id).map(Entry::group));
+            let (id, version) = (entry.id.clone(), entry.state.version);
+            inner.advance(scope, version);
+            let mut touched = Vec::from_iter(inner.objects.group_of(&id));
             touched.extend(inner.put(entry));
-            if deleted && inner.objects.get(&id).is_some_and(|entry| entry.version <= version) {
+            if deleted && inner.objects.get(&id).is_some_and(|state| state.version <= version) {
                 inner.remove(&id);
             }
             touched.dedup();
@@ -212,12 +200,11 @@ impl<T: View> Cache<T> {
     /// Replaces a scope's objects by a list, which reports no deletions of its own.
     pub(super) fn replace(&self, scope: &str, entries: Vec<Entry<T>>, version: u64) {
         self.update(|inner| {
-            let listed: HashMap<&Name, &str> = entries.iter().map(|entry| (&entry.id, &*entry.uid)).collect();
-            let in_scope = inner.objects.values().filter(|entry| scope.is_empty() || entry.id.namespace == scope);
-            let gone = in_scope.filter(|entry| entry.version <= version && listed.get(&entry.id) != Some(&&*entry.uid));
-            let gone: Vec<(Name, Name)> = gone.map(|entry| (entry.id.clone(), entry.group())).collect();
-            gone.iter().for_each(|(id, _)| inner.remove(id));
-            let mut touched: Vec<Name> = gone.into_iter().map(|(_, group)| group).collect();
+            let listed: HashMap<&Name, &str> = entries.iter().map(|entry| (&entry.id, &*entry.state.uid)).collect();
+            let known = inner.objects.following(scope, None).map(|(space, name, it)| (Name::new(space, name), it));
+            let gone = known.filter(|(id, state)| state.version <= version && listed.get(id) != Some(&&*state.uid));
+            let gone: Vec<Name> = gone.map(|(id, _)| id).collect();
+            let mut touched: Vec<Name> = gone.iter().filter_map(|id| inner.remove(id)).collect();
             touched.extend(entries.into_iter().filter_map(|entry| inner.put(entry)));
             let scope = inner.scopes.entry(scope.into()).or_default();
             (scope.version, scope.lists) = (version, scope.lists + 1);
@@ -251,52 +238,34 @@ impl<T: View> Inner<T> {
         self.scopes.get(namespace).or_else(|| self.scopes.get(""))
     }
 
-    fn members(&self, group: &Name) -> impl Iterator<Item = Result<Arc<T>, String>> {
-        let ids = self.groups.get(group).into_iter().flatten().map(|name| Name::new(&group.namespace, name));
-        ids.filter_map(|id| Some(self.objects.get(&id)?.value.clone()))
-    }
-
     fn advance(&mut self, scope: &str, version: u64) {
         let scope = self.scopes.entry(scope.into()).or_default();
         scope.version = scope.version.max(version);
     }
 
     /// Returns the entry's group, unless the cache is ahead of it.
-    fn put(&mut self, mut entry: Entry<T>) -> Option<Name> {
-        if let Some(earlier) = self.objects.get(&entry.id) {
-            if earlier.version >= entry.version {
+    fn put(&mut self, Entry { id, group, mut state }: Entry<T>) -> Option<Name> {
+        if let Some(earlier) = self.objects.get(&id) {
+            if earlier.version >= state.version {
                 return None;
             }
-            if let (true, Ok(earlier), Ok(value)) = (earlier.uid == entry.uid, &earlier.value, &mut entry.value) {
+            if let (true, Ok(earlier), Ok(value)) = (earlier.uid == state.uid, &earlier.value, &mut state.value) {
                 Arc::get_mut(value).into_iter().for_each(|value| value.inherit(earlier));
             }
-            self.unfile(&entry.id);
         }
-        let group = entry.group();
-        self.groups.entry(group.clone()).or_default().insert(entry.id.name.clone());
-        self.objects.insert(entry.id.clone(), entry);
-        Some(group)
+        self.objects.insert(&id, &group, state);
+        Some(Name { namespace: id.namespace, name: group })
     }
 
-    fn unfile(&mut self, id: &Name) -> Option<Entry<T>> {
-        let entry = self.objects.remove(id)?;
-        let members = self.groups.get_mut(&entry.group())?;
-        members.remove(&id.name);
-        if members.is_empty() {
-            self.groups.remove(&entry.group());
-        }
-        Some(entry)
-    }
-
-    fn remove(&mut self, id: &Name) {
-        if let Some(entry) = self.unfile(id)
-            && let Ok(value) = &entry.value
-            && value.outlives_deletion()
-        {
-            let departed = self.departed.entry(entry.group()).or_default();
-            departed.push((Instant::now(), value.clone()));
+    /// Returns the object's group.
+    fn remove(&mut self, id: &Name) -> Option<Name> {
+        let (group, state) = self.objects.remove(id)?;
+        if let Some(value) = state.value.ok().filter(|value| value.outlives_deletion()) {
+            let departed = self.departed.entry(group.clone()).or_default();
+            departed.push((Instant::now(), value));
             departed.drain(..departed.len().saturating_sub(DEPARTED_EACH));
         }
+        Some(group)
     }
 }
 

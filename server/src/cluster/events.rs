@@ -11,13 +11,16 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{Connection, OUR_API, api::meta};
+use super::{Connection, OUR_API, api::meta, crowd::Crowd};
 use crate::clock;
 
 pub const QUEUE: usize = 4096;
 const CONCURRENCY: usize = 2;
 /// Keeps an Event from competing with the writes that follow from the same change.
 const DELAY: Duration = Duration::from_millis(200);
+
+/// How much longer it waits for a burst of callers to pass.
+const GIVE_WAY: Duration = Duration::from_secs(3);
 
 pub struct Events(pub mpsc::Sender<(Instant, Value)>);
 
@@ -58,10 +61,11 @@ impl Events {
     }
 }
 
-pub async fn publish(connection: Connection, mut queued: mpsc::Receiver<(Instant, Value)>) {
-    let connection = &connection;
+pub async fn publish(connection: Connection, crowd: Crowd, mut queued: mpsc::Receiver<(Instant, Value)>) {
+    let (connection, crowd) = (&connection, &crowd);
     let send = |(due, event): (Instant, Value)| async move {
         sleep_until(due).await;
+        crowd.give_way(due + GIVE_WAY).await;
         if let Err(error) = connection.collection("v1", "events", meta(&event, "namespace")).create(&event).await {
             tracing::warn!("cannot record an Event: {}", error.for_log());
         }

@@ -3,8 +3,12 @@
 pub mod api;
 mod blind_spots;
 mod cache;
+mod census;
 mod changes;
+pub mod connect;
+mod crowd;
 mod events;
+mod index;
 mod lease;
 mod optional;
 mod schedules;
@@ -21,12 +25,14 @@ use tokio::{
 };
 
 pub use cache::{Cache, View};
-pub use changes::Changes;
+pub use census::Source;
+pub use changes::{Changes, Subscription};
+pub use crowd::Crowd;
 pub use lease::Lease;
 pub use optional::Optional;
 pub use views::{Archived, Definition};
 
-use self::{api::Collection, events::Events, watch::Watch};
+use self::{api::Collection, census::Census, events::Events, watch::Watch};
 use crate::{
     adapter::{Kind, Type},
     name::Name,
@@ -106,7 +112,9 @@ pub struct Cluster {
     pub schedules: Arc<Optional<()>>,
     pub schedule_slots: Arc<Cache<SparkScheduleSlot>>,
     pub schedule_changed: Arc<Notify>,
+    pub crowd: Crowd,
     applications: Vec<(Kind, Arc<Optional<Application>>)>,
+    census: Census,
     events: Events,
 }
 
@@ -157,7 +165,8 @@ impl Cluster {
         });
         spawn_all(tasks, connection.watches(&schedule_slots, OUR_API, "sparkscheduleslots", &[]));
         let (sender, queued) = mpsc::channel(events::QUEUE);
-        tasks.spawn(events::publish(connection.clone(), queued));
+        let crowd = Crowd::default();
+        tasks.spawn(events::publish(connection.clone(), crowd.clone(), queued));
         Arc::new(Self {
             connection,
             slots,
@@ -168,7 +177,9 @@ impl Cluster {
             schedules,
             schedule_slots,
             schedule_changed,
+            crowd,
             applications,
+            census: Census::new(),
             events: Events(sender),
         })
     }

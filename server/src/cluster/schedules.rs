@@ -1,4 +1,4 @@
-//! Reads and writes for schedules. They change seldom, so their objects are read live and not cached.
+//! Reads and writes for schedules. They change seldom, so only their slots are cached.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -57,6 +57,9 @@ impl Cluster {
         let parent = schedules.get(&name.name).await?;
         let found = self.read_offspring(&name.namespace, &format!("{PARENT_LABEL}={}", name.name)).await?.remove(name);
         let mut family = Family { parent, ..found.unwrap_or_default() };
+        if let Some(cause) = family.unreadable {
+            return Err(ApiError::NoAnswer(cause));
+        }
         let pods = self.pods_in(&name.namespace);
         let drivers = family.children.iter().map(|child| &child.application.report.driver_name);
         let elsewhere =
@@ -81,15 +84,18 @@ impl Cluster {
             (meta(b, "creationTimestamp"), meta(b, "name")).cmp(&(meta(a, "creationTimestamp"), meta(a, "name")))
         });
         for object in children {
-            let application = Application::read_live(object.clone())?;
-            families.entry(parent(&object)).or_default().children.push(Offspring {
-                name: meta(&object, "name").into(),
-                application,
-                object,
-            });
+            let (family, name) = (families.entry(parent(&object)).or_default(), meta(&object, "name").into());
+            match Application::read_live(object.clone()) {
+                Ok(application) => family.children.push(Offspring { name, application, object }),
+                Err(error) => family.unreadable = Some(error.to_string()),
+            }
         }
         for pod in self.pods_in(scope).select(selector).await?.into_iter().filter(|pod| !Pod::group(pod).is_empty()) {
-            families.entry(parent(&pod)).or_default().pods.push(Arc::new(Pod::read_live(pod)?));
+            let family = families.entry(parent(&pod)).or_default();
+            match Pod::read_live(pod) {
+                Ok(pod) => family.pods.push(Arc::new(pod)),
+                Err(error) => family.unreadable = Some(error.to_string()),
+            }
         }
         Ok(families)
     }

@@ -20,7 +20,7 @@ use sparkgate_proto::{ErrorReason, Problem};
 
 use super::{
     Protocol,
-    call::{Rpc, Subject, is_grpc},
+    call::{Subject, is_grpc},
     connections::Peer,
     lane::{Lane, Place},
 };
@@ -29,6 +29,7 @@ use crate::{
     flags::Limits,
     intake,
     name::Name,
+    rpc::Rpc,
     telemetry::{METRICS, Report},
 };
 
@@ -167,7 +168,7 @@ impl Admission {
         let streams = if rpc == Rpc::WatchAll { &self.wide_streams } else { &self.streams };
         let stream = (rpc.streams() || subject.waits).then(|| enter(streams, Some(&subject.name))).transpose()?;
         // A stream is a call as well until it has begun, since it may begin with a live read.
-        report.note().place = place;
+        report.note().place = Some(Box::new(place));
         head.extensions.insert(caller);
         Ok((Request::from_parts(head, body.into()), stream.map(Open::new)))
     }

@@ -5,24 +5,7 @@ use percent_encoding::percent_decode_str;
 use prost::Message;
 use sparkgate_proto::v1;
 
-use crate::{grpc, name::Name};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Rpc {
-    Submit,
-    Replace,
-    Cancel,
-    Get,
-    Watch,
-    WatchAll,
-    ListRuns,
-    List,
-    Logs,
-    ApplySchedule,
-    GetSchedule,
-    ListSchedules,
-    DeleteSchedule,
-}
+use crate::{grpc, name::Name, rpc::Rpc};
 
 /// Each call's method and path under `/v1/`, in which `*` stands for any segment.
 const ROUTES: &[(Rpc, &str, &str)] = &[
@@ -63,22 +46,6 @@ impl Rpc {
             ROUTES.iter().find(|(_, verb, pattern)| *verb == method && fits(pattern))
         };
         route.map(|(rpc, ..)| *rpc)
-    }
-
-    pub fn brings_manifest(self) -> bool {
-        matches!(self, Self::Submit | Self::Replace | Self::ApplySchedule)
-    }
-
-    pub fn changes(self) -> bool {
-        self.brings_manifest() || matches!(self, Self::Cancel | Self::DeleteSchedule)
-    }
-
-    pub fn streams(self) -> bool {
-        matches!(self, Self::Watch | Self::WatchAll | Self::Logs)
-    }
-
-    fn has_name(self) -> bool {
-        !matches!(self, Self::List | Self::ListSchedules | Self::WatchAll)
     }
 }
 

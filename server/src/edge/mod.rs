@@ -18,9 +18,8 @@ use axum::{
 use sparkgate_proto::{ErrorReason, Problem};
 use tower::{ServiceBuilder, ServiceExt};
 
-pub use call::Rpc;
 pub use connections::serve;
-pub use lane::Place;
+
 pub use tls::Tls;
 
 use self::admission::Admission;

@@ -31,8 +31,9 @@ impl Archive {
             }
             Some(url) => {
                 let prefixes = ["AWS_", "GOOGLE_", "AZURE_"];
-                let settings =
-                    std::env::vars().filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)));
+                let settings = std::env::vars_os()
+                    .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+                    .filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)));
                 // The default limit on a whole request would cut off the download of a large log.
                 let settings =
                     settings.map(|(name, value)| (name.to_lowercase(), value)).chain([("timeout".into(), "1h".into())]);

@@ -5,12 +5,13 @@
 
 mod archive;
 mod capture;
+mod keeper;
 mod lines;
 mod pod;
 mod tail;
 
 pub use archive::Archive;
-pub use capture::Keeper;
+pub use keeper::Keeper;
 pub use lines::{Cursor, Position, Start, pieces};
 pub use pod::PodLog;
 

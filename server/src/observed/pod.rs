@@ -7,7 +7,7 @@ use sparkgate_crds::RUN_ID_LABEL;
 use crate::{
     adapter::Kind,
     clock,
-    slot::Reason,
+    reason::Reason,
     text::{brief, clip},
 };
 
@@ -40,7 +40,8 @@ pub struct Pod {
     pub started: Option<Timestamp>,
     /// Why its Spark container has not started.
     pub waiting: Option<(Reason, String)>,
-    pub exit: Option<Exit>,
+    /// Boxed, since most pods in the cache have none.
+    pub exit: Option<Box<Exit>>,
     /// What was done to it before its Spark container ended.
     pub disturbance: Option<Disturbance>,
 }
@@ -140,7 +141,7 @@ impl Pod {
                 })
                 .filter(|time| *time > Timestamp::UNIX_EPOCH),
             waiting: if role == Role::Driver { waiting(&spec, &status) } else { None },
-            exit,
+            exit: exit.map(Box::new),
             disturbance: disruption(&status).or((deleted_at.is_some() && !ended_first).then_some(Disturbance::Deleted)),
             node: spec.node_name,
             name,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{slot::Reason, text::brief};
+use crate::{reason::Reason, text::brief};
 
 /// An application opts in to Kueue with this label.
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";

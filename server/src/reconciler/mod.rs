@@ -87,13 +87,13 @@ impl Reconciler {
         settings: Settings,
     ) -> Arc<Self> {
         Arc::new(Self {
+            turns: Turns::new(cluster.crowd.clone()),
             cluster,
             lease,
             locks,
             logs,
             settings,
             retention_cutoffs: Mutex::default(),
-            turns: Turns::new(),
         })
     }
 
@@ -140,9 +140,8 @@ impl Reconciler {
     }
 
     fn known_names(&self) -> Vec<Name> {
-        let applications = Kind::all().flat_map(|kind| self.cluster.applications(kind).objects.all());
-        let held = applications.filter(|(_, application)| application.held()).map(|(name, _)| name);
-        self.cluster.slots.all().into_iter().map(|(name, _)| name).chain(held).collect()
+        let held = Kind::all().flat_map(|kind| self.cluster.applications(kind).objects.find(|it| it.held()));
+        self.cluster.slots.groups().into_iter().chain(held.map(|(name, _)| name)).collect()
     }
 
     /// Works on one name until it has no unfinished run and nothing is due.
@@ -210,7 +209,7 @@ impl Reconciler {
     }
 
     async fn step(&self, name: &Name, slot: Option<&SparkSlot>, memory: &mut Memory) -> Result<Next, Setback> {
-        let cutoff = self.retention_cutoffs.lock().of(name);
+        let cutoff = self.retention_cutoffs.lock().of(&name.namespace);
         let mut seen = observe::cached(&self.cluster, name, cutoff);
         let mut permit = None;
         loop {

@@ -8,13 +8,12 @@ use std::sync::Arc;
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use serde_json::Value;
-use sparkgate_crds::{Slot, SparkSlot};
+use sparkgate_crds::{Record, Slot, SparkSlot};
 
-use super::decide::kind_of;
 use crate::{
-    adapter::{Companion, Kind},
+    adapter::{Companion, Kind, kind_of},
     cluster::{
-        Cluster, View,
+        Cluster, Source, View,
         api::{ApiError, meta, version_of},
     },
     name::{Name, is_dns_subdomain},
@@ -81,12 +80,14 @@ pub async fn confirm(
         cluster.read_slot(name),
         workloads_agree(cluster, name, &seen),
         join_all(seen.applications.iter().map(|(kind, _)| live_application(cluster, name, *kind))),
-        live_pods(cluster, name, &seen),
+        live_pods(cluster, name, spec, &seen),
         name_holders(cluster, name, spec, &seen),
         leftovers(cluster, name, spec, &seen),
     );
     let version = |slot: &SparkSlot| slot.metadata.resource_version.clone();
-    let mut agrees = live_slot?.as_deref().map(version) == slot.map(version);
+    // A Cancel may have come in while a slow list was still going.
+    let slots = [live_slot?, cluster.slots.last_seen(name)];
+    let mut agrees = slots.iter().all(|now| now.as_deref().map(version) == slot.map(version));
     match workloads {
         Ok(same) => agrees &= same,
         Err(cause) => seen.workloads = Observation::Unreadable(cause),
@@ -130,15 +131,26 @@ async fn workloads_agree(cluster: &Cluster, name: &Name, seen: &Observed) -> Res
     Ok(agree)
 }
 
-async fn live_pods(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
-    let pods = cluster.pods_in(&name.namespace);
+async fn live_pods(cluster: &Cluster, name: &Name, slot: Option<&Slot>, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
     let cached = seen.pods.clone().known().ok().flatten().unwrap_or_default();
     // Pods can outlive their operator's CRD.
     let in_use = |kind: &Kind| !cached.is_empty() || seen.applications.iter().any(|(installed, _)| installed == kind);
-    let selectors = Kind::all().filter(in_use).map(|kind| format!("{}={}", kind.adapter().name_label(), name.name));
-    let selectors: Vec<String> = selectors.collect();
-    let lists = try_join_all(selectors.iter().map(|selector| pods.select(selector))).await?;
-    lists.into_iter().flatten().filter(|pod| Pod::group(pod) == name.name).map(Pod::read_live).collect()
+    let list = async |source| {
+        let lists = try_join_all(Kind::all().filter(in_use).map(|kind| cluster.list_pods(name, kind, source))).await?;
+        Ok::<Vec<Pod>, ApiError>(lists.into_iter().flatten().collect())
+    };
+    let is_unused =
+        cached.is_empty() && seen.departed.is_empty() && present_applications(&seen.applications).next().is_none();
+    if is_unused && slot.is_some_and(has_had_no_object) && list(Source::ServerCache).await?.is_empty() {
+        return Ok(Vec::new());
+    }
+    list(Source::Live).await
+}
+
+/// No run of this name has had an object, so a pod could only be of someone else's application that has just gone.
+fn has_had_no_object(slot: &Slot) -> bool {
+    let is_new = |record: &Record| record.object_uid.is_none() && record.healed.is_empty() && record.stop.is_none();
+    matches!(&slot.runs[..], [only] if is_new(only) && !only.run.is_final) && slot.last_archived_finish.is_none()
 }
 
 /// The pods that have the name of a driver to come, or of a driver that an operator would delete.

@@ -4,8 +4,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use sparkgate_crds::{Record, SparkSlot};
 
-use super::decide::{Action, CreateFailure, Memory, kind_of};
+use super::decide::{Action, CreateFailure, Memory};
 use crate::{
+    adapter::kind_of,
     clock,
     cluster::{
         Cluster, Lease,

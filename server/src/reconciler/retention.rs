@@ -7,7 +7,7 @@ use sparkgate_crds::Record;
 use tokio::time::sleep;
 
 use super::Reconciler;
-use crate::{clock, name::Name, telemetry::METRICS};
+use crate::{clock, telemetry::METRICS};
 
 /// A sweep reads only the caches, so it costs the API server nothing while nothing is due.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
@@ -20,8 +20,8 @@ pub struct Cutoffs {
 }
 
 impl Cutoffs {
-    pub fn of(&self, name: &Name) -> Timestamp {
-        self.by_count.get(&name.namespace).map_or(self.by_age, |by_count| self.by_age.max(*by_count))
+    pub fn of(&self, namespace: &str) -> Timestamp {
+        self.by_count.get(namespace).map_or(self.by_age, |by_count| self.by_age.max(*by_count))
     }
 }
 
@@ -38,15 +38,16 @@ impl Reconciler {
 
     async fn sweep_once(&self) {
         let (slots, archive) = (self.cluster.slots.all(), self.cluster.archive.all());
-        let latest = slots.iter().filter_map(|(_, slot)| slot.spec.latest());
-        let records = latest.chain(archive.iter().map(|(_, run)| &run.record));
+        let latest = slots.iter().filter_map(|slot| slot.spec.latest());
+        let records = latest.chain(archive.iter().map(|run| &run.record));
         let by_age = clock::now() - self.settings.retention;
         let mut finishes: HashMap<&str, Vec<Timestamp>> = HashMap::new();
         records.for_each(|Record { run, .. }| finishes.entry(&run.namespace).or_default().extend(run.finished_at));
         let cutoffs = Cutoffs { by_age, by_count: count_cutoffs(finishes, self.settings.max_retained_runs) };
         *self.retention_cutoffs.lock() = cutoffs.clone();
         let mut early = 0;
-        for (id, run) in archive.iter().filter(|(id, run)| run.record.run.finished_at < Some(cutoffs.of(id))) {
+        let is_due = |Record { run, .. }: &Record| run.finished_at < Some(cutoffs.of(&run.namespace));
+        for (id, run) in self.cluster.archive.find(|run| is_due(&run.record)) {
             if !self.lease.is_held() {
                 return;
             }
@@ -55,8 +56,11 @@ impl Reconciler {
             }
             early += usize::from(run.record.run.finished_at >= Some(by_age));
         }
-        for (name, slot) in slots {
-            if let Some(since) = slot.spec.idle_since().filter(|since| *since < cutoffs.of(&name)) {
+        let latest_cutoff = cutoffs.by_count.values().copied().fold(by_age, Ord::max);
+        for (name, slot) in
+            self.cluster.slots.find(|slot| slot.spec.idle_since().is_some_and(|since| since < latest_cutoff))
+        {
+            if let Some(since) = slot.spec.idle_since().filter(|since| *since < cutoffs.of(&name.namespace)) {
                 early += usize::from(since >= by_age);
                 self.cluster.connection.changes.reconcile(name);
             }

@@ -22,7 +22,7 @@ impl Reconciler {
     pub(super) async fn tend_schedules(self: Arc<Self>) {
         let (mut tasks, mut busy) = (JoinSet::new(), HashSet::new());
         loop {
-            for (name, slot) in self.cluster.schedule_slots.all() {
+            for (name, slot) in self.cluster.schedule_slots.find(|_| true) {
                 if self.lease.is_held()
                     && (slot.spec.change.is_some() || self.has_expired(&slot))
                     && busy.insert(name.clone())

@@ -1,8 +1,14 @@
 //! Bounds the reconciler's requests in flight, so that no namespace and no backlog of starts can take all.
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use std::time::Duration;
+
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::Instant,
+};
 
 use crate::{
+    cluster::Crowd,
     lock::{Lock, Locks},
     name::Name,
 };
@@ -10,8 +16,8 @@ use crate::{
 /// How many names may have requests in flight: in all, and of one namespace for one kind of work.
 const IN_ALL: u32 = 256;
 const EACH: usize = 16;
-/// Few, so that in a burst the API server's time goes to the callers. It is still far more than an operator can follow.
-const STARTS: usize = 4;
+/// How long a start waits for a burst of callers to pass. That still leaves far more starts than an operator can follow.
+const GIVE_WAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Work {
@@ -23,7 +29,7 @@ pub enum Work {
 pub struct Turns {
     all: Semaphore,
     each: Locks,
-    starts: Locks,
+    crowd: Crowd,
 }
 
 pub struct Turn<'a> {
@@ -32,13 +38,15 @@ pub struct Turn<'a> {
 }
 
 impl Turns {
-    pub fn new() -> Self {
-        Self { all: Semaphore::new(IN_ALL as usize), each: Locks::new(EACH), starts: Locks::new(STARTS) }
+    pub fn new(crowd: Crowd) -> Self {
+        Self { all: Semaphore::new(IN_ALL as usize), each: Locks::new(EACH), crowd }
     }
 
     pub async fn take(&self, name: &Name, work: Work) -> Turn<'_> {
-        let locks = if matches!(work, Work::Start) { &self.starts } else { &self.each };
-        let own = locks.lock(Name::new(&name.namespace, &format!("{work:?}"))).await;
+        let own = self.each.lock(Name::new(&name.namespace, &format!("{work:?}"))).await;
+        if matches!(work, Work::Start) {
+            self.crowd.give_way(Instant::now() + GIVE_WAY).await;
+        }
         Turn { _own: own, _shared: self.all.acquire().await.ok() }
     }
 

@@ -88,7 +88,7 @@ async fn submit(
     request_body(content = String, content_type = "application/yaml", description = "The manifest, as YAML or JSON."),
     responses(
         (status = 202, body = RunResult, description = "A new run is stored."),
-        (status = 200, body = RunResult, description = "A replay or a dry run."),
+        (status = 200, body = RunResult, description = "A replay, a run that is kept, or a dry run."),
     ),
 )]
 async fn replace(

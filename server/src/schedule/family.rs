@@ -11,7 +11,7 @@ use super::TEMPLATE_LABEL;
 use crate::{
     name::Name,
     observed::{Application, Phase, Pod, Role},
-    slot::Reason,
+    reason::Reason,
     text::brief,
 };
 
@@ -39,6 +39,8 @@ pub struct Family {
     pub pods: Vec<Arc<Pod>>,
     /// Pods of others that have the name of a child's driver.
     pub strangers: Vec<String>,
+    /// Why a child or a pod is missing from the above.
+    pub unreadable: Option<String>,
 }
 
 pub struct Offspring {
@@ -151,7 +153,9 @@ impl Family {
             labels: labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect(),
             schedule: shown["spec"]["schedule"].as_str().map(Into::into),
             state,
-            message: message.or(status["reason"].as_str().filter(|_| state == ScheduleState::Invalid).map(brief)),
+            message: message
+                .or(status["reason"].as_str().filter(|_| state == ScheduleState::Invalid).map(brief))
+                .or(self.unreadable.as_deref().map(brief)),
             last_run: time("lastRun"),
             next_run: time("nextRun"),
             children: self.children.iter().map(child).collect(),

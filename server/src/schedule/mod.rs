@@ -6,15 +6,16 @@ mod family;
 pub mod rollout;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use sparkgate_crds::{Change, ScheduleSlot, UsedKey};
 use sparkgate_proto::{ErrorReason, Problem};
 
 pub use family::{Family, Offspring};
 
+pub use crate::adapter::kubeflow::PARENT_LABEL;
 use crate::{
-    adapter::{Kind, Type},
+    adapter::{Kind, Type, kubeflow},
     intake::Schema,
     name::{Key, Name},
     text::quoted,
@@ -23,8 +24,6 @@ use crate::{
 pub const RESOURCE: Type =
     Type { group: "sparkoperator.k8s.io", kind: "ScheduledSparkApplication", plural: "scheduledsparkapplications" };
 
-/// The operator puts this on a schedule's children, and it reaches their pods.
-pub const PARENT_LABEL: &str = "sparkoperator.k8s.io/scheduled-app-name";
 /// A digest of the template. Children inherit their parent's labels, so this shows which are outdated.
 const TEMPLATE_LABEL: &str = "sparkgate.dev/template";
 /// A child's name is this one, a dash and 19 digits.
@@ -42,8 +41,14 @@ pub fn check_name(name: &Name) -> Result<(), Problem> {
 }
 
 /// Readies a manifest that has passed intake, or says why it would never fire.
-pub fn prepare(manifest: &mut Value, warnings: &mut Vec<String>) -> Result<(), String> {
-    crate::adapter::drop_reserved_labels(manifest, &["/spec/template/driver/labels", "/spec/template/executor/labels"]);
+pub fn prepare(name: &Name, manifest: &mut Value, warnings: &mut Vec<String>) -> Result<(), String> {
+    if let Some(template) = manifest.pointer_mut("/spec/template") {
+        let mut child = json!({"spec": template});
+        kubeflow::drop_labels(&mut child);
+        let report = child_kind().adapter().report(name, &child);
+        report.map_err(|error| format!("spec.template: the gateway cannot read it: {error}"))?;
+        *template = child["spec"].take();
+    }
     let spec = &manifest["spec"];
     let schedule = spec["schedule"].as_str().unwrap_or_default();
     cron::check(schedule)
@@ -106,4 +111,22 @@ pub fn accept(
         ..change
     });
     (slot.accepted_at, slot.message) = (now, None);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_can_give_its_pods_no_reserved_label_and_must_be_readable() {
+        let prepared = |template: Value| {
+            let mut manifest = json!({"spec": {"schedule": "@every 5m", "template": template}});
+            prepare(&Name::new("n", "a"), &mut manifest, &mut Vec::new()).map(|()| manifest["spec"]["template"].take())
+        };
+        let template = |labels: Value, conf: Value| json!({"driver": {"labels": labels, "template": {"metadata": {"labels": labels}}}, "sparkConf": conf});
+        let conf = json!({"spark.kubernetes.driver.label.sparkgate.dev/run-id": "x"});
+        let given = template(json!({"sparkgate.dev/run-id": "x", "team": "etl"}), conf);
+        assert_eq!(prepared(given), Ok(template(json!({"team": "etl"}), json!({}))));
+        assert!(prepared(json!({"restartPolicy": {"onFailureRetries": 1_i64 << 40}})).is_err());
+    }
 }

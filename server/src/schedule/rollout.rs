@@ -78,8 +78,10 @@ pub fn decide(slot: &ScheduleSlot, change: &Change, family: &Family, grace: Sign
         return Step::Write { object: plan.first_write(parent), is_manifest: wanted.is_some() };
     }
     let Some(hold) = hold_of(parent) else { return done };
+    // What an overtaken change still owes is due even if this one is refused.
+    let wind_up = || plan.status_patch(parent, hold).map_or_else(|| resume(parent, hold), Step::PatchStatus);
     if change.refused {
-        return resume(parent, hold);
+        return wind_up();
     }
     if let Some(step) = plan.drain().or((now < hold.since + SETTLE).then_some(Step::Wait)) {
         return step;
@@ -87,7 +89,7 @@ pub fn decide(slot: &ScheduleSlot, change: &Change, family: &Family, grace: Sign
     if wanted.is_none() {
         return Step::DeleteParent;
     }
-    plan.status_patch(parent, hold).map_or_else(|| resume(parent, hold), Step::PatchStatus)
+    wind_up()
 }
 
 fn resume(parent: &Value, hold: Hold) -> Step {
@@ -218,5 +220,20 @@ impl Plan<'_> {
         let differs = wanted.as_object()?.iter().any(|(field, value)| parent["status"][field] != *value);
         differs
             .then(|| json!({"metadata": {"resourceVersion": parent["metadata"]["resourceVersion"]}, "status": wanted}))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_change_still_resets_the_status_for_the_expression_of_the_one_that_it_overtook() {
+        let hold = json!(Hold { reset_status: true, ..Hold::default() }).to_string();
+        let parent = json!({"metadata": {"annotations": {HOLD: hold}}, "status": {"nextRun": "2030-01-01T00:00:00Z"}});
+        let family = Family { parent: Some(parent), ..Family::default() };
+        let change = Change { refused: true, ..Change::default() };
+        let step = decide(&ScheduleSlot::default(), &change, &family, SignedDuration::ZERO, Timestamp::UNIX_EPOCH);
+        assert!(matches!(&step, Step::PatchStatus(patch) if patch["status"]["nextRun"].is_null()), "{step:?}");
     }
 }

@@ -7,9 +7,8 @@ use sparkgate_proto::{ListParams, ListRunsParams, Problem, RunPage};
 use super::{Service, in_time, is_among, paging::Page, selector::Selector, unavailable};
 use crate::{
     access::{Caller, Need},
-    adapter::{Kind, Type},
+    adapter::{Kind, Type, kind_of},
     name::{Name, check_namespace},
-    reconciler::decide::kind_of,
 };
 
 impl Service {
@@ -43,7 +42,7 @@ impl Service {
     pub async fn list(&self, caller: &Caller, params: ListParams) -> Result<RunPage, Problem> {
         let page = Page::by_name(params.page_size, params.page_token)?;
         let filter = self.filter(caller, "list", params.namespace.as_deref(), params.label_selector.as_deref()).await?;
-        let namespace = params.namespace.as_deref().filter(|namespace| !namespace.is_empty());
+        let namespace = params.namespace.as_deref().unwrap_or_default();
         let wanted =
             |record: &Record| params.state.is_none_or(|state| record.run.state == state) && filter.matches(record);
         let slots = self

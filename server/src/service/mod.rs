@@ -1,6 +1,8 @@
 //! The calls, once, for both protocols. REST and gRPC only convert to and from these.
 
+mod follower;
 mod list;
+mod log_reader;
 mod logs;
 mod manifest;
 pub mod paging;
@@ -8,7 +10,7 @@ mod read;
 mod rights;
 mod schedules;
 pub mod selector;
-mod ui;
+
 mod watch_all;
 mod write;
 
@@ -21,18 +23,16 @@ use sparkgate_crds::Record;
 use sparkgate_proto::{ErrorReason, Problem, Run};
 use tokio_util::sync::CancellationToken;
 
-pub use ui::UrlTemplate;
-
 use crate::{
     access::{Caller, Need},
-    adapter::Kind,
+    adapter::{Kind, kind_of},
     cluster::{Cluster, Lease, api::ApiError},
     lock::{Lock, Locks},
     name::Name,
     observed::{Observation, QUEUE_LABEL},
-    reconciler::decide::kind_of,
     telemetry::{self, METRICS},
     text::brief,
+    url_template::UrlTemplate,
 };
 
 /// The contract promises an answer within ten seconds.
@@ -129,7 +129,7 @@ impl Service {
     pub fn metrics(&self) -> String {
         let slots = self.cluster.slots.all();
         let (finished, unfinished): (Vec<&Record>, Vec<_>) =
-            slots.iter().flat_map(|(_, slot)| &slot.spec.runs).partition(|record| record.run.is_final);
+            slots.iter().flat_map(|slot| &slot.spec.runs).partition(|record| record.run.is_final);
         METRICS.retained_runs.set((finished.len() + self.cluster.archive.len()) as i64);
         METRICS.leader.set(self.lease.is_held().into());
         telemetry::runs::scrape(unfinished.into_iter().map(|record| (&record.run, self.is_stale(record))))

@@ -9,9 +9,9 @@ use sparkgate_proto::{ErrorReason, GetParams, Problem, Run, State, Until};
 use super::{Service, in_time, unavailable, within};
 use crate::{
     access::{Caller, Need},
+    adapter::kind_of,
     cluster::Archived,
     name::{Key, Name},
-    reconciler::decide::kind_of,
     slot::Target,
 };
 
@@ -148,27 +148,5 @@ impl Service {
         let changes =
             self.clone().follow(name, run).filter(move |item| std::future::ready(!item.as_ref().is_ok_and(is_old)));
         Ok(caller.guard(needs, changes))
-    }
-
-    /// The run, and then each change, until its verdict.
-    fn follow(self: Arc<Self>, name: Name, mut run: Run) -> impl Stream<Item = Result<Run, Problem>> {
-        async_stream::try_stream! {
-            let mut changes = self.cluster.connection.changes.subscribe(&name);
-            let target = Target::Id(run.run_id.clone());
-            yield run.clone();
-            while !run.is_final {
-                let next = self.present(&self.find_record(&name, &target).await?);
-                if next.sequence > run.sequence {
-                    run = next;
-                } else if !next.is_final && next.stale != run.stale {
-                    run.stale = next.stale;
-                } else {
-                    let changed = self.stopping.run_until_cancelled(changes.changed()).await;
-                    changed.ok_or_else(|| unavailable("this replica is stopping"))?;
-                    continue;
-                }
-                yield run.clone();
-            }
-        }
     }
 }

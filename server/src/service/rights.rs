@@ -7,9 +7,8 @@ use sparkgate_proto::{ErrorReason, Problem};
 use super::{Service, is_among};
 use crate::{
     access::{Caller, Need},
-    adapter::Kind,
+    adapter::{Kind, kind_of},
     name::Name,
-    reconciler::decide::kind_of,
     slot::{self, Launch, Outcome},
 };
 

@@ -82,7 +82,7 @@ impl Service {
             }
             let schema = manifest::schema(&self.cluster.schedules, &document).await?;
             let mut manifest = document.conform(&schema, &name, params.strict)?;
-            schedule::prepare(&mut manifest.object, &mut manifest.warnings).map_err(intake::invalid)?;
+            schedule::prepare(&name, &mut manifest.object, &mut manifest.warnings).map_err(intake::invalid)?;
             let request = intake::hash(&manifest.object, &schema, None);
             let unstamped = params.dry_run.then(|| manifest.object.clone());
             schedule::stamp(&mut manifest.object, &schema);

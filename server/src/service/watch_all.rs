@@ -47,7 +47,7 @@ impl Service {
                 if !std::mem::replace(&mut synced, true) {
                     yield WatchEvent::Synced;
                 }
-                let unfinished = || cluster.slots.all().into_iter().filter(|(_, slot)| slot.spec.holder().is_some());
+                let unfinished = || cluster.slots.find(|slot| slot.spec.holder().is_some()).into_iter();
                 let next = tokio::select! {
                     biased;
                     () = this.stopping.cancelled() => Err(unavailable("this replica is stopping")),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use sparkgate_crds::{Record, Request, Slot, Verb};
-use sparkgate_proto::{CancelParams, ErrorReason, Problem, ReplaceParams, RunResult, SubmitParams};
+use sparkgate_proto::{CancelParams, ErrorReason, IfUnchanged, Problem, ReplaceParams, RunResult, SubmitParams};
 
 use super::{Answer, Service, Submission, effect, from_cluster, in_time, is_among, unavailable, within};
 use crate::{
@@ -21,13 +21,13 @@ const MAX_SECONDS: i64 = 365 * 24 * 3600;
 
 impl Service {
     pub async fn submit(&self, submission: Submission<'_>, params: SubmitParams) -> Result<Answer, Problem> {
-        in_time(self.launch(submission, Verb::Submit, params, ReplaceParams::default())).await
+        in_time(self.launch(submission, Verb::Submit, params, IfUnchanged::default(), None)).await
     }
 
     pub async fn replace(&self, submission: Submission<'_>, params: ReplaceParams) -> Result<Answer, Problem> {
-        let ReplaceParams { start_timeout_seconds, strict, dry_run, .. } = params;
+        let ReplaceParams { start_timeout_seconds, strict, dry_run, if_unchanged, expected_run_id } = params;
         let common = SubmitParams { start_timeout_seconds, strict, dry_run, ..SubmitParams::default() };
-        in_time(self.launch(submission, Verb::Replace, common, params)).await
+        in_time(self.launch(submission, Verb::Replace, common, if_unchanged, expected_run_id)).await
     }
 
     async fn launch(
@@ -35,7 +35,8 @@ impl Service {
         submission: Submission<'_>,
         verb: Verb,
         params: SubmitParams,
-        replacing: ReplaceParams,
+        if_unchanged: IfUnchanged,
+        expected_run_id: Option<String>,
     ) -> Result<Answer, Problem> {
         let caller = submission.caller;
         caller.report.note().key = Some(submission.key.into());
@@ -74,8 +75,8 @@ impl Service {
             manifest: prepared.text,
             fence: params.fence,
             if_changed: params.if_changed,
-            if_unchanged: replacing.if_unchanged,
-            expected_run_id: replacing.expected_run_id,
+            if_unchanged,
+            expected_run_id,
             submitted_by: caller.user(),
             traceparent: caller.report.traceparent.clone(),
             name: name.clone(),
@@ -188,7 +189,7 @@ impl Service {
     ) -> Result<Answer, Problem> {
         // A name that looks new is simply created. The create fails if it is not, and nothing else is decided
         // on the guess. SparkRuns never outlast their slot's retention, so a new slot has no keys to miss.
-        let cluster = &self.cluster;
+        let (cluster, _member) = (&self.cluster, self.cluster.crowd.join());
         let mut guessing = cluster.slots.last_seen(name).is_none() && !cluster.archive.has_group(name);
         loop {
             let (stored, archived): (_, Option<Arc<Archived>>) =

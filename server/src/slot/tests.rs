@@ -1,9 +1,14 @@
+use std::collections::BTreeMap;
+
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
 };
+use sparkgate_crds::{Request, Verb};
+use sparkgate_proto::{IfChanged, IfUnchanged, State};
 
 use super::*;
+use crate::reason::success;
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
@@ -137,4 +142,16 @@ fn history_keeps_the_last_32_changes_and_sequence_counts_only_visible_ones() {
         number(&before, &mut slot);
     }
     assert_eq!((slot.runs[0].run.history.len(), slot.runs[0].run.sequence), (32, 41));
+}
+
+#[test]
+fn a_cancel_is_a_replay_only_if_an_earlier_one_asked_for_as_much() {
+    let mut slot = Slot::default();
+    for key in ["old", "new"] {
+        launch(&mut slot, None, &ask(Verb::Replace, key, "m"), NOW).unwrap();
+    }
+    let mut replayed =
+        |key, force| cancel(&mut slot, None, &Cancel { force, ..cancel_key(key) }, NOW).unwrap().replayed;
+    assert!(!replayed("old", false), "it was stopping for the Replace");
+    assert_eq!([false, false, true, true].map(|force| replayed("new", force)), [false, true, false, true]);
 }

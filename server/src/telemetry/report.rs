@@ -13,11 +13,7 @@ use parking_lot::{Mutex, MutexGuard};
 use sparkgate_proto::ErrorReason;
 
 use super::{AUDIT, METRICS, labels, traces};
-use crate::{
-    edge::{Place, Rpc},
-    name::Name,
-    text::clip,
-};
+use crate::{name::Name, rpc::Rpc, text::clip};
 
 pub struct Report {
     rpc: Rpc,
@@ -39,7 +35,7 @@ pub struct Note {
     /// What a change that succeeded has done, such as `ACCEPTED`.
     pub effect: Option<&'static str>,
     /// Its place among the calls in flight, until it is answered or begins to wait.
-    pub place: Option<Place>,
+    pub place: Option<Box<dyn Send>>,
     waits: bool,
 }
 

@@ -11,18 +11,20 @@ use kube::api::{WatchEvent, WatchParams};
 use parking_lot::Mutex;
 use serde_json::json;
 use sparkgate_sandbox::stand_in::KUBEFLOW_APPLICATION;
-use sparkgate_tests::{Play, eventually, exited};
+use sparkgate_tests::{DRIVER, Play, eventually, exited};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Args,
-    rig::{CALLERS, DRIVER, Rig, Target, Times, at_once, send, timed},
+    rig::{Rig, Target, send},
+    times::{CALLERS, Times, at_once, percentile, timed},
 };
 
 /// Lets the work that follows from one sample end before the next.
 const PAUSE: Duration = Duration::from_millis(30);
 const DIRECT: &str = "direct";
+const ROUNDS: usize = 3;
 
 /// When each run's application was first seen by a watch.
 struct Births(
@@ -67,7 +69,7 @@ fn report(what: &str, times: &Times, baseline: &Times, percent: usize) {
 }
 
 async fn submits(rig: &Rig, target: &Target, births: &Births, samples: usize) {
-    let [mut baseline, mut acknowledged, mut created, mut slots, mut reads] = <[Times; 5]>::default();
+    let [mut baseline, mut acknowledged, mut created, mut slots, mut reads, mut hops] = <[Times; 6]>::default();
     for number in 0..samples {
         let name = format!("{}-submit-{number}", target.namespace);
         direct(rig, &name, &mut baseline).await;
@@ -77,11 +79,13 @@ async fn submits(rig: &Rig, target: &Target, births: &Births, samples: usize) {
         created.push(births.of(&run).await - began);
         sleep(PAUSE).await;
         slots.push(timed(rig.create_slot(DIRECT, &name, &run)).await);
+        reads.push(timed(rig.look_for_predecessors(DIRECT, "absent")).await);
         sleep(PAUSE).await;
-        reads.push(timed(rig.api("GET", "/api/v1/namespaces/direct/pods/absent").send()).await);
+        hops.push(timed(send(target.on("GET", &format!("{name}/runs/{}", run.run_id)))).await);
     }
     report("Floor: a slot created directly", &slots, &baseline, 50);
-    report("Floor: one read of an absent pod", &reads, &baseline, 50);
+    report("Floor: the reads before a create", &reads, &baseline, 50);
+    report("Floor: a call answered from memory", &hops, &baseline, 50);
     report("Submit acknowledged", &acknowledged, &baseline, 50);
     report("Submit acknowledged", &acknowledged, &baseline, 99);
     report("Submit until the application exists", &created, &baseline, 50);
@@ -126,17 +130,23 @@ async fn rate<F: Future>(count: usize, call: impl Fn(usize) -> F) -> f64 {
     count as f64 / timed(at_once(count, call)).await.as_secs_f64()
 }
 
-async fn burst(rig: &Rig, target: &Target, count: usize) {
-    let name = |number| format!("{}-burst-{number}", target.namespace);
-    let direct = rate(count, async |number| rig.create(DIRECT, &name(number)).await).await;
-    let run = target.launch(rig, "submit", "model").await;
-    let floor = rate(count, async |number| rig.create_slot(DIRECT, &name(number), &run).await).await;
-    println!("  Floor: {floor:.0} slots created directly a second, {:.2} of direct creates", floor / direct);
-    let began = Instant::now();
-    let ours = rate(count, async |number| target.launch(rig, "submit", &name(number)).await).await;
-    target.until_none("PENDING").await;
-    let created = count as f64 / began.elapsed().as_secs_f64();
-    println!("  {CALLERS} callers: {ours:.0} Submits a second, {:.2} of {direct:.0} direct creates", ours / direct);
+/// The machine's speed drifts, so the rates take turns, and each figure is a median of the rounds.
+async fn bursts(rig: &Rig, target: &Target, count: usize) {
+    let (run, mut rounds) = (target.launch(rig, "submit", "model").await, Vec::new());
+    for round in 0..ROUNDS {
+        let name = |number| format!("{}-burst-{round}-{number}", target.namespace);
+        let direct = rate(count, async |number| rig.create(DIRECT, &name(number)).await).await;
+        let floor = rate(count, async |number| rig.create_slot(DIRECT, &name(number), &run).await).await;
+        let began = Instant::now();
+        let ours = rate(count, async |number| target.launch(rig, "submit", &name(number)).await).await;
+        target.until_none("PENDING").await;
+        rounds.push([direct, floor / direct, ours, ours / direct, count as f64 / began.elapsed().as_secs_f64()]);
+        target.until_quiet().await;
+    }
+    let [direct, floor, ours, ratio, created] =
+        std::array::from_fn(|at| percentile(rounds.iter().map(|it| it[at]), 50));
+    println!("  Floor: slots created directly by {CALLERS} callers, {floor:.2} of direct creates");
+    println!("  {CALLERS} callers: {ours:.0} Submits a second, {ratio:.2} of {direct:.0} direct creates");
     println!("  {CALLERS} callers: their applications exist at {created:.0} a second");
 }
 
@@ -174,7 +184,7 @@ pub async fn measure(args: &Args) {
         submits(&rig, &target, &births, 300 / args.shrink).await;
         endings(&rig, &target, &births, 40 / args.shrink).await;
         drop(births);
-        burst(&rig, &target, 1500 / args.shrink).await;
+        bursts(&rig, &target, 1500 / args.shrink).await;
     }
     if let Some(file) = &args.kubeconfig_out {
         std::fs::copy(&rig.plane.access.kubeconfig, file).unwrap();

@@ -7,7 +7,7 @@ use sparkgate::{Run, State};
 use sparkgate_tests::{Job, World};
 use tokio::time::{Instant, sleep_until};
 
-use crate::rig::Times;
+use crate::times::Times;
 
 /// 1,000 a minute.
 const GAP: Duration = Duration::from_millis(60);

@@ -1,16 +1,15 @@
 //! A cluster with no operator and no node, so that only the measured requests compete for the cores.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use sparkgate::Run;
 use sparkgate_sandbox::{control_plane::ControlPlane, crds, stand_in::Kubeflow};
-use sparkgate_tests::{Gateway, Play, eventually, rbac};
+use sparkgate_tests::{DRIVER, Gateway, Play, eventually, rbac};
+
+use crate::times::at_once;
 
 const EXAMPLE: &str = "kubeflow-2.5.2/examples/spark-pi.yaml";
-pub const CALLERS: usize = 32;
-pub const DRIVER: &str = "spark-kubernetes-driver";
 
 pub struct Rig {
     pub plane: ControlPlane,
@@ -117,6 +116,19 @@ impl Rig {
         send(self.api("POST", &slots).json(&sparkgate_crds::SparkSlot::new(name, self.slot_of(run)))).await;
     }
 
+    /// The reads that show a new name to be free, side by side.
+    pub async fn look_for_predecessors(&self, namespace: &str, name: &str) {
+        let paths = [
+            format!("/apis/sparkgate.dev/v1/namespaces/{namespace}/sparkslots/{name}"),
+            format!("{}/{name}", applications(namespace)),
+            format!("/api/v1/namespaces/{namespace}/pods?resourceVersion=0&labelSelector=name%3D{name}"),
+            format!("/api/v1/namespaces/{namespace}/pods/{name}"),
+            format!("/api/v1/namespaces/{namespace}/services/{name}"),
+            format!("/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses/{name}"),
+        ];
+        at_once(paths.len(), async |at| self.api("GET", &paths[at]).send().await.unwrap().bytes().await.unwrap()).await;
+    }
+
     pub async fn set_status(&self, object: &str, status: Value) {
         let patch =
             self.api("PATCH", &format!("{object}/status")).header("content-type", "application/merge-patch+json");
@@ -169,11 +181,27 @@ impl Target {
         serde_json::from_slice::<sparkgate::RunResult>(&answer).unwrap().run.unwrap()
     }
 
+    /// The sum of the series that begin like this.
+    pub async fn metric(&self, prefix: &str) -> usize {
+        let metrics = String::from_utf8(send(self.request("GET", "/metrics")).await).unwrap();
+        let lines = metrics.lines().filter(|line| line.starts_with(&format!("sparkgate_{prefix}")));
+        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
+    }
+
     /// How many unfinished runs the gateway has in this state.
     pub async fn count(&self, state: &str) -> usize {
-        let metrics = String::from_utf8(send(self.request("GET", "/metrics")).await).unwrap();
-        let lines = metrics.lines().filter(|line| line.starts_with(&format!("sparkgate_runs{{state=\"{state}\"")));
-        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
+        self.metric(&format!("runs{{state=\"{state}\"")).await
+    }
+
+    /// Waits until the gateway has created nothing, such as an Event, for a second.
+    pub async fn until_quiet(&self) {
+        let mut before = None;
+        while let creates = Some(self.metric("api_requests_total{verb=\"POST\"").await)
+            && creates != before
+        {
+            before = creates;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 
     /// Waits for as long as their number falls.
@@ -193,34 +221,4 @@ pub async fn send(request: reqwest::RequestBuilder) -> Vec<u8> {
     let response = request.send().await.unwrap();
     assert!(response.status().is_success(), "{}: {}", response.url().clone(), response.text().await.unwrap());
     response.bytes().await.unwrap().into()
-}
-
-pub async fn timed<T>(work: impl Future<Output = T>) -> Duration {
-    let began = Instant::now();
-    work.await;
-    began.elapsed()
-}
-
-pub async fn at_once<F: Future>(count: usize, work: impl Fn(usize) -> F) -> Vec<F::Output> {
-    stream::iter(0..count).map(work).buffer_unordered(CALLERS).collect().await
-}
-
-/// Times, in milliseconds.
-#[derive(Default)]
-pub struct Times(Vec<f64>);
-
-impl Times {
-    pub fn push(&mut self, time: Duration) {
-        self.0.push(time.as_secs_f64() * 1000.0);
-    }
-
-    pub fn percentile(&self, percent: usize) -> f64 {
-        let mut sorted = self.0.clone();
-        sorted.sort_by(f64::total_cmp);
-        sorted[(sorted.len() * percent).div_ceil(100).max(1) - 1]
-    }
-
-    pub fn median(&self) -> f64 {
-        self.percentile(50)
-    }
 }

@@ -8,10 +8,14 @@ use sparkgate_crds::{ArchivedRun, NAME_LABEL, Record, SparkRun};
 use sparkgate_tests::eventually;
 use tokio::time::sleep;
 
-use crate::rig::{Rig, Target, Times, at_once, send, timed};
+use crate::{
+    rig::{Rig, Target, applications, send},
+    times::{Times, at_once, timed},
+};
 
 const EXECUTORS: usize = 4;
 const SAMPLES: usize = 60;
+const RERUNS: usize = 3;
 
 async fn add_live(rig: &Rig, target: &Target, runs: &mut Vec<Run>, total: usize) {
     let first = runs.len();
@@ -56,6 +60,7 @@ async fn add_retained(rig: &Rig, target: &Target, names: usize, count: usize) {
 
 /// Restarts the gateway, gives each live run a watcher, and prints one row.
 async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
+    target.until_quiet().await;
     target.gateway.stop().await;
     let start = timed(target.gateway.resume()).await.as_secs_f64();
     let before = target.gateway.memory();
@@ -67,13 +72,11 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
     let watchers = at_once(runs.len(), |number| watch(&rig.multiplexed, number)).await;
     let multiplexed = target.gateway.memory();
     drop(watchers);
-    let is_closed = async || {
-        String::from_utf8(send(target.request("GET", "/metrics")).await).unwrap().contains("sparkgate_streams 0")
-    };
+    let is_closed = async || target.metric("streams ").await == 0;
     eventually("those streams to close", async || is_closed().await.then_some(())).await;
     let _watchers = at_once(runs.len(), |number| watch(&rig.http, number)).await;
     sleep(Duration::from_secs(5)).await;
-    let mut times = <[Times; 5]>::default();
+    let mut times = <[Times; 6]>::default();
     for number in 0..SAMPLES {
         let name = format!("probe-{}-{retained}-{number}", runs.len());
         times[0].push(timed(rig.create("default", &name)).await);
@@ -84,6 +87,21 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
         times[2].push(timed(send(target.on("GET", known))).await);
         times[3].push(timed(send(target.on("GET", &format!("{known}/runs")))).await);
         times[4].push(timed(send(target.request("GET", "/v1/applications?pageSize=1"))).await);
+    }
+    // A name that has had a run needs a live list of pods, which goes through the whole namespace.
+    for number in 0..RERUNS {
+        let name = format!("probe-{}-{retained}-{number}", runs.len());
+        rig.set_status(
+            &format!("{}/{name}", applications(&target.namespace)),
+            json!({"applicationState": {"state": "SUBMISSION_FAILED"}, "driverInfo": {}}),
+        )
+        .await;
+        let rerun = async {
+            let Run { run_id, .. } = target.launch(rig, "replace", &name).await;
+            let mut changes = target.on("GET", &format!("{name}/watch?runId={run_id}")).send().await.unwrap();
+            while !String::from_utf8_lossy(&changes.chunk().await.unwrap().unwrap()).contains("STARTING") {}
+        };
+        times[5].push(timed(rerun).await);
     }
     let (live, memory) = (runs.len(), target.gateway.memory());
     let times = times.map(|times| format!("{:.2}", times.median())).join(" | ");
@@ -98,7 +116,7 @@ pub async fn measure(shrink: usize) {
     let (mut target, mut runs) = (rig.gateway("scale", true).await, Vec::new());
     println!("Scale, with TLS and --auth kubernetes; memory in MiB, start-up in s, medians in ms");
     println!(
-        "| Live runs, watchers | Pods | Retained | No watchers | HTTP/2 | HTTP/1.1 | Start-up | Direct create | Submit | Get | ListRuns | List |"
+        "| Live runs, watchers | Pods | Retained | No watchers | HTTP/2 | HTTP/1.1 | Start-up | Direct create | Submit | Get | ListRuns | List | Replace until STARTING |"
     );
     for live in [0, 1000 / shrink, 10_000 / shrink] {
         add_live(&rig, &target, &mut runs, live).await;

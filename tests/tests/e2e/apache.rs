@@ -8,7 +8,7 @@ use sparkgate_sandbox::{
     proxy::Fault,
     stand_in::{APACHE_CLUSTER, STATEFUL_SET, Type},
 };
-use sparkgate_tests::{Job, Operator, Play, Setup, World, exited, refusal, running, says, status};
+use sparkgate_tests::{DRIVER, Job, Operator, Play, Setup, World, exited, refusal, running, says, status};
 
 fn setup() -> Setup {
     World::setup().operator(Operator::Apache)
@@ -24,7 +24,7 @@ async fn the_outcome_is_found_behind_the_final_state_after_the_pods_are_gone() {
     }
     world.gateway.stop().await;
     for ((run, _), (phase, code)) in runs.iter().zip([("Succeeded", 0), ("Failed", 1)]) {
-        let status = json!({"phase": phase, "containerStatuses": Play::statuses(&[("spark-kubernetes-driver", exited(code, ""))])});
+        let status = json!({"phase": phase, "containerStatuses": Play::statuses(&[(DRIVER, exited(code, ""))])});
         world.pods().set_status(&format!("{}-0-driver", run.name), status).await;
         world
             .applications()
@@ -252,7 +252,7 @@ async fn with_one_driver_name_for_all_attempts_an_earlier_success_is_not_the_ver
         json!({"spark.operator/spark-app-name": "job", "spark-role": "driver", "sparkgate.dev/run-id": run.run_id});
     world.plant_pod("fixed", labels, "0s").await;
     world.running(&run).await;
-    let succeeded = json!({"phase": "Succeeded", "containerStatuses": Play::statuses(&[("spark-kubernetes-driver", exited(0, ""))])});
+    let succeeded = json!({"phase": "Succeeded", "containerStatuses": Play::statuses(&[(DRIVER, exited(0, ""))])});
     world.pods().set_status("fixed", succeeded).await;
     world.until_status(&run, "STARTING RESTARTING").await;
     world.pods().delete("fixed").await;

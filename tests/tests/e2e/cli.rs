@@ -4,38 +4,15 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use sparkgate_tests::{Job, PATIENCE, World, eventually, program};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    process::{Child, Command},
+use sparkgate_tests::{
+    Job, PATIENCE, World,
+    cli::{ended, sparkgate, start},
+    eventually, program,
 };
-
-/// The exit code, standard output and standard error.
-pub async fn sparkgate(world: &World, args: &str, input: &str) -> (i32, String, String) {
-    ended(start(world, args, input).await).await
-}
-
-async fn start(world: &World, args: &str, input: &str) -> Child {
-    let mut command = Command::new(program("cli-under-test"));
-    command
-        .kill_on_drop(true)
-        .env_clear()
-        .env("SPARKGATE_SERVER", &world.gateway.url)
-        .args(args.split_whitespace())
-        .args(["-n", &world.namespace]);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
-    child
-}
-
-async fn ended(child: Child) -> (i32, String, String) {
-    let output = tokio::time::timeout(PATIENCE, child.wait_with_output()).await.unwrap().unwrap();
-    (
-        output.status.code().unwrap(),
-        String::from_utf8(output.stdout).unwrap(),
-        String::from_utf8(output.stderr).unwrap(),
-    )
-}
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::Command,
+};
 
 #[tokio::test]
 async fn the_main_job_works_from_the_command_line() {

@@ -4,7 +4,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use sparkgate::{Client, Problem, State};
 use sparkgate_sandbox::proxy::Fault;
-use sparkgate_tests::{Job, Operator, Play, World, eventually, exited, says, status};
+use sparkgate_tests::{DRIVER, Job, Operator, Play, World, eventually, exited, says, status};
 
 const READS: &str = "get list watch";
 const WRITES: &str = "create patch delete";
@@ -26,7 +26,7 @@ async fn outage(fault: Fault, resource: &str) {
     world.proxy().inject([fault.on(READS, resource)]);
     world.until(&healthy, |run| run.stale).await;
     let writes = world.proxy().count(WRITES, CLUSTER);
-    let finished = json!({"phase": "Succeeded", "containerStatuses": Play::statuses(&[("spark-kubernetes-driver", exited(0, ""))])});
+    let finished = json!({"phase": "Succeeded", "containerStatuses": Play::statuses(&[(DRIVER, exited(0, ""))])});
     world.pods().set_status("ending-driver", finished).await;
     app("cancelled")
         .cancel(&sparkgate::CancelParams { run_id: Some(cancelled.run_id.clone()), ..Default::default() })
@@ -103,7 +103,7 @@ async fn a_watch_that_has_silently_stopped_leads_to_no_verdict() {
     // With this Lease, the silence goes unnoticed for the whole test. Only the live read stands in the way.
     let play = Play::new(World::setup().proxied().flags("--lease-duration 1h --driver-grace 1s"), Job::quick()).await;
     play.world.proxy().inject([Fault::Silence.on("watch", "pods")]);
-    play.create_driver(&["spark-kubernetes-driver"]).await;
+    play.create_driver(&[DRIVER]).await;
     play.report("FAILED", "driver pod not found").await;
     let reads = play.world.proxy().count("list", "pods");
     eventually("live reads", async || (play.world.proxy().count("list", "pods") >= reads + 3).then_some(())).await;
@@ -129,7 +129,7 @@ async fn a_deadline_that_passes_during_an_outage_spares_a_job_that_started() {
     let play = Play::new(World::setup().proxied(), Job::quick()).await;
     play.world.proxy().inject([Fault::Status(503).on(READS, "pods")]);
     play.world.until(&play.run, |run| run.stale).await;
-    play.create_driver(&["spark-kubernetes-driver"]).await;
+    play.create_driver(&[DRIVER]).await;
     play.driver("Running", sparkgate_tests::running()).await;
     play.world.pass_deadline("job").await;
     play.world.proxy().heal();

@@ -6,7 +6,7 @@ use sparkgate_sandbox::{
     proxy::Fault,
     stand_in::{APACHE_APPLICATION, KUBEFLOW_APPLICATION, Type},
 };
-use sparkgate_tests::{Job, Operator, Play, World, eventually, running, says, status};
+use sparkgate_tests::{DRIVER, Job, Operator, Play, World, eventually, running, says, status};
 
 const WORKLOAD: Type = Type("kueue.x-k8s.io/v1beta2", "Workload");
 
@@ -156,7 +156,7 @@ async fn without_kueue_the_queue_label_changes_nothing_until_kueue_is_installed(
         )
         .await;
     play.shows("QUEUED WAITING_FOR_QUOTA").await;
-    play.create_driver(&["spark-kubernetes-driver"]).await;
+    play.create_driver(&[DRIVER]).await;
     play.driver("Running", running()).await;
     play.shows("RUNNING").await;
 }

@@ -9,9 +9,7 @@ use sparkgate_sandbox::{
     proxy::Fault,
     tools,
 };
-use sparkgate_tests::{Job, Operator, Setup, World, eventually, refusal};
-
-use crate::cli::sparkgate;
+use sparkgate_tests::{DRIVER, Job, Operator, Setup, World, cli::sparkgate, eventually, refusal};
 
 fn chatty(job: Job, lines: usize, width: usize) -> Job {
     job.simulate("log-lines", &lines.to_string()).simulate("log-width", &width.to_string())
@@ -65,7 +63,7 @@ async fn a_log_is_read_whole_by_its_tail_and_from_a_cursor_over_every_protocol()
         tail_lines: Some(1),
         ..Default::default()
     };
-    let mut grpc = v1::gateway_client::GatewayClient::connect(world.gateway.url.clone()).await.unwrap();
+    let mut grpc = world.grpc().await;
     let rest: String = grpc.logs(request).await.unwrap().into_inner().map(|chunk| chunk.unwrap().text).collect().await;
     assert!(first.text + &rest == whole);
     for bad in [LogsParams { cursor: Some("x".into()), ..of(&run) }, LogsParams { tail_lines: Some(-1), ..of(&run) }] {
@@ -156,7 +154,7 @@ async fn a_successors_log_is_never_served_for_a_pod_that_the_cache_still_shows()
     let run = world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
     world.proxy().inject([Fault::Silence.on("watch", "pods")]);
     world.pods().delete("job-driver").await;
-    let spec = serde_json::json!({"containers": [{"name": "spark-kubernetes-driver", "image": "none"}]});
+    let spec = serde_json::json!({"containers": [{"name": DRIVER, "image": "none"}]});
     world.pods().create(serde_json::json!({"metadata": {"name": "job-driver"}, "spec": spec})).await;
     world.pods().until("job-driver", |pod| pod["status"]["phase"] == "Running").await;
     assert_eq!(refusal(chunks(&world, of(&run)).await).status, 410);

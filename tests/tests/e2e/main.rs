@@ -24,5 +24,7 @@ mod schedules;
 mod spark;
 mod telemetry;
 mod tls;
+mod uninstall;
+mod unreadable;
 mod verdicts;
 mod waiting;

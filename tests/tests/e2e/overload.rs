@@ -55,7 +55,7 @@ async fn a_flooded_name_or_namespace_leaves_room_for_others_and_a_cancel_gets_th
     let one_name = flood(&world, &world.namespace, |_| "job".into()).await;
     assert_eq!((elsewhere.len(), one_name.len()), (12, 4));
     assert_overloaded(world.request("GET", "job").send().await.unwrap(), "this name").await;
-    let mut grpc = v1::gateway_client::GatewayClient::connect(world.gateway.url.clone()).await.unwrap();
+    let mut grpc = world.grpc().await;
     let get = v1::GetRequest { namespace: world.namespace.clone(), name: "job".into(), ..Default::default() };
     assert_eq!(Problem::from_status(&grpc.get(get).await.unwrap_err()).unwrap().reason, ErrorReason::Overloaded);
     let other = world.request("POST", "other/submit").header("idempotency-key", "k").body(Job::quick().text());

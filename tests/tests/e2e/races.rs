@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use sparkgate::State;
 use sparkgate_sandbox::{
     crds,
+    proxy::Fault,
     stand_in::{Kubeflow, SERVICE},
 };
-use sparkgate_tests::{Job, Operator, World, says, status};
+use sparkgate_tests::{Job, Operator, World, eventually, says, status};
 
 /// A job whose driver terminates only when the test ends its termination.
 fn lingering() -> Job {
@@ -144,6 +145,29 @@ async fn the_successor_waits_for_executors_too() {
 }
 
 #[tokio::test]
+async fn an_executor_that_the_watch_has_not_shown_holds_up_a_first_run_and_a_rerun_and_no_other_name() {
+    let world = World::setup().proxied().flags("--lease-duration 1h").start().await;
+    let earlier = world.run("used", &Job::quick().endless()).await;
+    world.cancel(&earlier).await;
+    world.ends(&earlier, "CANCELLED CANCEL_REQUESTED").await;
+    world.proxy().inject([Fault::Silence.on("watch", "pods")]);
+    for name in ["new", "used"] {
+        let labels = json!({"sparkoperator.k8s.io/app-name": name, "spark-role": "executor"});
+        world.plant_pod(&format!("{name}-exec-9"), labels, "1h").await;
+    }
+    let cached = kube::api::ListParams::default().match_any().labels("sparkoperator.k8s.io/app-name=new");
+    eventually("the API server's cache", async || world.pods().0.list(&cached).await.unwrap().items.pop()).await;
+    let job = Job::quick();
+    let (new, used, free) =
+        tokio::join!(world.submit("new", &job), world.submit("used", &job), world.submit("free", &job));
+    for run in [new, used] {
+        let run = world.until(&run, |run| says(run, "-exec-9") || run.state != State::Pending).await;
+        assert_eq!(run.state, State::Pending);
+    }
+    world.until(&free, |run| run.state == State::Starting).await;
+}
+
+#[tokio::test]
 async fn replacing_someone_elses_application_in_mid_submit_waits_for_its_driver() {
     for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
         let world = World::setup().operator(operator).start().await;
@@ -229,4 +253,17 @@ async fn a_driver_or_an_application_that_lands_after_its_run_has_ended_is_remove
     strays().await;
     assert_eq!(status(&world.now(&new).await), "RUNNING");
     assert_eq!(world.witness.pods(&old.run_id).await, 0);
+}
+
+#[tokio::test]
+async fn a_stray_is_removed_while_the_names_next_run_is_stopping() {
+    let world = World::start().await;
+    let old = world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
+    let stuck = world.run("job", &Job::quick().endless().simulate("stop-takes", "1h")).await;
+    world.cancel(&stuck).await;
+    world.until(&stuck, |run| says(run, "job-driver")).await;
+    let labels =
+        json!({"sparkoperator.k8s.io/app-name": "job", "sparkgate.dev/run-id": old.run_id, "spark-role": "driver"});
+    world.plant_pod("stray", labels, "0s").await;
+    world.pods().until_gone("stray").await;
 }

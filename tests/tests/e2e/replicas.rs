@@ -1,17 +1,14 @@
-//! Replicas that come and go, stored objects that cannot be read, and the uninstall.
+//! Replicas that come and go.
 
 use std::{pin::pin, sync::Arc};
 
 use futures::TryStreamExt;
 use parking_lot::Mutex;
 use rustix::process::Signal;
-use serde_json::json;
+
 use sparkgate::{Client, State};
-use sparkgate_sandbox::{
-    process::{Process, Scratch},
-    proxy::Fault,
-};
-use sparkgate_tests::{Job, Play, World, eventually, exited, http, program, says};
+use sparkgate_sandbox::{process::Scratch, proxy::Fault};
+use sparkgate_tests::{Job, World, eventually, http};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -109,106 +106,4 @@ async fn a_leader_that_was_frozen_past_its_lease_does_nothing_when_it_wakes() {
     world.ends(&run, "REPLACED REPLACE_REQUESTED").await;
     world.until(&next, |run| run.state == State::Running && !run.stale).await;
     assert!(successor.leads() && writes(&world) == before);
-}
-
-#[tokio::test]
-async fn a_slot_that_cannot_be_read_affects_only_its_own_name() {
-    let mut world = World::start().await;
-    let [later, odd] =
-        [world.run("later", &Job::quick().endless()).await, world.run("odd", &Job::quick().endless()).await];
-    world.slots().patch("later", json!({"spec": {"format": 2}})).await;
-    // The schema allows this time, and the gateway's type for times does not.
-    world
-        .slots()
-        .create(json!({"apiVersion": "sparkgate.dev/v1", "kind": "SparkSlot", "metadata": {"name": "broken"},
-        "spec": {"format": 1, "runs": [], "lastAcceptedAt": "9999-12-31T23:59:59Z"}}))
-        .await;
-    world.gateway.kill();
-    world.gateway.resume().await;
-    for name in ["later", "broken"] {
-        let problem: sparkgate::Problem = world.request("GET", name).send().await.unwrap().json().await.unwrap();
-        assert!(problem.status == 503 && problem.detail.contains("cannot decode"), "{problem}");
-    }
-    world.ends(&world.replace("odd", &Job::quick()).await, "SUCCEEDED").await;
-    assert_eq!(world.now(&odd).await.state, State::Replaced);
-    assert_eq!(world.client.list(&Default::default()).await.unwrap().runs.len(), 1);
-    assert!(world.applications().get("later").await.unwrap()["metadata"]["finalizers"].is_array());
-    world.slots().patch("later", json!({"spec": {"format": 1}})).await;
-    assert_eq!(world.until(&later, |run| !run.stale).await.state, State::Running);
-}
-
-#[tokio::test]
-async fn an_application_that_cannot_be_read_makes_only_its_own_run_stale() {
-    let mut definitions = sparkgate_sandbox::crds::gateway().unwrap();
-    definitions.push(sparkgate_sandbox::crds::untyped("sparkoperator.k8s.io/v1beta2", "SparkApplication"));
-    let plane = sparkgate_sandbox::control_plane::ControlPlane::start(&definitions).await.unwrap();
-    let play = Play::running(World::setup().on(&plane.access), Job::quick()).await;
-    let world = &play.world;
-    let unreadable = Job::quick().set("/spec/restartPolicy/onFailureRetries", json!([]));
-    assert_eq!(sparkgate_tests::refusal(world.try_submit("odd", "k", &unreadable).await).status, 400);
-    let odd = world.submit("odd", &Job::quick()).await;
-    world.applications().until_present("odd").await;
-    world.applications().set_status("odd", json!({"applicationState": 7})).await;
-    world.until(&odd, |run| run.stale).await;
-    play.driver("Succeeded", exited(0, "")).await;
-    play.ends("SUCCEEDED").await;
-}
-
-#[tokio::test]
-async fn a_success_waits_until_the_operator_has_reported_its_submission() {
-    let play = Play::new(World::setup().flags("--driver-grace 1h"), Job::quick()).await;
-    play.create_driver(&["spark-kubernetes-driver"]).await;
-    play.driver("Succeeded", exited(0, "")).await;
-    play.world.until(&play.run, |run| says(run, "waiting for the operator to report its submission")).await;
-    play.report("SUBMITTED", "").await;
-    play.ends("SUCCEEDED").await;
-}
-
-#[tokio::test]
-async fn release_refuses_while_a_gateway_runs_and_then_frees_every_application() {
-    let mut world = World::setup().flags("--lease-duration 1s").start().await;
-    world.run("job", &Job::quick().endless()).await;
-    world.applications().patch("job", json!({"metadata": {"finalizers": ["a.io/b", "sparkgate.dev/verdict"]}})).await;
-    let mut command = Process::command(program("server-under-test"));
-    command.args(["release", "--namespace", &world.namespace, "--lease-namespace", &world.namespace, "--kubeconfig"]);
-    command.arg(&world.access.kubeconfig);
-    let log = world.scratch.join("release.log");
-    let mut release = async || {
-        let mut process = Process::start(&mut command, &log).unwrap();
-        (eventually("its end", async || process.exit_status().unwrap()).await.success(), process.output())
-    };
-    let (passed, said) = release().await;
-    assert!(!passed && said.contains("stop every replica first"), "{said}");
-    world.gateway.kill();
-    let (passed, said) = release().await;
-    assert!(passed && said.contains("Released 1 "), "{said}");
-    assert_eq!(world.applications().get("job").await.unwrap()["metadata"]["finalizers"], json!(["a.io/b"]));
-    assert_eq!(world.pods().get("job-driver").await.unwrap()["status"]["phase"], "Running");
-}
-
-#[tokio::test]
-async fn a_listed_namespace_that_has_taken_our_rights_with_it_stops_no_other() {
-    let mut world = World::setup().flags("--namespace gone").start().await;
-    let token = world.caller("narrow", &["* *.*"]).await;
-    let account = json!({"kind": "ServiceAccount", "name": "narrow", "namespace": world.namespace});
-    let crds = ["get,list,watch customresourcedefinitions.apiextensions.k8s.io"];
-    sparkgate_tests::rbac::grant(&world.kube, "", &world.namespace, account, &crds).await;
-    world.gateway.stop().await;
-    world.access.for_user(&world.account.kubeconfig, json!({"token": token})).unwrap();
-    world.gateway.resume().await;
-    world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
-    assert!(world.gateway.log().contains("in the namespace \"gone\""));
-}
-
-#[tokio::test]
-async fn a_stray_is_removed_while_the_names_next_run_is_stopping() {
-    let world = World::start().await;
-    let old = world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
-    let stuck = world.run("job", &Job::quick().endless().simulate("stop-takes", "1h")).await;
-    world.cancel(&stuck).await;
-    world.until(&stuck, |run| says(run, "job-driver")).await;
-    let labels =
-        json!({"sparkoperator.k8s.io/app-name": "job", "sparkgate.dev/run-id": old.run_id, "spark-role": "driver"});
-    world.plant_pod("stray", labels, "0s").await;
-    world.pods().until_gone("stray").await;
 }

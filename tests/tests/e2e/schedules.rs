@@ -4,10 +4,8 @@ use serde_json::{Value, json};
 use sparkgate::{
     ApplyScheduleParams, ErrorReason, Rollout, Schedule, ScheduleHandle, ScheduleResult, ScheduleState, State, v1,
 };
-use sparkgate_sandbox::{proxy::Fault, stand_in::KUBEFLOW_SCHEDULE};
-use sparkgate_tests::{Job, Objects, Operator, World, eventually, refusal};
-
-use crate::cli::sparkgate;
+use sparkgate_sandbox::{control_plane::ControlPlane, crds, proxy::Fault, stand_in::KUBEFLOW_SCHEDULE};
+use sparkgate_tests::{Job, Objects, Operator, World, cli::sparkgate, eventually, refusal};
 
 fn handle(world: &World) -> ScheduleHandle {
     world.client.schedule(&world.namespace, "nightly")
@@ -253,7 +251,7 @@ async fn delete_drains_the_children_and_keys_make_late_repeats_harmless() {
 #[tokio::test]
 async fn the_four_calls_work_over_grpc_and_from_the_command_line() {
     let world = World::start().await;
-    let mut grpc = v1::gateway_client::GatewayClient::connect(world.gateway.url.clone()).await.unwrap();
+    let mut grpc = world.grpc().await;
     let (namespace, name) = (world.namespace.clone(), "nightly".to_owned());
     let manifest = stream("1").every("5m", "Forbid").set("/metadata/labels/team", "etl").text();
     let request = v1::ApplyScheduleRequest {
@@ -336,4 +334,18 @@ async fn a_childs_export_that_is_submitted_as_a_run_is_no_longer_the_schedules()
     tick(&world).await;
     until(&world, |schedule| matches!(&schedule.children[..], [new] if new.name != child)).await;
     assert_eq!(world.now(&run).await.state, State::Running);
+}
+
+#[tokio::test]
+async fn a_child_that_cannot_be_read_hides_no_schedule_from_a_list() {
+    let untyped = ["SparkApplication", "ScheduledSparkApplication"]
+        .map(|kind| crds::untyped("sparkoperator.k8s.io/v1beta2", kind));
+    let plane = ControlPlane::start(&[crds::gateway().unwrap(), untyped.into()].concat()).await.unwrap();
+    let world = World::setup().operator(Operator::None).on(&plane.access).start().await;
+    apply(&world, &Job::quick().every("5m", "Forbid"), Rollout::Auto).await;
+    settled(&world).await;
+    let child = Job::quick().set("/metadata/labels", json!({"sparkoperator.k8s.io/scheduled-app-name": "nightly"}));
+    world.applications().create(child.set("/spec/restartPolicy/onFailureRetries", json!([])).named("odd")).await;
+    let listed = world.client.schedules(&Default::default()).await.unwrap().schedules;
+    assert!(listed[0].message.as_ref().unwrap().contains("cannot decode odd"), "{listed:?}");
 }

@@ -9,7 +9,7 @@ use prost::Message;
 use serde_json::{Value, json};
 use sparkgate::RunResult;
 use sparkgate_sandbox::proxy::Fault;
-use sparkgate_tests::{Job, Play, World, eventually, http, refusal, says, waiting};
+use sparkgate_tests::{DRIVER, Job, Play, World, eventually, http, refusal, says, waiting};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -85,7 +85,7 @@ async fn each_change_has_one_audit_line_and_no_token_or_manifest_value_is_writte
     let setup = World::setup().flags(&flags).env(vec![("RUST_LOG", "trace".into())]);
     let job = Job::quick().set("/spec/image", SECRET).set("/metadata/labels/team", SECRET);
     let mut play = Play::new(setup, job.clone()).await;
-    play.create_driver(&["spark-kubernetes-driver"]).await;
+    play.create_driver(&[DRIVER]).await;
     play.driver("Pending", waiting("ErrImagePull", SECRET)).await;
     play.world.until(&play.run, |run| says(run, SECRET)).await;
     play.world.pods().force_delete("job-driver").await;
@@ -146,7 +146,7 @@ async fn the_metrics_count_what_has_happened_and_name_no_job() {
     let new = world.running(&world.replace("nightly", &Job::quick().endless()).await).await;
     world.try_replace("nightly", &new.idempotency_key, &Job::quick().endless()).await.unwrap();
     refusal(world.try_submit("nightly", "k", &Job::quick()).await);
-    let mut grpc = sparkgate::v1::gateway_client::GatewayClient::connect(world.gateway.url.clone()).await.unwrap();
+    let mut grpc = world.grpc().await;
     grpc.get(sparkgate::v1::GetRequest {
         namespace: world.namespace.clone(),
         name: "absent".into(),

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 use sparkgate::State;
 use sparkgate_sandbox::{proxy::Fault, stand_in::Type};
-use sparkgate_tests::{Job, Operator, Play, Setup, World, exited, running, says, status, waiting};
-
-const DRIVER: &str = "spark-kubernetes-driver";
+use sparkgate_tests::{DRIVER, Job, Operator, Play, Setup, World, exited, running, says, status, waiting};
 
 fn short_grace() -> Setup {
     World::setup().flags("--driver-grace 1s")

@@ -3,9 +3,7 @@
 use serde_json::json;
 use sparkgate::State;
 use sparkgate_sandbox::stand_in::{Kubeflow, Scope, Type};
-use sparkgate_tests::{Job, Operator, Play, World, exited, running, says, status, waiting};
-
-const DRIVER: &str = "spark-kubernetes-driver";
+use sparkgate_tests::{DRIVER, Job, Operator, Play, World, exited, running, says, status, waiting};
 
 #[tokio::test]
 async fn with_no_operator_the_status_says_so_and_nothing_starts_after_the_deadline() {
@@ -131,4 +129,14 @@ async fn a_run_behind_a_pod_that_will_not_go_times_out_while_its_predecessor_goe
     world.pass_deadline("job").await;
     assert!(says(&world.ends(&new, "FAILED START_TIMEOUT retryable").await, "job-driver"));
     assert_eq!(status(&world.now(&old).await), "STOPPING CANCEL_REQUESTED");
+}
+
+#[tokio::test]
+async fn a_success_waits_until_the_operator_has_reported_its_submission() {
+    let play = Play::new(World::setup().flags("--driver-grace 1h"), Job::quick()).await;
+    play.create_driver(&[DRIVER]).await;
+    play.driver("Succeeded", exited(0, "")).await;
+    play.world.until(&play.run, |run| says(run, "waiting for the operator to report its submission")).await;
+    play.report("SUBMITTED", "").await;
+    play.ends("SUCCEEDED").await;
 }

@@ -7,14 +7,16 @@ use sparkgate_crds::{Record, SeenDriver};
 use sparkgate_proto::{Driver, Executors, State};
 
 use super::{
-    Played, Turn, is_of, kind_of,
+    Played, Turn, is_of,
     queue::Queue,
     spares,
     verdict::{self, Judgement},
 };
 use crate::{
+    adapter::kind_of,
     observed::{Application, Failure, Phase, Pod, Report, Role},
-    slot::{Reason, Status},
+    reason::Reason,
+    slot::Status,
 };
 
 const MAX_HEALS: usize = 3;

@@ -23,9 +23,10 @@ use sparkgate_proto::State;
 pub use memory::{CreateFailure, Memory};
 
 use crate::{
-    adapter::Kind,
+    adapter::{Kind, kind_of},
     observed::{Application, Leftover, Observed, Phase, Pod},
-    slot::{self, Reason, Status},
+    reason::Reason,
+    slot::{self, Status},
 };
 
 /// How often to look at something that no watch covers.
@@ -257,10 +258,6 @@ fn is_plain_start(record: &Record) -> bool {
 
 fn is_of(run_id: &Option<String>, record: &Record) -> bool {
     run_id.as_ref() == Some(&record.run.run_id)
-}
-
-pub fn kind_of(record: &Record) -> Option<Kind> {
-    Kind::of(record.run.api_version.as_deref()?, record.run.kind.as_deref()?)
 }
 
 /// Whether the run's submitter may not delete objects of this kind.

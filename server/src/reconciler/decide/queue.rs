@@ -5,7 +5,7 @@ use sparkgate_proto::State;
 use super::{Played, Turn, verdict::Judgement};
 use crate::{
     observed::{Application, Report},
-    slot::Reason,
+    reason::Reason,
 };
 
 pub(super) enum Queue {

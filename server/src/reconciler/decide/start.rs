@@ -6,11 +6,8 @@ use jiff::SignedDuration;
 use sparkgate_crds::{Record, Verb};
 use sparkgate_proto::State;
 
-use super::{Action, Played, Turn, is_of, kind_of, spares, verdict};
-use crate::{
-    observed::Application,
-    slot::{Reason, Status},
-};
+use super::{Action, Played, Turn, is_of, spares, verdict};
+use crate::{adapter::kind_of, observed::Application, reason::Reason, slot::Status};
 
 impl Turn<'_> {
     pub(super) fn start(&mut self, record: &mut Record) -> Played {

@@ -45,7 +45,7 @@ fn situations() -> impl Strategy<Value = Situation> {
         role: Role::Driver,
         started: Some(START),
         deleting: disturbance == Some(Disturbance::Deleted),
-        exit,
+        exit: exit.map(Box::new),
         disturbance,
         ..Pod::default()
     });

@@ -6,7 +6,7 @@ use sparkgate_proto::State;
 
 use crate::{
     observed::{Disturbance, Exit, Failure, Phase, Pod, Report},
-    slot::{Reason, success},
+    reason::{Reason, success},
 };
 
 /// How the driver ended, or is bound to: one that was told to stop cannot succeed, whatever it exits with.

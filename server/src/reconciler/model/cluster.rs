@@ -110,7 +110,7 @@ impl Driver {
             submission: Some(self.serial.to_string()),
             role: Role::Driver,
             started: self.started.then_some(NOW),
-            exit: self.exit.map(|code| Exit { code, at: Some(LONG_AGO), ..Exit::default() }),
+            exit: self.exit.map(|code| Box::new(Exit { code, at: Some(LONG_AGO), ..Exit::default() })),
             completed: self.exit.map(|code| code == 0),
             deleting: self.deleting,
             disturbance: self.killed.then_some(Disturbance::Deleted),

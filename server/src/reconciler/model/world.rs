@@ -14,9 +14,10 @@ use super::{
 use crate::{
     adapter::Kind,
     observed::{Observation, Observed},
+    reason::Reason,
     reconciler::decide::{Action, CreateFailure, Memory, Step, decide},
     slot::{
-        self, Reason,
+        self,
         tests::{ask, cancel_key},
     },
 };

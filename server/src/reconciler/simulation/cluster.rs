@@ -109,7 +109,8 @@ impl Cluster {
         let pod = self.pods[at].clone();
         let end = |code: i32| {
             move |pod: &mut Pod| {
-                (pod.exit, pod.completed) = (Some(Exit { code, at: Some(now), ..Exit::default() }), Some(code == 0))
+                (pod.exit, pod.completed) =
+                    (Some(Box::new(Exit { code, at: Some(now), ..Exit::default() })), Some(code == 0))
             }
         };
         match (pod.deleting, pod.may_run(), pod.role) {

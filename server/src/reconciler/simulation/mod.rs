@@ -13,8 +13,9 @@ use sparkgate_crds::{Record, Slot, Verb};
 use sparkgate_proto::{Run, State};
 
 use self::cluster::{Cluster, Event, GRACE_SECONDS};
-use super::decide::{Action, Memory, Step, decide, kind_of};
+use super::decide::{Action, Memory, Step, decide};
 use crate::{
+    adapter::kind_of,
     cluster::{View, api::version_of},
     observed::{Application, Observation, Observed, Pod, Role},
     slot::{
@@ -245,7 +246,7 @@ impl Simulation {
                 }
                 (_, State::Succeeded) if !self.cluster.succeeded.contains(&run.run_id) => "a false success",
                 (_, State::Cancelled)
-                    if slot::Reason::CancelRequested.to_string() == *run.reason.as_ref().unwrap()
+                    if crate::reason::Reason::CancelRequested.to_string() == *run.reason.as_ref().unwrap()
                         && !self.cancelled.contains(&run.idempotency_key) =>
                 {
                     "a Cancel has hit another run"

@@ -8,10 +8,8 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::{
-    cluster::{Changes, Connection, api::ApiError},
-    flags::Flags,
-};
+use super::{Changes, Connection, Lease, OUR_API, api::ApiError};
+use crate::flags::Flags;
 
 pub async fn open(flags: &Flags) -> Result<Connection> {
     // This fails only if a provider is installed already.
@@ -63,7 +61,7 @@ pub async fn check(connection: &Connection) -> Result<()> {
     };
     let probe = async |scope: &str| {
         for plural in ["sparkslots", "sparkruns", "sparkscheduleslots"] {
-            match connection.collection("sparkgate.dev/v1", plural, scope).probe().await {
+            match connection.collection(OUR_API, plural, scope).probe().await {
                 Err(error) if error.code() == Some(404) => bail!(
                     "the cluster has no CRD {plural}.sparkgate.dev; install it with: sparkgate-server crds | kubectl apply --server-side -f -"
                 ),
@@ -83,7 +81,7 @@ pub async fn check(connection: &Connection) -> Result<()> {
         return Err(faults.remove(0));
     }
     faults.iter().for_each(|fault| tracing::warn!("{fault:#}"));
-    let trial = serde_json::json!({"metadata": {"name": crate::cluster::Lease::NAME}});
+    let trial = serde_json::json!({"metadata": {"name": Lease::NAME}});
     match connection.leases().dry_run(&trial).await {
         Err(error) if error.is_missing_namespace() => {
             bail!(

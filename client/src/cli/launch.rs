@@ -1,0 +1,99 @@
+//! `sparkgate submit` and `sparkgate replace`.
+
+use sparkgate_proto::{ReplaceParams, RunResult, SubmitParams};
+
+use super::{
+    Exit, Failure, Session,
+    args::{Launch, Source},
+    manifest, output,
+};
+use crate::{Application, Error};
+
+/// A manifest, where it goes, and under which key.
+pub struct Upload {
+    pub namespace: String,
+    pub name: String,
+    pub key: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Session {
+    pub(super) fn upload(&self, source: Source) -> Result<Upload, Failure> {
+        let file = source.file.display();
+        let bytes =
+            manifest::read(&source.file).map_err(|error| Failure::Usage(format!("cannot read {file}: {error}")))?;
+        let found = manifest::metadata(&bytes).unwrap_or_default();
+        let name = source.name.or(found.name).ok_or_else(|| {
+            Failure::Usage(format!("{file} has no metadata.name, or is not valid YAML; give the name as an argument, and the gateway will say which"))
+        })?;
+        let namespace = self.namespace.clone().or(found.namespace).unwrap_or_else(|| "default".into());
+        Ok(Upload { namespace, name, key: source.key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()), bytes })
+    }
+
+    /// `replacing` is set for a Replace.
+    pub(super) async fn launch(&self, launch: Launch, replacing: Option<ReplaceParams>) -> Result<Exit, Failure> {
+        let (strict, dry_run, start_timeout_seconds) = (launch.source.strict, launch.dry_run, launch.start_timeout);
+        let Upload { namespace, name, key, bytes } = self.upload(launch.source)?;
+        let application = self.client.application(&namespace, &name);
+        let params = SubmitParams { start_timeout_seconds, strict, dry_run, ..Default::default() };
+        let answer = send(&application, &key, bytes, params, replacing).await;
+        let result = answer.inspect_err(|error| {
+            if !dry_run {
+                repeat_with(&key, error)
+            }
+        })?;
+        if result.kept {
+            eprintln!("The live run has the same manifest, so it goes on.");
+        }
+        match result.run.as_ref().filter(|_| launch.watch) {
+            Some(run) => {
+                warn(&result.warnings, result.replayed);
+                eprintln!("{namespace}/{name}: run {}", run.run_id);
+                self.watch(&application, &run.run_id).await
+            }
+            None => Ok(self.report(&result).map(|()| Exit::Succeeded)?),
+        }
+    }
+
+    pub(super) fn report(&self, result: &RunResult) -> std::io::Result<()> {
+        warn(&result.warnings, result.replayed);
+        self.format.print(result, |result| match &result.run {
+            Some(run) => output::runs_table(std::slice::from_ref(run)),
+            None => output::DRY_RUN_PASSED.into(),
+        })
+    }
+}
+
+/// A Submit, or with `replacing` a Replace.
+pub async fn send(
+    application: &Application,
+    key: &str,
+    manifest: Vec<u8>,
+    params: SubmitParams,
+    replacing: Option<ReplaceParams>,
+) -> Result<RunResult, Error> {
+    let SubmitParams { start_timeout_seconds, strict, dry_run, .. } = params;
+    match replacing {
+        Some(own) => {
+            application.replace(key, manifest, &ReplaceParams { start_timeout_seconds, strict, dry_run, ..own }).await
+        }
+        None => application.submit(key, manifest, &params).await,
+    }
+}
+
+pub fn repeat_with(key: &str, error: &Error) {
+    if matches!(error, Error::NoAnswer { .. }) {
+        eprintln!(
+            "The run may have been accepted. Repeat the command with --key {key:?}, which cannot start it twice."
+        );
+    }
+}
+
+pub fn warn(warnings: &[String], replayed: bool) {
+    if replayed {
+        eprintln!("This request had been made before; nothing new was done.");
+    }
+    for warning in warnings {
+        eprintln!("warning: {warning}");
+    }
+}

@@ -1,0 +1,125 @@
+//! Lists of pods by their application's name. The API server goes through the whole namespace for each list,
+//! so names that ask while one is in flight share the next. No name gets a list that began before it asked.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::{
+    Cluster, View,
+    api::{ApiError, READ_TIMEOUT},
+};
+use crate::{
+    adapter::Kind,
+    lock::Locks,
+    name::{Name, is_label_value},
+    observed::Pod,
+};
+
+/// What a list may take for each pod that it goes through.
+const TIME_PER_POD: Duration = Duration::from_micros(400);
+/// Within two of the default Lease's durations, by which a silent connection must show as `stale`.
+const MAX_TIME: Duration = Duration::from_secs(25);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Live,
+    /// The API server's own cache, which can lag, and is many times faster on an etcd that cannot vouch for it.
+    ServerCache,
+}
+
+/// Lets those who ask the same question about different names share one answer.
+pub struct Batches<T> {
+    /// By question: the batch that has not begun yet.
+    open: Mutex<HashMap<Name, Arc<Batch<T>>>>,
+    in_flight: Locks,
+}
+
+struct Batch<T> {
+    names: Mutex<BTreeSet<String>>,
+    answer: OnceCell<Arc<T>>,
+}
+
+impl<T> Batches<T> {
+    pub fn new() -> Self {
+        Self { open: Mutex::default(), in_flight: Locks::new(1) }
+    }
+
+    async fn join<F: Future<Output = T>>(&self, question: Name, name: &str, ask: impl Fn(Vec<String>) -> F) -> Arc<T> {
+        let batch = {
+            let mut open = self.open.lock();
+            let new = || Arc::new(Batch { names: Mutex::default(), answer: OnceCell::new() });
+            let batch = open.entry(question.clone()).or_insert_with(new);
+            batch.names.lock().insert(name.into());
+            batch.clone()
+        };
+        let answer = batch.answer.get_or_init(async || {
+            let _turn = self.in_flight.lock(question.clone()).await;
+            self.open.lock().retain(|_, open| !Arc::ptr_eq(open, &batch));
+            let names = batch.names.lock().iter().cloned().collect();
+            Arc::new(ask(names).await)
+        });
+        answer.await.clone()
+    }
+}
+
+pub type Census = Batches<Result<Vec<Value>, ApiError>>;
+
+impl Cluster {
+    /// The pods that are labelled as this name's by an operator of this kind.
+    pub async fn list_pods(&self, name: &Name, kind: Kind, source: Source) -> Result<Vec<Pod>, ApiError> {
+        // An object's name can be too long for a label, and would spoil the selector for all.
+        if !is_label_value(&name.name) {
+            return Ok(Vec::new());
+        }
+        let label = kind.adapter().name_label();
+        let list = async |names: Vec<String>| {
+            let selector = format!("{label} in ({})", names.join(","));
+            let version = if source == Source::Live { "" } else { "0" };
+            let limit = MAX_TIME.min(READ_TIMEOUT + TIME_PER_POD * self.pods.len() as u32);
+            let filter = [("labelSelector", &*selector), ("resourceVersion", version)];
+            self.pods_in(&name.namespace).select_within(&filter, limit).await
+        };
+        let question = Name::new(&name.namespace, &format!("{label} {source:?}"));
+        let listed = self.census.join(question, &name.name, list).await;
+        let pods = listed.as_ref().as_ref().map_err(Clone::clone)?.iter();
+        let own = pods.filter(|pod| pod["metadata"]["labels"][label] == *name.name && Pod::group(pod) == name.name);
+        own.cloned().map(Pod::read_live).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use futures::poll;
+    use tokio::sync::Semaphore;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn names_that_ask_during_a_list_share_the_next_one_even_if_its_sender_gives_up() {
+        let (batches, replies) = (Batches::new(), Semaphore::new(0));
+        let ask = |name| {
+            batches.join(Name::new("n", "pods"), name, async |names| {
+                replies.acquire().await.unwrap().forget();
+                names.join(" ")
+            })
+        };
+        let (mut first, mut quitter, mut third) = (pin!(ask("a")), Box::pin(ask("b")), pin!(ask("c")));
+        assert!(poll!(&mut first).is_pending() && poll!(&mut quitter).is_pending() && poll!(&mut third).is_pending());
+        replies.add_permits(1);
+        assert_eq!(*first.await, "a");
+        assert!(poll!(&mut quitter).is_pending() && poll!(&mut third).is_pending());
+        drop(quitter);
+        replies.add_permits(2);
+        assert_eq!((third.await.as_str(), ask("b").await.as_str()), ("b c", "b"));
+        assert!(batches.open.lock().is_empty());
+    }
+}

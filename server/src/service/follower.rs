@@ -1,0 +1,53 @@
+//! One run's changes, for Watch and for a Get that waits.
+
+use std::sync::Arc;
+
+use futures::{Stream, stream};
+use sparkgate_proto::{Problem, Run};
+
+use super::{Service, unavailable};
+use crate::{cluster::Subscription, name::Name, slot::Target};
+
+impl Service {
+    /// The run, and then each change, until its verdict.
+    pub(super) fn follow(self: Arc<Self>, name: Name, run: Run) -> impl Stream<Item = Result<Run, Problem>> {
+        let changes = self.cluster.connection.changes.subscribe(&name);
+        let follower = Box::new(Follower { service: self, name, changes, run, is_sent: false });
+        stream::try_unfold(follower, |mut follower| async { Ok(follower.next().await?.map(|run| (run, follower))) })
+    }
+}
+
+struct Follower {
+    service: Arc<Service>,
+    name: Name,
+    changes: Subscription,
+    run: Run,
+    is_sent: bool,
+}
+
+impl Follower {
+    async fn next(&mut self) -> Result<Option<Run>, Problem> {
+        if std::mem::replace(&mut self.is_sent, true) {
+            if self.run.is_final {
+                return Ok(None);
+            }
+            // Boxed, so that an idle watcher holds only what it waits with.
+            while !Box::pin(self.catch_up()).await? {
+                let changed = self.service.stopping.run_until_cancelled(self.changes.changed()).await;
+                changed.ok_or_else(|| unavailable("this replica is stopping"))?;
+            }
+        }
+        Ok(Some(self.run.clone()))
+    }
+
+    /// Returns whether there is news.
+    async fn catch_up(&mut self) -> Result<bool, Problem> {
+        let record = self.service.find_record(&self.name, &Target::Id(self.run.run_id.clone())).await?;
+        let next = self.service.present(&record);
+        if next.sequence > self.run.sequence {
+            self.run = next;
+            return Ok(true);
+        }
+        Ok(!next.is_final && std::mem::replace(&mut self.run.stale, next.stale) != next.stale)
+    }
+}

@@ -1,0 +1,273 @@
+//! Reads a run's log from the pod while it exists, then from the archive, then from a failed run's last lines.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use sparkgate_crds::{Record, SeenDriver};
+use sparkgate_proto::{ErrorReason, LogChunk, LogsParams, Problem};
+use tokio::time::{sleep, timeout};
+
+use super::{Service, unavailable};
+use crate::{
+    clock,
+    logs::{Cursor, PodLog, Position, Raw, Start, pieces},
+    name::Name,
+    observed::{Pod, Role},
+    slot::Target,
+    text::quoted,
+};
+
+/// How often a reader that waits looks at the caches.
+const POLL: Duration = Duration::from_millis(250);
+/// How long a log may take from its pod's deletion to the archive.
+const UPLOAD_SECONDS: u64 = 5;
+
+pub struct Chunk {
+    pub bytes: Vec<u8>,
+    cursor: Cursor,
+}
+
+impl From<Chunk> for LogChunk {
+    fn from(chunk: Chunk) -> Self {
+        Self { cursor: chunk.cursor.to_string(), text: String::from_utf8_lossy(&chunk.bytes).into() }
+    }
+}
+
+/// One caller's way through a run's log.
+pub struct Reader {
+    service: Arc<Service>,
+    name: Name,
+    record: Record,
+    params: LogsParams,
+    /// The attempt being read. An executor has only one.
+    attempt: i32,
+    after: Option<Position>,
+}
+
+enum Source {
+    /// The log, where to start in it, and whether nothing more can be added to it.
+    Open(Raw, Start, bool),
+    NotYet,
+    Gone,
+}
+
+impl Reader {
+    pub async fn start(
+        service: Arc<Service>,
+        name: Name,
+        record: Record,
+        params: LogsParams,
+        cursor: Option<Cursor>,
+    ) -> Result<impl Stream<Item = Result<Chunk, Problem>>, Problem> {
+        let latest = record.last_driver.as_ref().map_or(1, |driver| driver.attempt);
+        let (attempt, after) = cursor.map_or((latest, None), |cursor| (cursor.attempt, Some(cursor.position)));
+        let mut reader = Self { service, name, record, params, attempt, after };
+        let mut source = reader.open().await?;
+        if matches!(source, Source::Gone) && !reader.may_go_on() {
+            return Err(reader.gone());
+        }
+        Ok(async_stream::try_stream! {
+            let mut ended_cleanly = false;
+            loop {
+                let complete = match source {
+                    Source::Open(raw, start, complete) => {
+                        let mut pieces = pin!(pieces(raw, start, false));
+                        ended_cleanly = true;
+                        while let Some(piece) = pieces.next().await {
+                            match piece {
+                                Ok(piece) => {
+                                    reader.after = Some(piece.end);
+                                    yield reader.chunk(piece.bytes, reader.attempt, piece.end);
+                                }
+                                Err(_) if reader.params.follow => ended_cleanly = false,
+                                Err(cause) => Err(unavailable(cause))?,
+                            }
+                        }
+                        complete && ended_cleanly
+                    }
+                    Source::Gone if ended_cleanly => true,
+                    Source::Gone if reader.may_go_on() => {
+                        let notice = format!("[sparkgate] any further lines of attempt {} are gone with its pod\n", reader.attempt);
+                        yield reader.chunk(notice.into(), reader.attempt.saturating_add(1), Position::default());
+                        true
+                    }
+                    Source::Gone => Err(reader.gone())?,
+                    Source::NotYet => false,
+                };
+                if !(reader.params.follow || complete) || !reader.advance(complete).await? {
+                    return;
+                }
+                ended_cleanly &= !complete;
+                source = reader.open().await?;
+            }
+        })
+    }
+
+    fn driver(&self) -> Option<&SeenDriver> {
+        self.record.last_driver.as_ref().filter(|driver| driver.attempt == self.attempt)
+    }
+
+    fn last_attempt(&self) -> i32 {
+        self.record.last_driver.as_ref().map_or(0, |driver| driver.attempt)
+    }
+
+    fn chunk(&self, bytes: Vec<u8>, attempt: i32, position: Position) -> Chunk {
+        Chunk { bytes, cursor: Cursor { run_id: self.record.run.run_id.clone(), attempt, position } }
+    }
+
+    /// Whether the log of a later attempt exists, or is worth waiting for.
+    fn may_go_on(&self) -> bool {
+        self.params.executor.is_none()
+            && (self.attempt < self.last_attempt() || (self.params.follow && !self.record.run.is_final))
+    }
+
+    fn gone(&self) -> Problem {
+        let what = match (&self.params.executor, &self.record.last_driver) {
+            (Some(id), _) => {
+                format!("there is no pod of executor {}, and executors' logs are not archived", quoted(id))
+            }
+            (None, None) => "the run has never had a driver".into(),
+            (None, Some(_)) => "the driver's pod is gone, and no archive has its log".into(),
+        };
+        ErrorReason::LogsGone.because(what).about_run(&self.record.run.run_id)
+    }
+
+    async fn refresh(&mut self) -> Result<(), Problem> {
+        self.record = self.service.find_record(&self.name, &Target::Id(self.record.run.run_id.clone())).await?;
+        Ok(())
+    }
+
+    /// Waits until there may be more to read, and moves on from a complete log to the next attempt's.
+    /// Returns false at the end of them all.
+    async fn advance(&mut self, complete: bool) -> Result<bool, Problem> {
+        let mut changes = self.service.cluster.connection.changes.subscribe(&self.name);
+        if !complete {
+            let _ = timeout(POLL, changes.changed()).await;
+            return self.refresh().await.map(|()| true);
+        }
+        loop {
+            self.refresh().await?;
+            if self.attempt < self.last_attempt() || !self.may_go_on() {
+                (self.after, self.params.tail_lines) = (None, None);
+                let more = self.may_go_on();
+                self.attempt = self.attempt.saturating_add(1);
+                return Ok(more);
+            }
+            changes.changed().await;
+        }
+    }
+
+    fn pod(&self) -> Option<Arc<Pod>> {
+        let pods = self.service.cluster.pods.last_seen_group(&self.name).into_iter();
+        let driver = self.driver();
+        let is_wanted = |pod: &Arc<Pod>| match &self.params.executor {
+            Some(id) => {
+                pod.role == Role::Executor
+                    && pod.executor_id.as_ref() == Some(id)
+                    && pod.run_id.as_ref() == Some(&self.record.run.run_id)
+            }
+            None => driver.is_some_and(|driver| driver.uid == pod.uid),
+        };
+        pods.filter(is_wanted).max_by_key(|pod| pod.created)
+    }
+
+    async fn open(&self) -> Result<Source, Problem> {
+        let (cluster, run, LogsParams { follow, tail_lines, .. }) =
+            (&self.service.cluster, &self.record.run, &self.params);
+        match self.pod() {
+            Some(pod) if pod.has_log() => {
+                let log = PodLog {
+                    namespace: &run.namespace,
+                    pod: &pod,
+                    follow: *follow,
+                    tail_lines: *tail_lines,
+                    after: self.after,
+                };
+                match log.open(cluster).await {
+                    Ok(Some(raw)) => {
+                        return Ok(Source::Open(
+                            raw,
+                            self.after.map_or(Start::AfterLines(0), Start::After),
+                            !pod.may_run(),
+                        ));
+                    }
+                    Ok(None) => {}
+                    // A node that is gone serves no logs, though its finished pods may stay.
+                    Err(error) if pod.may_run() => return Err(unavailable(error)),
+                    Err(error) => return self.kept(false).await?.ok_or_else(|| unavailable(error)),
+                }
+            }
+            Some(pod) if pod.may_run() && !run.is_final => return Ok(Source::NotYet),
+            Some(_) => return Ok(Source::Gone),
+            None if self.params.executor.is_some() && *follow && self.after.is_none() && !run.is_final => {
+                return Ok(Source::NotYet);
+            }
+            None if self.params.executor.is_none() && self.attempt > self.last_attempt() => {
+                return Ok(if run.is_final { Source::Gone } else { Source::NotYet });
+            }
+            None => {}
+        }
+        match (self.kept(true).await?, cluster.pods.fault(&run.namespace)) {
+            (Some(source), _) => Ok(source),
+            (None, Some(fault)) => Err(unavailable(fault)),
+            (None, None) => Ok(Source::Gone),
+        }
+    }
+
+    /// What is left of a driver's log without its pod. `patient` allows for an upload that is under way.
+    async fn kept(&self, patient: bool) -> Result<Option<Source>, Problem> {
+        if self.params.executor.is_some() {
+            return Ok(None);
+        }
+        let mut fault = None;
+        if let Some(archive) = &self.service.archive {
+            let path = archive.path(&self.record.run, self.attempt);
+            let lately = self.record.run.finished_at.is_none_or(|end| clock::now().duration_since(end).as_secs() < 60)
+                || !self.service.cluster.pods.departed(&self.name).is_empty();
+            let tries = if patient && lately { UPLOAD_SECONDS * 1000 / POLL.as_millis() as u64 } else { 0 };
+            for tried in 0..=tries {
+                sleep(POLL * u32::from(tried > 0)).await;
+                match self.stored(|| archive.read(&path)).await {
+                    Ok(None) => continue,
+                    Ok(found) => return Ok(found),
+                    Err(cause) => fault = Some(cause),
+                }
+                break;
+            }
+        }
+        let driver = self.driver();
+        let lines = driver.and_then(|driver| driver.last_lines.clone());
+        // The last lines must reach back to the cursor, or they would leave a gap.
+        let begin = |lines: &String| lines.split(' ').next()?.parse::<jiff::Timestamp>().ok();
+        let is_mid_log = |position: &Position| *position != Position::default();
+        let lines = lines.filter(|lines| {
+            self.after.filter(is_mid_log).is_none_or(|after| begin(lines).is_some_and(|begin| begin <= after.time))
+        });
+        let once = |lines: String| stream::iter([Ok(lines.into())]).boxed();
+        match (self.stored(|| std::future::ready(Ok(lines.clone().map(once)))).await.map_err(unavailable)?, fault) {
+            (None, Some(cause)) => Err(unavailable(cause)),
+            (found, _) => Ok(found),
+        }
+    }
+
+    /// A finished log. For its tail it is read twice, first to count its lines, so that none has to be held.
+    async fn stored<F: Future<Output = Result<Option<Raw>, String>>>(
+        &self,
+        read: impl Fn() -> F,
+    ) -> Result<Option<Source>, String> {
+        let start = match (self.after, self.params.tail_lines) {
+            (Some(position), _) => Start::After(position),
+            (None, None) => Start::AfterLines(0),
+            (None, Some(tail)) => {
+                let Some(mut raw) = read().await? else { return Ok(None) };
+                let (mut breaks, mut unfinished) = (0, false);
+                while let Some(bytes) = raw.try_next().await? {
+                    breaks += bytes.iter().filter(|byte| **byte == b'\n').count() as u64;
+                    unfinished = bytes.last().map_or(unfinished, |last| *last != b'\n');
+                }
+                Start::AfterLines((breaks + u64::from(unfinished)).saturating_sub(tail as u64))
+            }
+        };
+        Ok(read().await?.map(|raw| Source::Open(raw, start, true)))
+    }
+}

@@ -1,0 +1,41 @@
+//! Taking times, and their percentiles.
+
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, stream};
+
+pub const CALLERS: usize = 32;
+
+pub async fn timed<T>(work: impl Future<Output = T>) -> Duration {
+    let began = Instant::now();
+    work.await;
+    began.elapsed()
+}
+
+pub async fn at_once<F: Future>(count: usize, work: impl Fn(usize) -> F) -> Vec<F::Output> {
+    stream::iter(0..count).map(work).buffer_unordered(CALLERS).collect().await
+}
+
+/// Times, in milliseconds.
+#[derive(Default)]
+pub struct Times(Vec<f64>);
+
+impl Times {
+    pub fn push(&mut self, time: Duration) {
+        self.0.push(time.as_secs_f64() * 1000.0);
+    }
+
+    pub fn percentile(&self, percent: usize) -> f64 {
+        percentile(self.0.iter().copied(), percent)
+    }
+
+    pub fn median(&self) -> f64 {
+        self.percentile(50)
+    }
+}
+
+pub fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f64 {
+    let mut sorted = Vec::from_iter(values);
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() * percent).div_ceil(100).max(1) - 1]
+}
