@@ -12,6 +12,7 @@ mod flags;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod grpc;
+mod heap;
 mod intake;
 mod lock;
 mod logs;

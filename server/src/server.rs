@@ -17,7 +17,7 @@ use crate::{
     cluster::{Cluster, Connection, Lease, connect},
     edge::{self, Tls},
     flags::Flags,
-    grpc,
+    grpc, heap,
     lock::Locks,
     logs::{Archive, Keeper},
     reconciler::{Reconciler, Settings},
@@ -90,6 +90,7 @@ impl Server {
         let logs = Arc::new(Keeper::new(cluster.clone(), archive.clone()));
         let reconciler = Reconciler::new(cluster.clone(), lease.clone(), locks.clone(), logs.clone(), settings);
         tasks.spawn(lease.clone().run());
+        tasks.spawn(heap::keep_trimmed());
         tasks.extend(tls.clone().map(Tls::follow));
         let reconciling = tasks.spawn(reconciler.clone().run());
 
@@ -146,18 +147,6 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// The first lists, an operator's CRD above all, pass through far more memory than the caches keep of them.
-fn return_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        #[allow(unsafe_code, reason = "glibc's malloc_trim has no preconditions")]
-        unsafe extern "C" {
-            safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
-        }
-        malloc_trim(0);
-    }
-}
-
 /// `/readyz` and gRPC's health.
 struct Readiness {
     rest: watch::Sender<bool>,
@@ -169,7 +158,7 @@ impl Readiness {
     async fn announce(&self, cluster: &Cluster) {
         let mut health = cluster.connection.changes.health();
         while !cluster.is_synced() && health.changed().await.is_ok() {}
-        return_freed_memory();
+        heap::trim();
         self.set(true).await;
         std::future::pending().await
     }

@@ -1,8 +1,12 @@
 //! A Kubernetes Event on the slot for each change of state. Events are a courtesy: no run waits for one.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use sparkgate_crds::{RUN_ID_LABEL, Slot, SparkSlot};
 use sparkgate_proto::State;
@@ -11,10 +15,10 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{Connection, OUR_API, api::meta, crowd::Crowd};
-use crate::clock;
+use super::{Connection, OUR_API, crowd::Crowd};
+use crate::{clock, name::Name};
 
-pub const QUEUE: usize = 4096;
+const QUEUE: usize = 16_384;
 const CONCURRENCY: usize = 2;
 /// Keeps an Event from competing with the writes that follow from the same change.
 const DELAY: Duration = Duration::from_millis(200);
@@ -22,51 +26,78 @@ const DELAY: Duration = Duration::from_millis(200);
 /// How much longer it waits for a burst of callers to pass.
 const GIVE_WAY: Duration = Duration::from_secs(3);
 
-pub struct Events(pub mpsc::Sender<(Instant, Value)>);
+pub struct Events {
+    queue: mpsc::Sender<Event>,
+    is_full: AtomicBool,
+}
+
+pub struct Event {
+    due: Instant,
+    name: Name,
+    slot_uid: Option<String>,
+    run_id: String,
+    sequence: i64,
+    state: State,
+    why: String,
+    time: Timestamp,
+}
 
 impl Events {
+    pub fn new() -> (Self, mpsc::Receiver<Event>) {
+        let (queue, queued) = mpsc::channel(QUEUE);
+        (Self { queue, is_full: AtomicBool::new(false) }, queued)
+    }
+
     pub fn record(&self, before: Option<&Slot>, after: &SparkSlot) {
         for run in after.spec.runs.iter().map(|record| &record.run) {
             if before.and_then(|slot| slot.by_id(&run.run_id)).is_some_and(|old| old.run.state == run.state) {
                 continue;
             }
             let why = [run.reason.as_deref(), run.message.as_deref()].into_iter().flatten();
-            let why: String = why.map(|part| format!(": {part}")).collect();
-            let now = clock::now();
-            let event = json!({
-                "metadata": {
-                    "name": format!("{}.{}.{}", run.name, run.run_id, run.sequence),
-                    "namespace": run.namespace,
-                    "labels": {RUN_ID_LABEL: run.run_id},
-                },
-                "involvedObject": {
-                    "apiVersion": OUR_API,
-                    "kind": "SparkSlot",
-                    "namespace": run.namespace,
-                    "name": run.name,
-                    "uid": after.metadata.uid,
-                },
-                "type": if run.state == State::Failed { "Warning" } else { "Normal" },
-                "reason": format!("{:?}", run.state),
-                "message": format!("Run {} is {}{why}", run.run_id, run.state),
-                "source": {"component": "sparkgate"},
-                "firstTimestamp": now,
-                "lastTimestamp": now,
-                "count": 1,
-            });
-            if self.0.try_send((Instant::now() + DELAY, event)).is_err() {
-                tracing::warn!(run = run.run_id, "dropped an Event, since too many are waiting");
+            let event = Event {
+                due: Instant::now() + DELAY,
+                name: Name::new(&run.namespace, &run.name),
+                slot_uid: after.metadata.uid.clone(),
+                run_id: run.run_id.clone(),
+                sequence: run.sequence,
+                state: run.state,
+                why: why.map(|part| format!(": {part}")).collect(),
+                time: clock::now(),
+            };
+            if self.queue.try_send(event).is_ok() {
+                self.is_full.fetch_and(self.queue.capacity() < QUEUE / 2, Ordering::Relaxed);
+            } else if !self.is_full.swap(true, Ordering::Relaxed) {
+                tracing::warn!("dropping Events, since too many are waiting");
             }
         }
     }
 }
 
-pub async fn publish(connection: Connection, crowd: Crowd, mut queued: mpsc::Receiver<(Instant, Value)>) {
+impl Event {
+    fn object(&self) -> Value {
+        let Self { name: Name { namespace, name }, run_id, sequence, state, why, time, .. } = self;
+        json!({
+            "metadata": {"name": format!("{name}.{run_id}.{sequence}"), "labels": {RUN_ID_LABEL: run_id}},
+            "involvedObject": {
+                "apiVersion": OUR_API, "kind": "SparkSlot", "namespace": namespace, "name": name, "uid": self.slot_uid,
+            },
+            "type": if *state == State::Failed { "Warning" } else { "Normal" },
+            "reason": format!("{state:?}"),
+            "message": format!("Run {run_id} is {state}{why}"),
+            "source": {"component": "sparkgate"},
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+            "count": 1,
+        })
+    }
+}
+
+pub async fn publish(connection: Connection, crowd: Crowd, mut queued: mpsc::Receiver<Event>) {
     let (connection, crowd) = (&connection, &crowd);
-    let send = |(due, event): (Instant, Value)| async move {
-        sleep_until(due).await;
-        crowd.give_way(due + GIVE_WAY).await;
-        if let Err(error) = connection.collection("v1", "events", meta(&event, "namespace")).create(&event).await {
+    let send = |event: Event| async move {
+        sleep_until(event.due).await;
+        crowd.give_way(event.due + GIVE_WAY).await;
+        if let Err(error) = connection.collection("v1", "events", &event.name.namespace).create(&event.object()).await {
             tracing::warn!("cannot record an Event: {}", error.for_log());
         }
     };

@@ -19,10 +19,7 @@ mod watch;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use sparkgate_crds::{SparkScheduleSlot, SparkSlot};
-use tokio::{
-    sync::{Notify, mpsc},
-    task::JoinSet,
-};
+use tokio::{sync::Notify, task::JoinSet};
 
 pub use cache::{Cache, View};
 pub use census::Source;
@@ -164,7 +161,7 @@ impl Cluster {
             move |_| changed.notify_one()
         });
         spawn_all(tasks, connection.watches(&schedule_slots, OUR_API, "sparkscheduleslots", &[]));
-        let (sender, queued) = mpsc::channel(events::QUEUE);
+        let (events, queued) = Events::new();
         let crowd = Crowd::default();
         tasks.spawn(events::publish(connection.clone(), crowd.clone(), queued));
         Arc::new(Self {
@@ -180,7 +177,7 @@ impl Cluster {
             crowd,
             applications,
             census: Census::new(),
-            events: Events(sender),
+            events,
         })
     }
 

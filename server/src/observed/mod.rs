@@ -64,6 +64,8 @@ pub struct Observed {
     pub retention_cutoff: Timestamp,
     /// A live read agreed with all of the above. Only then are the fields below filled in.
     pub confirmed: bool,
+    /// Only `strangers` is filled in.
+    pub has_looked: bool,
     /// Pods that are not this name's, yet hold the name of one of its drivers.
     pub strangers: Vec<Arc<Pod>>,
     /// Objects that a new submission would trip over, or that would bring drained pods back.

@@ -116,6 +116,12 @@ pub async fn confirm(
     Ok(if agrees { Confirmation::Agrees(Box::new(seen)) } else { Confirmation::Behind })
 }
 
+/// The pod of this name, unless it is this application's: then the watch has it, or is about to.
+pub async fn stranger(cluster: &Cluster, name: &Name, pod: &str) -> Result<Option<Arc<Pod>>, ApiError> {
+    let found = if is_dns_subdomain(pod) { cluster.pods_in(&name.namespace).get(pod).await? } else { None };
+    found.filter(|pod| Pod::group(pod) != name.name).map(|pod| Pod::read_live(pod).map(Arc::new)).transpose()
+}
+
 async fn live_application(cluster: &Cluster, name: &Name, kind: Kind) -> Result<Option<u64>, String> {
     let collection = cluster.applications(kind).collection(&name.namespace)?.ok_or("the CRD has been removed")?;
     Ok(collection.get(&name.name).await.map_err(|error| error.to_string())?.as_ref().map(version_of))

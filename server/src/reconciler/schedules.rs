@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use sparkgate_crds::{Change, ScheduleSlot, SparkScheduleSlot};
 use tokio::{task::JoinSet, time::sleep};
 
-use super::{Reconciler, Work};
+use super::{Reconciler, turns::Work};
 use crate::{
     clock,
     cluster::api::{ApiError, meta, version_of},

@@ -23,6 +23,8 @@ const GIVE_WAY: Duration = Duration::from_secs(1);
 pub enum Work {
     Start,
     Stop,
+    /// A change of status that needs a list of pods, which can be slow.
+    Proof,
     Status,
 }
 

@@ -61,6 +61,7 @@ async fn add_retained(rig: &Rig, target: &Target, names: usize, count: usize) {
 /// Restarts the gateway, gives each live run a watcher, and prints one row.
 async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
     target.until_quiet().await;
+    let grown = target.gateway.memory();
     target.gateway.stop().await;
     let start = timed(target.gateway.resume()).await.as_secs_f64();
     let before = target.gateway.memory();
@@ -106,7 +107,7 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
     let (live, memory) = (runs.len(), target.gateway.memory());
     let times = times.map(|times| format!("{:.2}", times.median())).join(" | ");
     println!(
-        "| {live} | {} | {retained} | {before} | {multiplexed} | {memory} | {start:.1} | {times} |",
+        "| {live} | {} | {retained} | {grown} | {before} | {multiplexed} | {memory} | {start:.1} | {times} |",
         live * (1 + EXECUTORS)
     );
 }
@@ -116,7 +117,7 @@ pub async fn measure(shrink: usize) {
     let (mut target, mut runs) = (rig.gateway("scale", true).await, Vec::new());
     println!("Scale, with TLS and --auth kubernetes; memory in MiB, start-up in s, medians in ms");
     println!(
-        "| Live runs, watchers | Pods | Retained | No watchers | HTTP/2 | HTTP/1.1 | Start-up | Direct create | Submit | Get | ListRuns | List | Replace until STARTING |"
+        "| Live runs, watchers | Pods | Retained | Before the restart | No watchers | HTTP/2 | HTTP/1.1 | Start-up | Direct create | Submit | Get | ListRuns | List | Replace until STARTING |"
     );
     for live in [0, 1000 / shrink, 10_000 / shrink] {
         add_live(&rig, &target, &mut runs, live).await;

@@ -207,6 +207,20 @@ async fn a_collision_that_still_happens_is_healed() {
     }
 }
 
+#[tokio::test]
+async fn a_blank_application_costs_no_list_of_pods_until_a_stranger_has_its_drivers_name() {
+    let world = World::setup().proxied().operator(Operator::None).flags("--driver-grace 1s").start().await;
+    let lists = world.proxy().count("list", "pods");
+    let run = world.submit("job", &Job::quick()).await;
+    // One read of each kind comes before the create.
+    eventually("the grace to pass", async || (world.proxy().count("get", "pods") > 1).then_some(())).await;
+    world.until_status(&run, "STARTING WAITING_FOR_OPERATOR").await;
+    assert_eq!(world.proxy().count("list", "pods"), lists + 1);
+    world.plant_pod("job-driver", json!({}), "1h").await;
+    world.applications().patch("job", json!({"metadata": {"annotations": {"wakes": "the gateway"}}})).await;
+    world.until(&run, |run| run.state == State::Pending && run.history.len() == 3).await;
+}
+
 fn collision() -> serde_json::Value {
     json!({"applicationState": {"state": "FAILED", "errorMessage": "driver pod already exist"}, "driverInfo": {}})
 }

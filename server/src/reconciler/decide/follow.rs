@@ -163,7 +163,9 @@ impl Turn<'_> {
             Phase::New => self.silent_for_grace(application),
             _ => false,
         };
-        self.needs_proof |= stuck;
+        // An operator's backlog leaves thousands of objects blank, so those cost one read, and no list of pods.
+        self.suspect = stuck.then(|| report.driver_name.clone());
+        self.needs_proof |= stuck && (report.phase != Phase::New || self.memory.collision == evidence);
         if !stuck || self.memory.collision != evidence {
             return false;
         }

@@ -44,6 +44,8 @@ pub enum Step {
     Blind(String),
     /// Check the observation against a live read, then decide again.
     Confirm,
+    /// Read the pod of this name, in case it is a stranger, then decide again.
+    LookFor(String),
     Store(Slot),
     Act(Action),
 }
@@ -72,13 +74,16 @@ pub fn decide(
 ) -> Step {
     memory.observe(seen, now);
     let slot = stored.cloned().unwrap_or_default();
-    let mut turn = Turn { slot, seen, memory, grace, now, wake: None, action: None, needs_proof: false };
+    let mut turn = Turn { slot, seen, memory, grace, now, wake: None, action: None, needs_proof: false, suspect: None };
     let played = if stored.is_some() { turn.play() } else { turn.release_orphans() };
     if let Err(cause) = played {
         return Step::Blind(cause);
     }
     if (turn.needs_proof || turn.action.as_ref().is_some_and(|action| !turn.proves_itself(action))) && !seen.confirmed {
         return Step::Confirm;
+    }
+    if let Some(pod) = turn.suspect.take().filter(|_| !seen.confirmed && !seen.has_looked) {
+        return Step::LookFor(pod);
     }
     match stored {
         Some(stored) if turn.worth_storing(stored) => {
@@ -102,6 +107,8 @@ struct Turn<'a> {
     wake: Option<Timestamp>,
     action: Option<Action>,
     needs_proof: bool,
+    /// A pod name that a stranger may hold.
+    suspect: Option<String>,
 }
 
 impl Turn<'_> {

@@ -185,6 +185,10 @@ impl Simulation {
         };
         let grace = SignedDuration::from_secs(GRACE_SECONDS);
         let mut step = decide(Some(&self.slot), &seen, &mut replica.memory, grace, self.now);
+        if matches!(step, Step::LookFor(_)) {
+            seen.has_looked = true;
+            step = decide(Some(&self.slot), &seen, &mut replica.memory, grace, self.now);
+        }
         if step == Step::Confirm {
             let (drivers, executors): (Vec<_>, Vec<_>) =
                 self.cluster.pods.iter().cloned().map(Arc::new).partition(|pod| pod.role == Role::Driver);
