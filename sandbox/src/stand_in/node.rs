@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::StreamExt;
 use kube::{
     Api, Client, ResourceExt,
-    api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
     runtime::{Controller, WatchStreamExt, controller::Action, watcher},
 };
 use parking_lot::Mutex;
@@ -106,9 +106,10 @@ impl Node {
                 None if remaining.is_zero() => simulated,
                 None => return Ok(Action::requeue(remaining)),
             };
-            let executors =
-                ListParams::default().labels(&format!("simulated-driver={}", pod.uid().unwrap_or_default()));
-            api.delete_collection(&DeleteParams::default(), &executors).await?;
+            // By name, since a selector would make the API server go through the whole namespace.
+            for (_, executor) in executors(pod) {
+                pods::delete(&api, &executor).await?;
+            }
             return self.exit(&api, pod, code).await;
         }
         Ok(Action::await_change())
@@ -196,19 +197,27 @@ impl Node {
     }
 }
 
+/// What the driver asks for: a count and labels.
+fn wanted_executors(driver: &DynamicObject) -> Value {
+    let wanted = driver.annotations().get(&pods::executors_annotation());
+    wanted.and_then(|wanted| serde_json::from_str(wanted).ok()).unwrap_or_default()
+}
+
+/// The number and name of each of the driver's executors.
+fn executors(driver: &DynamicObject) -> impl Iterator<Item = (u64, String)> + use<> {
+    let prefix = format!("{}-{:.8}", driver.name_any().trim_end_matches("-driver"), driver.uid().unwrap_or_default());
+    (1..=wanted_executors(driver)["count"].as_u64().unwrap_or(0))
+        .map(move |number| (number, format!("{prefix}-exec-{number}")))
+}
+
 async fn start_executors(api: &Api<DynamicObject>, driver: &DynamicObject) -> kube::Result<()> {
-    let mut annotations = driver.annotations().clone();
-    let Some(wanted) = annotations.remove(&pods::executors_annotation()) else { return Ok(()) };
-    let (mut wanted, uid): (Value, _) =
-        (serde_json::from_str(&wanted).unwrap_or_default(), driver.uid().unwrap_or_default());
+    let (mut annotations, mut labels) = (driver.annotations().clone(), wanted_executors(driver)["labels"].take());
+    annotations.remove(&pods::executors_annotation());
     annotations.remove(&Program::annotation());
-    wanted["labels"]["simulated-driver"] = uid.clone().into();
     let owner = pods::owner(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": driver.metadata}), false);
-    for number in 1..=wanted["count"].as_u64().unwrap_or(0) {
-        wanted["labels"]["spark-exec-id"] = number.to_string().into();
-        let name = format!("{}-{}-exec-{number}", driver.name_any().trim_end_matches("-driver"), &uid[..8]);
-        let metadata =
-            json!({"name": name, "labels": wanted["labels"], "annotations": annotations, "ownerReferences": [owner]});
+    for (number, name) in executors(driver) {
+        labels["spark-exec-id"] = number.to_string().into();
+        let metadata = json!({"name": name, "labels": labels, "annotations": annotations, "ownerReferences": [owner]});
         match pods::create(api, pods::pod(metadata, &["spark-kubernetes-executor"])).await {
             // Spark goes on without an executor that the cluster refuses.
             Ok(_) | Err(kube::Error::Api(_)) => {}

@@ -9,15 +9,16 @@ use std::{
 use futures::StreamExt;
 use kube::api::{WatchEvent, WatchParams};
 use parking_lot::Mutex;
-use serde_json::json;
+
 use sparkgate_sandbox::stand_in::KUBEFLOW_APPLICATION;
-use sparkgate_tests::{DRIVER, Play, eventually, exited};
+use sparkgate_tests::eventually;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Args,
-    rig::{Rig, Target, send},
+    rig::{Rig, send},
+    target::Target,
     times::{CALLERS, Times, at_once, percentile, timed},
 };
 
@@ -113,14 +114,10 @@ async fn endings(rig: &Rig, target: &Target, births: &Births, samples: usize) {
         succeeded.push(births.of(&successor).await - gone);
 
         let driver = start(&successor).await;
-        let watch = target.on("GET", &format!("{name}/watch")).send().await.unwrap();
+        let mut watch = target.watch(&successor).await;
         direct(rig, &format!("{name}-b"), &mut baseline).await;
-        rig.set_status(
-            &driver,
-            json!({"phase": "Succeeded", "containerStatuses": Play::statuses(&[(DRIVER, exited(0, ""))])}),
-        )
-        .await;
-        judged.push(timed(async { assert!(watch.text().await.unwrap().contains("SUCCEEDED")) }).await);
+        rig.finish_driver(&driver).await;
+        judged.push(timed(watch.until("SUCCEEDED")).await);
     }
     report("Old pods gone until the successor's application exists", &succeeded, &baseline, 50);
     report("Driver ends until the watcher has the verdict", &judged, &baseline, 50);

@@ -1,47 +1,64 @@
-//! The load of Kubeflow's own benchmark, from Submit to verdict, with the stand-in operator and node.
+//! The load of Kubeflow's own benchmark, from Submit to verdict. No call is repeated, and any error ends the benchmark.
+//!
+//! The rig plays operator and kubelet in five writes a run. The stand-ins need more than two cores at this rate.
 
 use std::time::Duration;
 
-use futures::future::join_all;
-use sparkgate::{Run, State};
-use sparkgate_tests::{Job, World};
-use tokio::time::{Instant, sleep_until};
+use serde_json::json;
+use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::times::Times;
+use crate::{
+    rig::{Rig, applications},
+    target::Target,
+    times::percentile,
+};
 
 /// 1,000 a minute.
 const GAP: Duration = Duration::from_millis(60);
+const RUNS_FOR: Duration = Duration::from_secs(5);
+const STAGES: [&str; 3] = ["Submit acknowledged", "Submit until STARTING", "Driver ends until the verdict"];
+
+async fn life(rig: &Rig, target: &Target, name: &str) -> [Duration; 3] {
+    let began = Instant::now();
+    let run = target.launch(rig, "submit", name).await;
+    let acknowledged = began.elapsed();
+    let mut watch = target.watch(&run).await;
+    watch.until("STARTING").await;
+    let started = began.elapsed();
+    let driver = rig.start_driver(&run).await;
+    sleep(RUNS_FOR).await;
+    rig.finish_driver(&driver).await;
+    let ended = Instant::now();
+    let (application, status) = (applications(&run.namespace), json!({"applicationState": {"state": "COMPLETED"}}));
+    let report = async { rig.set_status(&format!("{application}/{name}"), status).await };
+    let verdict = async {
+        watch.until("SUCCEEDED").await;
+        ended.elapsed()
+    };
+    [acknowledged, started, tokio::join!(report, verdict).1]
+}
 
 pub async fn measure(shrink: usize) {
-    let (world, count) = (World::setup().flags("--auth kubernetes").start().await, 6000 / shrink);
-    // No call is repeated, so any error shows.
-    let client = world.client.clone().with_patience(Duration::ZERO);
-    let (job, began) = (Job::quick().simulate("runs-for", "5s").text(), Instant::now());
-    let life = async |number: usize| -> Result<Run, sparkgate::Error> {
+    let (rig, count) = (Rig::start().await, 6000 / shrink);
+    let (target, began) = (rig.gateway("load", true).await, Instant::now());
+    let lives = (0..count).map(async |number| {
         sleep_until(began + GAP * number as u32).await;
-        let application = client.application(&world.namespace, &format!("job-{number}"));
-        let run = application.submit("key", job.clone(), &Default::default()).await?.run.unwrap();
-        application.wait(&run.run_id).await
-    };
-    let (runs, errors): (Vec<_>, Vec<_>) = join_all((0..count).map(life)).await.into_iter().partition(Result::is_ok);
-    let runs: Vec<Run> = runs.into_iter().flatten().collect();
-    let succeeded = runs.iter().filter(|run| run.state == State::Succeeded).count();
-    println!("Load: {count} runs at 1,000 a minute, with --auth kubernetes");
+        Box::pin(life(&rig, &target, &format!("job-{number}"))).await
+    });
+    let lives = futures::future::join_all(lives).await;
+    println!("Load at 1,000 a minute, with TLS and --auth kubernetes");
     println!(
-        "  {succeeded} succeeded and {} calls failed, in {:.0?}; peak {} MiB",
-        errors.len(),
+        "  {count} runs succeeded in {:.0?}, with no error; peak {} MiB",
         began.elapsed(),
-        world.gateway.peak_memory()
+        target.gateway.peak_memory()
     );
-    errors.iter().take(3).for_each(|error| println!("  {error:?}"));
-    for (which, part) in [
-        ("all", &runs[..]),
-        ("the first tenth", &runs[..runs.len() / 10]),
-        ("the last tenth", &runs[runs.len() * 9 / 10..]),
-    ] {
-        let mut pending = Times::default();
-        part.iter().for_each(|run| pending.push(run.history[1].time.duration_since(run.accepted_at).unsigned_abs()));
-        let [median, high, most] = [50, 99, 100].map(|percent| pending.percentile(percent));
-        println!("  PENDING, {which}: median {median:.0} ms, p99 {high:.0} ms, at most {most:.0} ms");
+    for (at, stage) in STAGES.iter().enumerate() {
+        let of =
+            |part: &[[Duration; 3]], percent| percentile(part.iter().map(|it| it[at].as_secs_f64() * 1e3), percent);
+        let (first, last) = (of(&lives[..count / 10], 50), of(&lives[count * 9 / 10..], 50));
+        let [median, high, most] = [50, 99, 100].map(|percent| of(&lives, percent));
+        println!(
+            "  {stage}: median {median:.0} ms, p99 {high:.0}, at most {most:.0}; first tenth {first:.0}, last {last:.0}"
+        );
     }
 }

@@ -5,6 +5,7 @@ mod life;
 mod load;
 mod rig;
 mod scale;
+mod target;
 mod times;
 
 use std::path::PathBuf;

@@ -1,13 +1,11 @@
 //! A cluster with no operator and no node, so that only the measured requests compete for the cores.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use sparkgate::Run;
 use sparkgate_sandbox::{control_plane::ControlPlane, crds, stand_in::Kubeflow};
-use sparkgate_tests::{DRIVER, Gateway, Play, eventually, rbac};
+use sparkgate_tests::{DRIVER, Gateway, Play, rbac};
 
-use crate::times::at_once;
+use crate::{target::Target, times::at_once};
 
 const EXAMPLE: &str = "kubeflow-2.5.2/examples/spark-pi.yaml";
 
@@ -156,60 +154,10 @@ impl Rig {
         self.set_status(&format!("{}/{}", applications(&run.namespace), run.name), status).await;
         driver
     }
-}
 
-pub struct Target {
-    pub gateway: Gateway,
-    pub namespace: String,
-    token: String,
-    http: reqwest::Client,
-}
-
-impl Target {
-    pub fn request(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
-        self.http.request(method.parse().unwrap(), format!("{}{path}", self.gateway.url)).bearer_auth(&self.token)
-    }
-
-    pub fn on(&self, method: &str, tail: &str) -> reqwest::RequestBuilder {
-        self.request(method, &format!("/v1/namespaces/{}/applications/{tail}", self.namespace))
-    }
-
-    /// `verb` is `submit` or `replace`, and serves as the key too.
-    pub async fn launch(&self, rig: &Rig, verb: &str, name: &str) -> Run {
-        let request = self.on("POST", &format!("{name}/{verb}")).header("idempotency-key", verb);
-        let answer = send(request.json(&rig.manifest(&self.namespace, name))).await;
-        serde_json::from_slice::<sparkgate::RunResult>(&answer).unwrap().run.unwrap()
-    }
-
-    /// The sum of the series that begin like this.
-    pub async fn metric(&self, prefix: &str) -> usize {
-        let metrics = String::from_utf8(send(self.request("GET", "/metrics")).await).unwrap();
-        let lines = metrics.lines().filter(|line| line.starts_with(&format!("sparkgate_{prefix}")));
-        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
-    }
-
-    /// How many unfinished runs the gateway has in this state.
-    pub async fn count(&self, state: &str) -> usize {
-        self.metric(&format!("runs{{state=\"{state}\"")).await
-    }
-
-    /// Waits until the gateway has created nothing, such as an Event, for a second.
-    pub async fn until_quiet(&self) {
-        let mut before = None;
-        while let creates = Some(self.metric("api_requests_total{verb=\"POST\"").await)
-            && creates != before
-        {
-            before = creates;
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-    }
-
-    /// Waits for as long as their number falls.
-    pub async fn until_none(&self, state: &str) {
-        while let left @ 1.. = self.count(state).await {
-            tokio::time::sleep(Duration::from_millis(250)).await;
-            eventually("progress", async || (self.count(state).await < left).then_some(())).await;
-        }
+    pub async fn finish_driver(&self, driver: &str) {
+        let containers = Play::statuses(&[(DRIVER, sparkgate_tests::exited(0, ""))]);
+        self.set_status(driver, json!({"phase": "Succeeded", "containerStatuses": containers})).await;
     }
 }
 

@@ -9,7 +9,8 @@ use sparkgate_tests::eventually;
 use tokio::time::sleep;
 
 use crate::{
-    rig::{Rig, Target, applications, send},
+    rig::{Rig, applications, send},
+    target::Target,
     times::{Times, at_once, timed},
 };
 
@@ -97,11 +98,7 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
             json!({"applicationState": {"state": "SUBMISSION_FAILED"}, "driverInfo": {}}),
         )
         .await;
-        let rerun = async {
-            let Run { run_id, .. } = target.launch(rig, "replace", &name).await;
-            let mut changes = target.on("GET", &format!("{name}/watch?runId={run_id}")).send().await.unwrap();
-            while !String::from_utf8_lossy(&changes.chunk().await.unwrap().unwrap()).contains("STARTING") {}
-        };
+        let rerun = async { target.watch(&target.launch(rig, "replace", &name).await).await.until("STARTING").await };
         times[5].push(timed(rerun).await);
     }
     let (live, memory) = (runs.len(), target.gateway.memory());
