@@ -118,7 +118,7 @@ fn no_answer(cause: impl ToString) -> ApiError {
     ApiError::NoAnswer(cause.to_string())
 }
 
-fn timed_out(limit: Duration) -> ApiError {
+pub fn timed_out(limit: Duration) -> ApiError {
     no_answer(format!("timed out after {} s", limit.as_secs()))
 }
 

@@ -9,11 +9,11 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, time::timeout};
 
 use super::{
     Cluster, View,
-    api::{ApiError, READ_TIMEOUT},
+    api::{ApiError, READ_TIMEOUT, timed_out},
 };
 use crate::{
     adapter::Kind,
@@ -82,12 +82,13 @@ impl Cluster {
         let list = async |names: Vec<String>| {
             let selector = format!("{label} in ({})", names.join(","));
             let version = if source == Source::Live { "" } else { "0" };
-            let limit = MAX_TIME.min(READ_TIMEOUT + TIME_PER_POD * self.pods.len() as u32);
+            let limit = READ_TIMEOUT + TIME_PER_POD * self.pods.len() as u32;
             let filter = [("labelSelector", &*selector), ("resourceVersion", version)];
             self.pods_in(&name.namespace).select_within(&filter, limit).await
         };
         let question = Name::new(&name.namespace, &format!("{label} {source:?}"));
-        let listed = self.census.join(question, &name.name, list).await;
+        let listed =
+            timeout(MAX_TIME, self.census.join(question, &name.name, list)).await.map_err(|_| timed_out(MAX_TIME))?;
         let pods = listed.as_ref().as_ref().map_err(Clone::clone)?.iter();
         let own = pods.filter(|pod| pod["metadata"]["labels"][label] == *name.name && Pod::group(pod) == name.name);
         own.cloned().map(Pod::read_live).collect()

@@ -3,7 +3,10 @@
 //! A live read never replaces what the watch has seen of a driver or an application. It only shows that the
 //! watch is up to date, because the order of the watch's events is evidence that a snapshot lacks.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
@@ -19,6 +22,9 @@ use crate::{
     name::{Name, is_dns_subdomain},
     observed::{Application, Leftover, Observation, Observed, Pod, Role},
 };
+
+/// After this long, a read of what no watch covers is made again.
+const SLOW: Duration = Duration::from_secs(1);
 
 pub fn cached(cluster: &Cluster, name: &Name, retention_cutoff: Timestamp) -> Observed {
     let application = |kind: Kind| match cluster.applications(kind).api_version() {
@@ -61,6 +67,13 @@ fn present_applications(all: &[(Kind, Observation<Arc<Application>>)]) -> impl I
     })
 }
 
+/// The versions of the objects and the drivers.
+fn evidence(seen: &Observed) -> Vec<u64> {
+    let pods = seen.pods.clone().known().ok().flatten().unwrap_or_default();
+    let drivers = pods.iter().chain(&seen.departed).filter(|pod| pod.role == Role::Driver).map(|pod| pod.version);
+    present_applications(&seen.applications).map(|application| application.version).chain(drivers).collect()
+}
+
 pub enum Confirmation {
     Agrees(Box<Observed>),
     /// The watches have yet to deliver something.
@@ -76,18 +89,28 @@ pub async fn confirm(
     mut seen: Observed,
 ) -> Result<Confirmation, ApiError> {
     let spec = slot.map(|slot| &slot.spec);
-    let (live_slot, workloads, applications, pods, holders, leftovers) = tokio::join!(
+    let began = Instant::now();
+    let optional = async {
+        Ok(tokio::join!(
+            workloads_agree(cluster, name, &seen),
+            join_all(seen.applications.iter().map(|(kind, _)| live_application(cluster, name, *kind))),
+            leftovers(cluster, name, spec, &seen),
+        ))
+    };
+    let (live_slot, live, mut holders, (workloads, applications, leftovers)) = tokio::try_join!(
         cluster.read_slot(name),
-        workloads_agree(cluster, name, &seen),
-        join_all(seen.applications.iter().map(|(kind, _)| live_application(cluster, name, *kind))),
         live_pods(cluster, name, spec, &seen),
         name_holders(cluster, name, spec, &seen),
-        leftovers(cluster, name, spec, &seen),
-    );
+        optional,
+    )?;
+    // A list can take many seconds, and what has happened meanwhile counts too.
+    if began.elapsed() > SLOW {
+        holders = name_holders(cluster, name, spec, &seen).await?;
+    }
     let version = |slot: &SparkSlot| slot.metadata.resource_version.clone();
-    // A Cancel may have come in while a slow list was still going.
-    let slots = [live_slot?, cluster.slots.last_seen(name)];
-    let mut agrees = slots.iter().all(|now| now.as_deref().map(version) == slot.map(version));
+    let slots = [live_slot, cluster.slots.last_seen(name)];
+    let mut agrees = slots.iter().all(|now| now.as_deref().map(version) == slot.map(version))
+        && evidence(&seen) == evidence(&cached(cluster, name, seen.retention_cutoff));
     match workloads {
         Ok(same) => agrees &= same,
         Err(cause) => seen.workloads = Observation::Unreadable(cause),
@@ -99,7 +122,7 @@ pub async fn confirm(
             (Err(_), Ok(_)) => {}
         }
     }
-    let (live, mut holders) = (pods?, holders?);
+
     let cached = seen.pods.clone().known().map_err(ApiError::NoAnswer)?.unwrap_or_default();
     let (drivers, rest): (Vec<_>, Vec<_>) = live.into_iter().partition(|pod| pod.role == Role::Driver);
     let mut pods: Vec<Arc<Pod>> = cached.into_iter().filter(|pod| pod.role == Role::Driver).collect();

@@ -208,8 +208,11 @@ impl Plan<'_> {
     /// What the operator's status must become before the schedule resumes, unless it already is so.
     fn status_patch(&self, parent: &Value, hold: Hold) -> Option<Value> {
         // A drained child's replacement is due now, not at the next tick, unless another child is at work.
-        let replace =
-            self.change.drained && !hold.suspend && !self.family.children.iter().any(|child| self.is_live(child));
+        // A refused change has not waited for that child's pods.
+        let replace = self.change.drained
+            && !self.change.refused
+            && !hold.suspend
+            && !self.family.children.iter().any(|child| self.is_live(child));
         let wanted = match (replace, hold.reset_status) {
             (true, _) => {
                 json!({"scheduleState": "Scheduled", "reason": null, "nextRun": format!("{:.0}", hold.since - SETTLE)})
@@ -228,11 +231,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_refused_change_still_resets_the_status_for_the_expression_of_the_one_that_it_overtook() {
+    fn a_refused_change_resets_the_status_for_the_one_that_it_overtook_but_starts_no_child() {
         let hold = json!(Hold { reset_status: true, ..Hold::default() }).to_string();
         let parent = json!({"metadata": {"annotations": {HOLD: hold}}, "status": {"nextRun": "2030-01-01T00:00:00Z"}});
         let family = Family { parent: Some(parent), ..Family::default() };
-        let change = Change { refused: true, ..Change::default() };
+        let change = Change { refused: true, drained: true, ..Change::default() };
         let step = decide(&ScheduleSlot::default(), &change, &family, SignedDuration::ZERO, Timestamp::UNIX_EPOCH);
         assert!(matches!(&step, Step::PatchStatus(patch) if patch["status"]["nextRun"].is_null()), "{step:?}");
     }
