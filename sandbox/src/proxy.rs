@@ -16,7 +16,10 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{net::TcpListener, sync::watch};
+use tokio::{
+    net::TcpListener,
+    sync::{oneshot, watch},
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::control_plane::Access;
@@ -113,6 +116,13 @@ struct Shared {
     upstream: String,
     rules: watch::Sender<Vec<Rule>>,
     counts: Mutex<BTreeMap<Call, usize>>,
+    lagging_reads: Mutex<usize>,
+    hold: Mutex<Option<(Rule, oneshot::Sender<HeldReply>)>>,
+}
+
+/// A reply that the API server has given. It goes on to the caller when this is dropped.
+pub struct HeldReply {
+    _release: oneshot::Sender<()>,
 }
 
 /// Dropping it stops it. It adds no credentials of its own: callers bring theirs.
@@ -134,7 +144,14 @@ impl Proxy {
             .tls_certs_only(roots.collect::<Result<Vec<_>, _>>()?)
             .build()?;
         let upstream = config.cluster_url.to_string().trim_end_matches('/').into();
-        let shared = Arc::new(Shared { http, upstream, rules: watch::Sender::default(), counts: Mutex::default() });
+        let shared = Arc::new(Shared {
+            http,
+            upstream,
+            rules: watch::Sender::default(),
+            counts: Mutex::default(),
+            lagging_reads: Mutex::default(),
+            hold: Mutex::default(),
+        });
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let token = json!(config.auth_info)["token"].as_str().unwrap_or_default().to_owned();
@@ -156,6 +173,18 @@ impl Proxy {
         self.inject([]);
     }
 
+    /// Keeps back the reply to the next request with these verbs and resources, so that it is outdated when it arrives.
+    pub fn hold(&self, verbs: &str, resources: &str) -> oneshot::Receiver<HeldReply> {
+        let (sender, receiver) = oneshot::channel();
+        *self.shared.hold.lock() = Some((Fault::Silence.on(verbs, resources), sender));
+        receiver
+    }
+
+    /// How many gets and lists have named a resource version, which lets the API server answer from its cache.
+    pub fn lagging_reads(&self) -> usize {
+        *self.shared.lagging_reads.lock()
+    }
+
     /// How many requests have arrived with these verbs and resources, as in [`Fault::on`].
     pub fn count(&self, verbs: &str, resources: &str) -> usize {
         let rule = Fault::Cut.on(verbs, resources);
@@ -167,6 +196,9 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     let (parts, body) = request.into_parts();
     let call = Call::of(&parts.method, &parts.uri);
     *shared.counts.lock().entry(call.clone()).or_default() += 1;
+    if call.verb != "watch" && parts.uri.query().is_some_and(|query| query.contains("resourceVersion=")) {
+        *shared.lagging_reads.lock() += 1;
+    }
     let mut fault = None;
     shared.rules.send_if_modified(|rules| {
         if let Some(rule) = rules.iter_mut().find(|rule| rule.hits(&call)) {
@@ -181,10 +213,16 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         Some(Fault::Cut) => return broken(),
         Some(Fault::LoseReply | Fault::CutAfter(_)) | None => {}
     }
+    let hold = shared.hold.lock().take_if(|(rule, _)| rule.hits(&call));
     let Ok(body) = axum::body::to_bytes(body, 4 << 20).await else { return refusal(413) };
     let url = format!("{}{}", shared.upstream, parts.uri.path_and_query().map_or("/", |path| path.as_str()));
     let sent = shared.http.request(parts.method, url).headers(relayed(&parts.headers)).body(body).send().await;
     let (Ok(reply), false) = (sent, fault == Some(Fault::LoseReply)) else { return broken() };
+    if let Some((_, holder)) = hold {
+        let (release, released) = oneshot::channel();
+        drop(holder.send(HeldReply { _release: release }));
+        drop(released.await);
+    }
     let mut allowed = if let Some(Fault::CutAfter(bytes)) = fault { bytes } else { usize::MAX };
     let (status, headers, mut chunks) = (reply.status(), relayed(reply.headers()), reply.bytes_stream());
     let mut rules = shared.rules.subscribe();

@@ -202,12 +202,12 @@ impl Collection {
 
     /// A short list, under the deadline of a single read.
     pub async fn select(&self, labels: &str) -> Result<Vec<Value>, ApiError> {
-        self.select_within(&[("labelSelector", labels)], READ_TIMEOUT).await
+        self.select_within(labels, READ_TIMEOUT).await
     }
 
-    pub async fn select_within(&self, filter: Query<'_>, limit: Duration) -> Result<Vec<Value>, ApiError> {
-        let mut items = Vec::new();
-        let listed = tokio::time::timeout(limit, self.list(filter, |item| items.push(item))).await;
+    pub async fn select_within(&self, labels: &str, limit: Duration) -> Result<Vec<Value>, ApiError> {
+        let (filter, mut items) = ([("labelSelector", labels)], Vec::new());
+        let listed = tokio::time::timeout(limit, self.list(&filter, |item| items.push(item))).await;
         listed.map_err(|_| timed_out(limit))??;
         Ok(items)
     }

@@ -27,13 +27,6 @@ const TIME_PER_POD: Duration = Duration::from_micros(400);
 /// Within two of the default Lease's durations, by which a silent connection must show as `stale`.
 const MAX_TIME: Duration = Duration::from_secs(25);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    Live,
-    /// The API server's own cache, which can lag, and is many times faster on an etcd that cannot vouch for it.
-    ServerCache,
-}
-
 /// Lets those who ask the same question about different names share one answer.
 pub struct Batches<T> {
     /// By question: the batch that has not begun yet.
@@ -72,8 +65,16 @@ impl<T> Batches<T> {
 pub type Census = Batches<Result<Vec<Value>, ApiError>>;
 
 impl Cluster {
+    /// A live list of pods, under a deadline that grows with their number.
+    ///
+    /// The API server's cache would be far faster, but it lags, and the gateway's own is fed by it: both miss the same pod.
+    pub(super) async fn select_pods(&self, scope: &str, labels: &str) -> Result<Vec<Value>, ApiError> {
+        let limit = MAX_TIME.min(READ_TIMEOUT + TIME_PER_POD * self.pods.len() as u32);
+        self.pods_in(scope).select_within(labels, limit).await
+    }
+
     /// The pods that are labelled as this name's by an operator of this kind.
-    pub async fn list_pods(&self, name: &Name, kind: Kind, source: Source) -> Result<Vec<Pod>, ApiError> {
+    pub async fn list_pods(&self, name: &Name, kind: Kind) -> Result<Vec<Pod>, ApiError> {
         // An object's name can be too long for a label, and would spoil the selector for all.
         if !is_label_value(&name.name) {
             return Ok(Vec::new());
@@ -81,12 +82,9 @@ impl Cluster {
         let label = kind.adapter().name_label();
         let list = async |names: Vec<String>| {
             let selector = format!("{label} in ({})", names.join(","));
-            let version = if source == Source::Live { "" } else { "0" };
-            let limit = READ_TIMEOUT + TIME_PER_POD * self.pods.len() as u32;
-            let filter = [("labelSelector", &*selector), ("resourceVersion", version)];
-            self.pods_in(&name.namespace).select_within(&filter, limit).await
+            self.select_pods(&name.namespace, &selector).await
         };
-        let question = Name::new(&name.namespace, &format!("{label} {source:?}"));
+        let question = Name::new(&name.namespace, label);
         let listed =
             timeout(MAX_TIME, self.census.join(question, &name.name, list)).await.map_err(|_| timed_out(MAX_TIME))?;
         let pods = listed.as_ref().as_ref().map_err(Clone::clone)?.iter();

@@ -22,7 +22,6 @@ use sparkgate_crds::{SparkScheduleSlot, SparkSlot};
 use tokio::{sync::Notify, task::JoinSet};
 
 pub use cache::{Cache, View};
-pub use census::Source;
 pub use changes::{Changes, Subscription};
 pub use crowd::Crowd;
 pub use lease::Lease;

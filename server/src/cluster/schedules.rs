@@ -90,7 +90,8 @@ impl Cluster {
                 Err(error) => family.unreadable = Some(error.to_string()),
             }
         }
-        for pod in self.pods_in(scope).select(selector).await?.into_iter().filter(|pod| !Pod::group(pod).is_empty()) {
+        let pods = self.select_pods(scope, selector).await?;
+        for pod in pods.into_iter().filter(|pod| !Pod::group(pod).is_empty()) {
             let family = families.entry(parent(&pod)).or_default();
             match Pod::read_live(pod) {
                 Ok(pod) => family.pods.push(Arc::new(pod)),

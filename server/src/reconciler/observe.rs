@@ -11,12 +11,12 @@ use std::{
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use serde_json::Value;
-use sparkgate_crds::{Record, Slot, SparkSlot};
+use sparkgate_crds::{Slot, SparkSlot};
 
 use crate::{
     adapter::{Companion, Kind, kind_of},
     cluster::{
-        Cluster, Source, View,
+        Cluster, View,
         api::{ApiError, meta, version_of},
     },
     name::{Name, is_dns_subdomain},
@@ -99,7 +99,7 @@ pub async fn confirm(
     };
     let (live_slot, live, mut holders, (workloads, applications, leftovers)) = tokio::try_join!(
         cluster.read_slot(name),
-        live_pods(cluster, name, spec, &seen),
+        live_pods(cluster, name, &seen),
         name_holders(cluster, name, spec, &seen),
         optional,
     )?;
@@ -160,26 +160,12 @@ async fn workloads_agree(cluster: &Cluster, name: &Name, seen: &Observed) -> Res
     Ok(agree)
 }
 
-async fn live_pods(cluster: &Cluster, name: &Name, slot: Option<&Slot>, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
+async fn live_pods(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
     let cached = seen.pods.clone().known().ok().flatten().unwrap_or_default();
     // Pods can outlive their operator's CRD.
     let in_use = |kind: &Kind| !cached.is_empty() || seen.applications.iter().any(|(installed, _)| installed == kind);
-    let list = async |source| {
-        let lists = try_join_all(Kind::all().filter(in_use).map(|kind| cluster.list_pods(name, kind, source))).await?;
-        Ok::<Vec<Pod>, ApiError>(lists.into_iter().flatten().collect())
-    };
-    let is_unused =
-        cached.is_empty() && seen.departed.is_empty() && present_applications(&seen.applications).next().is_none();
-    if is_unused && slot.is_some_and(has_had_no_object) && list(Source::ServerCache).await?.is_empty() {
-        return Ok(Vec::new());
-    }
-    list(Source::Live).await
-}
-
-/// No run of this name has had an object, so a pod could only be of someone else's application that has just gone.
-fn has_had_no_object(slot: &Slot) -> bool {
-    let is_new = |record: &Record| record.object_uid.is_none() && record.healed.is_empty() && record.stop.is_none();
-    matches!(&slot.runs[..], [only] if is_new(only) && !only.run.is_final) && slot.last_archived_finish.is_none()
+    let lists = try_join_all(Kind::all().filter(in_use).map(|kind| cluster.list_pods(name, kind))).await?;
+    Ok(lists.into_iter().flatten().collect())
 }
 
 /// The pods that have the name of a driver to come, or of a driver that an operator would delete.

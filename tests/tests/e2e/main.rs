@@ -21,6 +21,7 @@ mod replicas;
 mod rights;
 mod scenarios;
 mod schedules;
+mod slow_reads;
 mod spark;
 mod telemetry;
 mod tls;

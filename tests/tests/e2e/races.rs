@@ -155,8 +155,6 @@ async fn an_executor_that_the_watch_has_not_shown_holds_up_a_first_run_and_a_rer
         let labels = json!({"sparkoperator.k8s.io/app-name": name, "spark-role": "executor"});
         world.plant_pod(&format!("{name}-exec-9"), labels, "1h").await;
     }
-    let cached = kube::api::ListParams::default().match_any().labels("sparkoperator.k8s.io/app-name=new");
-    eventually("the API server's cache", async || world.pods().0.list(&cached).await.unwrap().items.pop()).await;
     let job = Job::quick();
     let (new, used, free) =
         tokio::join!(world.submit("new", &job), world.submit("used", &job), world.submit("free", &job));
@@ -165,6 +163,7 @@ async fn an_executor_that_the_watch_has_not_shown_holds_up_a_first_run_and_a_rer
         assert_eq!(run.state, State::Pending);
     }
     world.until(&free, |run| run.state == State::Starting).await;
+    assert_eq!(world.proxy().lagging_reads(), 0);
 }
 
 #[tokio::test]
