@@ -149,3 +149,43 @@ impl Application {
         self.watch(Some(run_id)).try_fold(Run::default(), async |_, run| Ok(run)).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::{
+        io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+        net::TcpListener,
+        time::sleep,
+    };
+
+    use super::*;
+
+    /// Follows a log from a mock, which gives each reply on a connection of its own and closes that after its delay.
+    async fn follow(replies: &[(&str, Duration)]) -> Result<Vec<LogChunk>, Error> {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let client = Client::new(&listener.local_addr().unwrap().to_string()).unwrap();
+        let app = client.with_patience(Duration::from_millis(20)).application("default", "job");
+        let params = LogsParams { run_id: Some("run".into()), follow: true, ..Default::default() };
+        let serve = async {
+            for (events, delay) in replies {
+                let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
+                while !lines.next_line().await.unwrap().unwrap().is_empty() {}
+                lines.get_mut().write_all(format!("HTTP/1.1 200 OK\r\n\r\n{events}").as_bytes()).await.unwrap();
+                sleep(*delay).await;
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            log = app.logs(&params).try_collect() => log,
+            never = serve => never,
+        }
+    }
+
+    #[tokio::test]
+    async fn a_log_that_was_quiet_for_long_is_resumed_and_one_that_keeps_breaking_is_given_up() {
+        let (broken, quiet) = (("", Duration::ZERO), ("", 2 * HEALTHY_AFTER));
+        let end = ("event: end\ndata: {}\n\n", Duration::ZERO);
+        assert!(follow(&[broken, quiet, end]).await.unwrap().is_empty());
+        assert!(matches!(follow(&[broken, broken, end]).await, Err(Error::NoAnswer { .. })));
+    }
+}

@@ -71,7 +71,12 @@ class Installed(unittest.TestCase):
         helm("uninstall", "sparkgate", "-n", "sparkgate", "--no-hooks")
 
     def test_for_listed_namespaces(self) -> None:
-        helm("install", "spark", CHART, "-n", "gate", "--take-ownership", "--set=namespaces={etl,default}", SHORT_LEASE)
+        by_hand = run(BIN / "sparkgate-server", "crds").replace("name: State", "name: Outdated")
+        kubectl("apply --server-side --force-conflicts -f -", stdin=by_hand)
+        self.assertIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
+        take_over = ["--take-ownership", "--force-conflicts"]
+        helm("install", "spark", CHART, "-n", "gate", *take_over, "--set=namespaces={etl,default}", SHORT_LEASE)
+        self.assertNotIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
         self.serve("gate")
         self.run_a_job("etl", "listed")
         self.assertEqual(self.submit("other", "listed", "1s"), 404)

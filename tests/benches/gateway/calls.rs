@@ -85,6 +85,7 @@ async fn submits(rig: &Rig, target: &Target, births: &Births, samples: usize) {
         hops.push(timed(send(target.on("GET", &format!("{name}/runs/{}", run.run_id)))).await);
     }
     report("Floor: a slot created directly", &slots, &baseline, 50);
+    report("Floor: a slot created directly", &slots, &baseline, 99);
     report("Floor: the reads before a create", &reads, &baseline, 50);
     report("Floor: a call answered from memory", &hops, &baseline, 50);
     report("Submit acknowledged", &acknowledged, &baseline, 50);
@@ -178,7 +179,7 @@ pub async fn measure(args: &Args) {
         println!("{}", if secure { "With TLS and --auth kubernetes" } else { "Without authentication" });
         println!("  Idle: {} MiB resident", target.gateway.memory());
         let births = Births::watch(&rig, namespace).await;
-        submits(&rig, &target, &births, 300 / args.shrink).await;
+        submits(&rig, &target, &births, 1500 / args.shrink).await;
         endings(&rig, &target, &births, 40 / args.shrink).await;
         drop(births);
         bursts(&rig, &target, 1500 / args.shrink).await;
