@@ -16,6 +16,8 @@ use crate::{
 /// How many names may have requests in flight: in all, and of one namespace for one kind of work.
 const IN_ALL: u32 = 256;
 const EACH: usize = 16;
+/// A start spends most of its turn waiting for a shared list of pods. So many keep up with lists that take two seconds.
+const STARTS: usize = 64;
 /// How long a start waits for a burst of callers to pass. That still leaves far more starts than an operator can follow.
 const GIVE_WAY: Duration = Duration::from_secs(1);
 
@@ -31,6 +33,7 @@ pub enum Work {
 pub struct Turns {
     all: Semaphore,
     each: Locks,
+    starts: Locks,
     crowd: Crowd,
 }
 
@@ -41,13 +44,14 @@ pub struct Turn<'a> {
 
 impl Turns {
     pub fn new(crowd: Crowd) -> Self {
-        Self { all: Semaphore::new(IN_ALL as usize), each: Locks::new(EACH), crowd }
+        Self { all: Semaphore::new(IN_ALL as usize), each: Locks::new(EACH), starts: Locks::new(STARTS), crowd }
     }
 
     pub async fn take(&self, name: &Name, work: Work) -> Turn<'_> {
-        let own = self.each.lock(Name::new(&name.namespace, &format!("{work:?}"))).await;
+        let mut own = self.each.lock(Name::new(&name.namespace, &format!("{work:?}"))).await;
         if matches!(work, Work::Start) {
             self.crowd.give_way(Instant::now() + GIVE_WAY).await;
+            own = self.starts.lock(Name::new(&name.namespace, "")).await;
         }
         Turn { _own: own, _shared: self.all.acquire().await.ok() }
     }

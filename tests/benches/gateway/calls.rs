@@ -36,17 +36,22 @@ struct Births(
 impl Births {
     async fn watch(rig: &Rig, namespace: &str) -> Self {
         let (api, seen) = (KUBEFLOW_APPLICATION.within(&rig.kube, namespace), Arc::<Mutex<HashMap<_, _>>>::default());
-        let version = api.list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
-        let (mut events, shared) = (api.watch(&WatchParams::default(), &version).await.unwrap().boxed(), seen.clone());
+        let mut version = api.list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
+        let shared = seen.clone();
         let task = tokio::spawn(async move {
+            // The API server ends each watch after five minutes.
             loop {
-                match events.next().await.expect("the watch has ended").unwrap() {
-                    WatchEvent::Added(object) => {
-                        let run_id = object.metadata.labels.unwrap()["sparkgate.dev/run-id"].clone();
-                        shared.lock().insert(run_id, Instant::now());
+                let mut events = api.watch(&WatchParams::default(), &version).await.unwrap().boxed();
+                while let Some(event) = events.next().await {
+                    match event.unwrap() {
+                        WatchEvent::Added(object) => {
+                            version = object.metadata.resource_version.unwrap();
+                            let run_id = object.metadata.labels.unwrap()["sparkgate.dev/run-id"].clone();
+                            shared.lock().insert(run_id, Instant::now());
+                        }
+                        WatchEvent::Error(status) => panic!("{status:?}"),
+                        _ => {}
                     }
-                    WatchEvent::Error(status) => panic!("{status:?}"),
-                    _ => {}
                 }
             }
         });
@@ -179,7 +184,7 @@ pub async fn measure(args: &Args) {
         println!("{}", if secure { "With TLS and --auth kubernetes" } else { "Without authentication" });
         println!("  Idle: {} MiB resident", target.gateway.memory());
         let births = Births::watch(&rig, namespace).await;
-        submits(&rig, &target, &births, 1500 / args.shrink).await;
+        submits(&rig, &target, &births, 1000 / args.shrink).await;
         endings(&rig, &target, &births, 40 / args.shrink).await;
         drop(births);
         bursts(&rig, &target, 1500 / args.shrink).await;

@@ -78,7 +78,7 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
     eventually("those streams to close", async || is_closed().await.then_some(())).await;
     let _watchers = at_once(runs.len(), |number| watch(&rig.http, number)).await;
     sleep(Duration::from_secs(5)).await;
-    let mut times = <[Times; 6]>::default();
+    let mut times = <[Times; 7]>::default();
     for number in 0..SAMPLES {
         let name = format!("probe-{}-{retained}-{number}", runs.len());
         times[0].push(timed(rig.create("default", &name)).await);
@@ -90,16 +90,18 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
         times[3].push(timed(send(target.on("GET", &format!("{known}/runs")))).await);
         times[4].push(timed(send(target.request("GET", "/v1/applications?pageSize=1"))).await);
     }
-    // A name that has had a run needs a live list of pods, which goes through the whole namespace.
+    target.until_none("PENDING").await;
+    // Each start and each step of a drain needs a live list of pods, which goes through the whole namespace.
     for number in 0..RERUNS {
-        let name = format!("probe-{}-{retained}-{number}", runs.len());
+        let name = format!("start-{}-{retained}-{number}", runs.len());
+        let start = async |verb| target.watch(&target.launch(rig, verb, &name).await).await.until("STARTING").await;
+        times[5].push(timed(start("submit")).await);
         rig.set_status(
             &format!("{}/{name}", applications(&target.namespace)),
             json!({"applicationState": {"state": "SUBMISSION_FAILED"}, "driverInfo": {}}),
         )
         .await;
-        let rerun = async { target.watch(&target.launch(rig, "replace", &name).await).await.until("STARTING").await };
-        times[5].push(timed(rerun).await);
+        times[6].push(timed(start("replace")).await);
     }
     let (live, memory) = (runs.len(), target.gateway.memory());
     let times = times.map(|times| format!("{:.2}", times.median())).join(" | ");
@@ -114,7 +116,7 @@ pub async fn measure(shrink: usize) {
     let (mut target, mut runs) = (rig.gateway("scale", true).await, Vec::new());
     println!("Scale, with TLS and --auth kubernetes; memory in MiB, start-up in s, medians in ms");
     println!(
-        "| Live runs, watchers | Pods | Retained | Before the restart | No watchers | HTTP/2 | HTTP/1.1 | Start-up | Direct create | Submit | Get | ListRuns | List | Replace until STARTING |"
+        "| Live runs, watchers | Pods | Retained | Before the restart | No watchers | HTTP/2 | HTTP/1.1 | Start-up | Direct create | Submit | Get | ListRuns | List | Submit until STARTING | Replace until STARTING |"
     );
     for live in [0, 1000 / shrink, 10_000 / shrink] {
         add_live(&rig, &target, &mut runs, live).await;

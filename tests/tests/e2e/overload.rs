@@ -142,13 +142,13 @@ async fn creates_that_hang_in_one_namespace_delay_no_other() {
             world.client.application(&slow, name).submit("k", Job::quick().text(), &Default::default()).await;
         submitted.unwrap().run.unwrap()
     };
-    world.proxy().inject([Fault::Silence.on("create", "sparkapplications").times(16)]);
-    futures::future::join_all((0..24).map(async |number| submit(&format!("job-{number}")).await)).await;
+    world.proxy().inject([Fault::Silence.on("create", "sparkapplications").times(64)]);
+    futures::future::join_all((0..72).map(async |number| submit(&format!("job-{number}")).await)).await;
     let creates = || world.proxy().count("create", "sparkapplications");
-    eventually("the creates to hang", async || (creates() >= 16).then_some(())).await;
+    eventually("the creates to hang", async || (creates() >= 64).then_some(())).await;
     world.submit("job", &Job::quick()).await;
     world.applications().until_present("job").await;
-    assert_eq!(creates(), 17, "the backlog has taken more than its share");
+    assert_eq!(creates(), 65, "the backlog has taken more than its share");
 }
 
 #[tokio::test]

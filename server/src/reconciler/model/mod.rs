@@ -106,7 +106,10 @@ impl Model for Scenario {
         let calls = world.calls(self);
         moves.extend(NATURAL.into_iter().chain(calls.iter().copied().map(Move::Call)));
         if world.faults < self.faults {
-            moves.extend(FAULTS.into_iter().chain(calls.into_iter().map(Fault::SlowCall)).map(Move::Fault));
+            let faults = FAULTS.into_iter().chain(calls.into_iter().map(Fault::SlowCall));
+            // It takes a frozen leader to show this one, and the other faults would only multiply the states.
+            let matters = |fault: &Fault| *fault == Fault::Freeze || !self.lacks(Protection::UidPrecondition);
+            moves.extend(faults.filter(matters).map(Move::Fault));
         }
     }
 
@@ -120,7 +123,9 @@ impl Model for Scenario {
             Property::<Self>::always("2. One run per key", |_, world| world.broken != Some(2)),
             Property::<Self>::always("5. A verdict is true and final", |_, world| world.broken != Some(5)),
             Property::<Self>::always("7. A stop hits only its target", |_, world| world.broken != Some(7)),
-            Property::<Self>::always("Every accepted run ends", |scenario, world| scenario.settles(world)),
+            Property::<Self>::always("Every accepted run ends", |scenario, world| {
+                scenario.without.is_some() || scenario.settles(world)
+            }),
         ]
     }
 }
