@@ -30,7 +30,7 @@ def serialize(ctx, value):
 def before_call(ctx, case, kwargs):
     kwargs["hooks"] = {"response": streams.bound_stream}
     # A quarter of the cases stay as they were generated.
-    if steering.rng.random() < 0.75:
+    if steering.rng.random() < 0.75 or steering.writes_to_fixture(case):
         steering.steer(case)
     # A wait is cut to a second. Values past the limit of 60 are refused at once, so they can stay.
     if isinstance(case.query, dict) and "until" in case.query:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import jsonschema_rs
+import requests
 import schemathesis
 
 from .streams import events
@@ -60,6 +61,13 @@ def problem_conformance(ctx, response, case):
         assert response.status_code in ERROR_STATUSES, "the status is not a documented one"
         assert problem["status"] == response.status_code, "the problem has another status than the reply"
         assert problem["retryable"] == ("retry-after" in response.headers), "retryable and Retry-After disagree"
+
+
+@schemathesis.check
+def deletion_shows_at_once(ctx, response, case):
+    if response.request.method == "DELETE" and response.status_code == 202:
+        after = requests.get(response.request.url.partition("?")[0], timeout=15)
+        assert after.status_code == 404 or after.json().get("state") == "DELETING", f"a read then gave {after.text}"
 
 
 @schemathesis.check

@@ -17,7 +17,7 @@ EXAMPLES = {p.stem: yaml.safe_load(p.read_text()) for p in sorted(Path(__file__)
 SCHEDULES = [example for example in EXAMPLES.values() if example["kind"] == "ScheduledSparkApplication"]
 JOBS = [example for example in EXAMPLES.values() if example not in SCHEDULES]
 NAMES = ["one", "two", "three", "four"]
-# Nothing steered writes to these, so reads always find a finished run with a log, a schedule and a second page.
+# Nothing generated writes to these, so reads always find a finished run with a log, a schedule and a second page.
 FIXTURES = ["fixed-a", "fixed-b"]
 SIMULATION = {"submit-takes": "10ms", "stop-takes": "10ms", "log-lines": "20"}
 ODD_VALUES = [None, True, -1, 2**63, 1.5, "", "x" * 300, "é\0\n", "*/0 * * * *", [], [None], {}, {"": {}}]
@@ -93,6 +93,11 @@ def populate():
         call("GET", f"{application}/logs", headers={"Accept": "text/event-stream"})
     call("GET", "/v1/applications?pageSize=1")
     call("GET", "/v1/schedules?pageSize=1")
+
+
+def writes_to_fixture(case):
+    """Schemathesis takes names from earlier replies, and so comes upon the fixtures."""
+    return case.method != "GET" and case.path_parameters.get("name") in FIXTURES
 
 
 def steer(case):
