@@ -1,11 +1,11 @@
-//! Both protocols over TLS, with a certificate that changes.
+//! Both protocols over TLS, with a certificate that changes, and the CLI over TLS.
 
 use std::pin::pin;
 
 use futures::{StreamExt, TryStreamExt};
 use sparkgate::{Client, Error};
 use sparkgate_sandbox::{process::Scratch, tools};
-use sparkgate_tests::{Job, World, eventually};
+use sparkgate_tests::{Job, World, cli::sparkgate, eventually};
 
 #[tokio::test]
 async fn a_new_certificate_is_served_without_a_restart_and_a_broken_one_is_not() {
@@ -47,4 +47,24 @@ async fn a_new_certificate_is_served_without_a_restart_and_a_broken_one_is_not()
     let output = grpcurl.output().await.unwrap();
     assert!(output.status.success(), "{output:?}");
     assert!(changes.collect::<Vec<_>>().await.pop().unwrap().unwrap().is_final);
+}
+
+#[tokio::test]
+async fn the_cli_takes_its_ca_and_its_token_from_files() {
+    let scratch = Scratch::new().unwrap();
+    let [cert, key, token] = ["tls.crt", "tls.key", "token"].map(|file| scratch.join(file).display().to_string());
+    let own = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    std::fs::write(&cert, own.cert.pem()).unwrap();
+    std::fs::write(&key, own.signing_key.serialize_pem()).unwrap();
+    let world = World::setup().flags(&format!("--auth kubernetes --tls-cert {cert} --tls-key {key}")).start().await;
+    std::fs::write(&token, world.caller("user", &["* sparkapplications.sparkoperator.k8s.io"]).await).unwrap();
+    for (flags, expected, says) in [
+        (format!("--token-file {token}"), 2, "hint: name its CA with --ca-file"),
+        (format!("--token-file {token} --ca-file absent.crt"), 2, "cannot read absent.crt"),
+        (format!("--ca-file {cert}"), 2, "hint: give a valid token"),
+        (format!("--token-file {token} --ca-file {cert}"), 0, "SUCCEEDED"),
+    ] {
+        let (code, _, error) = sparkgate(&world, &format!("run job -f - {flags}"), &Job::quick().text()).await;
+        assert!(code == expected && error.contains(says), "{flags}: {code} {error}");
+    }
 }
