@@ -12,10 +12,12 @@ spec:
   arguments: ["100"]
   driver:
     cores: 1
+    coreRequest: 250m
     memory: 1g
     # The account that the operator's Helm chart creates for jobs.
     serviceAccount: spark-operator-spark
   executor:
     instances: 2
     cores: 1
+    coreRequest: 250m
     memory: 1g

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use crate::{
     crds,
     process::{Process, Scratch, free_port},
+    real_node::Network,
     tools,
 };
 
@@ -31,6 +32,7 @@ pub struct ControlPlane {
     /// etcd's URL.
     store: String,
     token: String,
+    network: Network,
     pub scratch: Scratch,
 }
 
@@ -83,8 +85,8 @@ struct Component {
 }
 
 impl Component {
-    async fn new(program: &str, flags: &str, scratch: &Scratch, log: &str) -> Result<Self> {
-        let mut command = Process::command(tools::find(program).await?);
+    async fn new(program: &str, flags: &str, network: Network, scratch: &Scratch, log: &str) -> Result<Self> {
+        let mut command = network.command(tools::find(program).await?);
         command.current_dir(scratch.path()).args(flags.split_whitespace());
         Ok(Self { command, log: scratch.join(&format!("{log}.log")), process: None })
     }
@@ -97,7 +99,7 @@ impl Component {
     }
 
     async fn start_until(&mut self, words: &str) -> Result<()> {
-        self.start()?.until(async |process| process.output().contains(words).then_some(())).await
+        self.start()?.until_it_says(words).await
     }
 }
 
@@ -107,20 +109,31 @@ struct ApiServer {
 }
 
 impl ApiServer {
-    async fn new(name: &str, store: &str, token: &str, more: &str, scratch: &Scratch) -> Result<Self> {
-        let port = free_port()?;
+    async fn new(
+        name: &str,
+        store: &str,
+        token: &str,
+        more: &str,
+        network: Network,
+        scratch: &Scratch,
+    ) -> Result<Self> {
+        let (port, admission) = match network {
+            Network::Host => (free_port()?, "--disable-admission-plugins ServiceAccount"),
+            Network::Node { api_port, .. } => (api_port, ""),
+        };
         // The API server writes its own certificate before it reads the signing key, so one key serves as both.
         let flags = format!(
             "--etcd-servers {store} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port}
              --endpoint-reconciler-type none --service-cluster-ip-range 10.96.0.0/16 --cert-dir certs
              --service-account-issuer sandbox --service-account-key-file certs/apiserver.key
              --service-account-signing-key-file certs/apiserver.key
-             --token-auth-file tokens.csv --authorization-mode RBAC --disable-admission-plugins ServiceAccount {more}"
+             --kubelet-preferred-address-types InternalIP
+             --token-auth-file tokens.csv --authorization-mode RBAC {admission} {more}"
         );
         let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": scratch.join("certs/apiserver.crt")});
         let access = Access::write(&scratch.join(name), cluster, token)?;
         let log = name.replace("kubeconfig", "kube-apiserver");
-        Ok(Self { component: Component::new("kube-apiserver", &flags, scratch, &log).await?, access })
+        Ok(Self { component: Component::new("kube-apiserver", &flags, network, scratch, &log).await?, access })
     }
 
     async fn start(&mut self) -> Result<Client> {
@@ -141,6 +154,11 @@ impl ControlPlane {
 
     /// The same, with more flags for the API server.
     pub async fn start_with(definitions: &[Value], api_server_flags: &str) -> Result<Self> {
+        Self::start_in(Network::Host, definitions, api_server_flags).await
+    }
+
+    /// The same, in a network. That of a real node also gets the controllers that real pods need.
+    pub(crate) async fn start_in(network: Network, definitions: &[Value], api_server_flags: &str) -> Result<Self> {
         let scratch = Scratch::new()?;
         let (store, peer) =
             (format!("http://127.0.0.1:{}", free_port()?), format!("http://127.0.0.1:{}", free_port()?));
@@ -148,29 +166,44 @@ impl ControlPlane {
             "--data-dir etcd --logger zap --unsafe-no-fsync --listen-client-urls {store} --advertise-client-urls {store}
              --listen-peer-urls {peer} --initial-advertise-peer-urls {peer} --initial-cluster default={peer}"
         );
-        let mut etcd = Component::new("etcd", &flags, &scratch, "etcd").await?;
+        let mut etcd = Component::new("etcd", &flags, network, &scratch, "etcd").await?;
         etcd.start_until(ETCD_IS_UP).await?;
 
         let token = uuid::Uuid::new_v4().simple().to_string();
         fs::write(scratch.join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
-        let mut api_server = ApiServer::new("kubeconfig", &store, &token, api_server_flags, &scratch).await?;
+        let mut api_server = ApiServer::new("kubeconfig", &store, &token, api_server_flags, network, &scratch).await?;
         crds::install(&api_server.start().await?, definitions).await.context("cannot install the CRDs")?;
 
         // The garbage collector notices new CRDs only now and then, so it starts after them.
-        let flags = "--kubeconfig kubeconfig --controllers garbagecollector,namespace,resourcequota,statefulset
-                     --leader-elect=false
-                     --secure-port 0 --kube-api-qps 500 --kube-api-burst 1000 --v 1";
+        let for_real_pods = match network {
+            Network::Host => "",
+            Network::Node { .. } => ",serviceaccount,root-ca-cert-publisher,endpointslice,podgc",
+        };
+        let flags = format!(
+            "--controllers garbagecollector,namespace,resourcequota,statefulset{for_real_pods}
+             --kubeconfig kubeconfig --root-ca-file certs/apiserver.crt --leader-elect=false
+             --secure-port 0 --kube-api-qps 500 --kube-api-burst 1000 --v 1"
+        );
         let mut controllers =
-            Component::new("kube-controller-manager", flags, &scratch, "kube-controller-manager").await?;
+            Component::new("kube-controller-manager", &flags, network, &scratch, "kube-controller-manager").await?;
         controllers.start_until("Proceeding to collect garbage").await?;
         let access = api_server.access.clone();
-        Ok(Self { access, _controllers: controllers, api_servers: vec![api_server], etcd, store, token, scratch })
+        Ok(Self {
+            access,
+            _controllers: controllers,
+            api_servers: vec![api_server],
+            etcd,
+            store,
+            token,
+            network,
+            scratch,
+        })
     }
 
     /// Starts one more API server on the same etcd.
     pub async fn add_api_server(&mut self) -> Result<Access> {
         let name = format!("kubeconfig-{}", self.api_servers.len() + 1);
-        let mut added = ApiServer::new(&name, &self.store, &self.token, "", &self.scratch).await?;
+        let mut added = ApiServer::new(&name, &self.store, &self.token, "", self.network, &self.scratch).await?;
         added.start().await?;
         let access = added.access.clone();
         self.api_servers.push(added);

@@ -1,6 +1,9 @@
 //! The operators' CRDs: the published ones if the user has them, else compact ones of the sandbox's own.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -39,15 +42,19 @@ pub fn kueue() -> Result<Vec<Value>> {
 }
 
 fn load(release: &str, compact: Vec<Value>) -> Result<Vec<Value>> {
-    let Some(folder) = upstream().map(|folder| folder.join(release).join("crds")) else {
-        return Ok(compact);
-    };
+    match upstream() {
+        Some(folder) => in_folder(&folder.join(release).join("crds")).context("SPARKGATE_UPSTREAM is set"),
+        None => Ok(compact),
+    }
+}
+
+/// The CRDs in a folder that has one in each file.
+pub fn in_folder(folder: &Path) -> Result<Vec<Value>> {
     let mut definitions = Vec::new();
-    for file in folder
-        .read_dir()
-        .with_context(|| format!("SPARKGATE_UPSTREAM is set, but {} is unreadable", folder.display()))?
-    {
-        definitions.push(serde_saphyr::from_str(&std::fs::read_to_string(file?.path())?)?);
+    for file in folder.read_dir().with_context(|| format!("{} is unreadable", folder.display()))? {
+        let path = file?.path();
+        let definition = serde_saphyr::from_str(&std::fs::read_to_string(&path)?);
+        definitions.push(definition.with_context(|| format!("{} is not a CRD", path.display()))?);
     }
     Ok(definitions)
 }

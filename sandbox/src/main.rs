@@ -1,23 +1,20 @@
 //! Starts the sandbox with a gateway in front of it.
 
+mod cluster;
 mod demo;
 
-use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use sparkgate_sandbox::{
-    control_plane::ControlPlane,
-    crds,
     proxy::{FAULTS_PATH, Proxy},
-    real_operator::RealOperator,
-    stand_in::{self, Kubeflow, Scope},
-    tools,
+    real_node, tools,
 };
 use sparkgate_server::{CommandLine, Server};
-use tokio::task::JoinSet;
 
-/// A local Kubernetes control plane with a sparkgate server in front of it. Jobs are simulated, except with --spark.
+/// A local Kubernetes control plane with a sparkgate server in front of it. Jobs are simulated, except with --spark
+/// or --node real.
 #[derive(Parser)]
 #[command(name = "sparkgate-sandbox", version)]
 struct Args {
@@ -28,18 +25,8 @@ struct Args {
     /// The gateway's address.
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "IP:PORT")]
     listen: SocketAddr,
-    /// The release of Kubeflow's operator that the stand-in imitates.
-    #[arg(long, default_value = "2")]
-    kubeflow: Kubeflow,
-    /// Run this Kubeflow operator binary in place of the stand-in.
-    #[arg(long, requires = "spark_home", conflicts_with = "kubeflow", value_name = "FILE")]
-    operator: Option<PathBuf>,
-    /// The Spark whose spark-submit the real operator runs.
-    #[arg(long, env = "SPARK_HOME", value_name = "FOLDER")]
-    spark_home: Option<PathBuf>,
-    /// Run each driver as a real local Spark. Installs pyspark unless SPARK_HOME is set.
-    #[arg(long, conflicts_with = "operator")]
-    spark: bool,
+    #[command(flatten)]
+    parts: cluster::Parts,
     /// Put the fault-injecting proxy between the gateway and the API server.
     #[arg(long)]
     faults: bool,
@@ -60,23 +47,24 @@ enum Mode {
     Which,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    let filter = tracing_subscriber::EnvFilter::try_from_default_env()
-        .unwrap_or_else(|_| "error,sparkgate_server=warn,kube=off".into());
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
-    let outcome = async {
-        tokio::select! {
-            served = serve(Args::parse()) => served,
-            () = sparkgate_server::interrupted()? => Ok(()),
-        }
-    };
-    match outcome.await {
+fn main() -> ExitCode {
+    match real_node::init::run_if_asked().and_then(|()| run()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
+    }
+}
+
+#[tokio::main]
+async fn run() -> Result<()> {
+    let filter = tracing_subscriber::EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| "error,sparkgate_server=warn,kube=off".into());
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    tokio::select! {
+        served = serve(Args::parse()) => served,
+        () = sparkgate_server::interrupted()? => Ok(()),
     }
 }
 
@@ -86,36 +74,9 @@ async fn serve(args: Args) -> Result<()> {
         println!("{}", tools::find(program).await?.display());
         return Ok(());
     }
-    let real =
-        args.operator.zip(args.spark_home).map(|(binary, home)| RealOperator::new(&binary, &home)).transpose()?;
-    let version = real.as_ref().map_or(args.kubeflow, |real| real.version);
-    let spark = if args.spark { Some(tools::spark().await?) } else { None };
     let kubectl = tools::find("kubectl").await.unwrap_or_else(|_| "kubectl".into());
-    println!("Starting etcd, kube-apiserver and kube-controller-manager on loopback.");
-    let plane = ControlPlane::start(&[crds::gateway()?, crds::kubeflow(version)?, crds::apache()?].concat()).await?;
-    let scope = Scope { client: plane.access.client().await?, namespace: None };
-    let mut stand_ins = JoinSet::new();
-    stand_ins.spawn(stand_in::node(scope.clone(), spark).await?);
-    stand_ins.spawn(stand_in::apache(scope.clone()));
-    let _operator = match &real {
-        Some(real) => Some(real.start(&plane.access, None, plane.scratch.path()).await?),
-        None => {
-            stand_ins.spawn(version.run(scope));
-            None
-        }
-    };
-    let stood_in = if real.is_some() {
-        "The node and Apache's operator are stand-ins"
-    } else {
-        "The node and the Spark operators are stand-ins"
-    };
-    let jobs = if args.spark {
-        "each driver runs as a local Spark, with your rights"
-    } else {
-        "jobs are simulated, and no Spark code runs"
-    };
-    println!("{stood_in}: {jobs}.");
-
+    let cluster = args.parts.start().await?;
+    let plane = cluster.plane();
     if args.mode == Mode::Cluster {
         println!("Its kubeconfig is {}", plane.access.kubeconfig.display());
         return linger(args.stop_after).await;

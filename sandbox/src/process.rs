@@ -12,11 +12,12 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::time::{Instant, sleep};
 
 const STARTUP_LIMIT: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(25);
 
 /// A program in a process group of its own. Dropping it kills the group.
 pub struct Process {
@@ -62,6 +63,11 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into()
     }
 
+    /// Waits until its output has these words.
+    pub async fn until_it_says(&mut self, words: &str) -> Result<()> {
+        self.until(async |process| process.output().contains(words).then_some(())).await
+    }
+
     /// Waits until `ready` has a value. Fails with the end of the log if the process ends or takes too long.
     pub async fn until<T>(&mut self, mut ready: impl AsyncFnMut(&Self) -> Option<T>) -> Result<T> {
         let deadline = Instant::now() + STARTUP_LIMIT;
@@ -71,13 +77,28 @@ impl Process {
             }
             let fault = self.exit_status()?.map(|status| format!("ended with {status}"));
             if let Some(fault) = fault.or((Instant::now() > deadline).then(|| "did not become ready".into())) {
-                let output = self.output();
-                let lines: Vec<&str> = output.lines().collect();
-                let name = self.log.file_stem().unwrap_or_default().display();
-                bail!("{name} {fault}:\n{}", lines[lines.len().saturating_sub(15)..].join("\n"));
+                return Err(self.failure(&fault));
             }
-            sleep(Duration::from_millis(25)).await;
+            sleep(POLL).await;
         }
+    }
+
+    /// Waits for its end. Fails with the end of the log unless it exits with 0.
+    pub async fn succeeded(&mut self) -> Result<()> {
+        loop {
+            match self.exit_status()? {
+                Some(status) if status.success() => return Ok(()),
+                Some(status) => return Err(self.failure(&format!("ended with {status}"))),
+                None => sleep(POLL).await,
+            }
+        }
+    }
+
+    fn failure(&self, fault: &str) -> anyhow::Error {
+        let output = self.output();
+        let lines: Vec<&str> = output.lines().collect();
+        let name = self.log.file_stem().unwrap_or_default().display();
+        anyhow!("{name} {fault}:\n{}", lines[lines.len().saturating_sub(15)..].join("\n"))
     }
 }
 
@@ -87,6 +108,15 @@ impl Drop for Process {
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
         let _ = self.child.wait();
     }
+}
+
+/// Runs a program to its end, and returns what it printed. A failure carries its complaint.
+pub async fn output_of(command: &mut tokio::process::Command) -> Result<String> {
+    let program = command.as_std().get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
+    let output = output.with_context(|| format!("cannot run {program}"))?;
+    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
 /// A private temporary folder.

@@ -87,6 +87,22 @@ impl Job {
         self
     }
 
+    /// A job whose driver turns SIGTERM into exit 0, as a streaming job with a shutdown handler does.
+    pub fn polite(self) -> Self {
+        self.endless().simulate("stop-exit-code", "0")
+    }
+
+    /// Sets the spec of the driver's pod template. Its first container, if it names none, is the driver's.
+    pub fn pod(self, mut spec: Value) -> Self {
+        if spec["containers"].is_null() {
+            spec["containers"] = json!([{}]);
+        }
+        spec["containers"][0].as_object_mut().unwrap().entry("name").or_insert(crate::DRIVER.into());
+        let path =
+            if self.is_apache() { "/spec/driverSpec/podTemplateSpec/spec" } else { "/spec/driver/template/spec" };
+        self.set(path, spec)
+    }
+
     /// Sets the field at a path such as `/spec/driver/podName`.
     pub fn set(mut self, path: &str, value: impl Into<Value>) -> Self {
         *path.split('/').skip(1).fold(&mut self.0, |object, key| &mut object[key]) = value.into();

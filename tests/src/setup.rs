@@ -11,12 +11,13 @@ use sparkgate_sandbox::{
     crds,
     process::Scratch,
     proxy::Proxy,
-    real_operator::RealOperator,
-    stand_in::{self, APACHE_APPLICATION, KUBEFLOW_APPLICATION, Kubeflow, Scope},
+    real_node::{self, Network},
+    real_operator::{Place, RealKubeflow},
+    stand_in::{self, APACHE_APPLICATION, KUBEFLOW_APPLICATION, Kubeflow, Scope, SparkSubmit},
 };
 use tokio::{sync::OnceCell, task::JoinSet};
 
-use crate::{Gateway, PATIENCE, Witness, World, rbac};
+use crate::{Gateway, PATIENCE, Real, Witness, World, rbac};
 
 /// Who acts on the applications.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +42,7 @@ pub struct Setup {
     real_operator: bool,
     real_cluster: bool,
     cluster: Option<Access>,
+    real: Option<Real>,
 }
 
 impl Setup {
@@ -83,6 +85,11 @@ impl Setup {
         Self { real_operator: true, real_cluster: true, ..self }
     }
 
+    /// Uses the real node, with these parts beside it.
+    pub fn real(self, real: Real) -> Self {
+        Self { real: Some(real), ..self }
+    }
+
     /// Uses a cluster of the test's own in place of the shared one.
     pub fn on(self, cluster: &Access) -> Self {
         Self { cluster: Some(cluster.clone()), ..self }
@@ -90,14 +97,18 @@ impl Setup {
 
     pub async fn start(self) -> World {
         let named = |variable: &str| env::var_os(variable).filter(|_| self.real_operator).map(PathBuf::from);
-        let real = named("SPARKGATE_TEST_OPERATOR")
+        let brought = named("SPARKGATE_TEST_OPERATOR")
             .filter(|_| self.operator != Operator::Apache)
-            .map(|binary| RealOperator::new(&binary, &named("SPARK_HOME").expect("SPARK_HOME is set")).unwrap());
+            .map(|binary| RealKubeflow::new(&binary, &named("SPARK_HOME").expect("SPARK_HOME is set")).unwrap());
         let asked = if self.operator == Operator::Kubeflow1 { Kubeflow::V1 } else { Kubeflow::V2 };
-        let version = real.as_ref().map_or(asked, |real| real.version);
+        let version = brought.as_ref().map_or(asked, |real| real.version);
         let external =
             named("SPARKGATE_TEST_KUBECONFIG").filter(|_| self.real_cluster).map(|kubeconfig| Access { kubeconfig });
-        let access = match external.clone().or(self.cluster) {
+        let node = match self.real {
+            Some(real) => Some(real.node().await),
+            None => None,
+        };
+        let access = match external.clone().or(self.cluster).or(node.map(|node| node.plane.access.clone())) {
             Some(access) => access,
             None => shared_cluster(version, self.everything || self.operator == Operator::Apache).await,
         };
@@ -106,18 +117,24 @@ impl Setup {
             Some(_) => access.config().await.unwrap().default_namespace,
             None => new_namespace(&kube).await,
         };
-        let (mut stand_ins, mut operator) = (JoinSet::new(), None);
-        let scope = Scope { client: kube.clone(), namespace: Some(namespace.clone()) };
-        if external.is_none() {
+        let (mut stand_ins, mut operators) = (JoinSet::new(), Vec::new());
+        let mut scope = Scope::new(&kube, Some(&namespace));
+        let network = node.map_or(Network::Host, |node| node.network());
+        let place = Place { access: &access, network, namespace: Some(&namespace), folder: scratch.path() };
+        if let Some(real) = self.real {
+            real_node::prepare_namespace(&kube, &namespace).await.unwrap();
+            scope.spark = real.spark().await.map(|home| SparkSubmit::new(&home, &access));
+            operators = real.start_operators(place).await;
+        } else if external.is_none() {
             stand_ins.spawn(stand_in::node(scope.clone(), self.spark).await.unwrap());
-            if self.operator == Operator::Apache {
+        }
+        if external.is_none() {
+            if self.operator == Operator::Apache && self.real != Some(Real::Apache) {
                 stand_ins.spawn(stand_in::apache(scope.clone()));
             }
-            match (&real, self.operator) {
-                (Some(real), _) => {
-                    operator = Some(real.start(&access, Some(&namespace), scratch.path()).await.unwrap())
-                }
-                (None, Operator::None) => {}
+            match (&brought, self.operator) {
+                (Some(real), _) => operators.push(real.start(place).await.unwrap()),
+                (None, operator) if operator == Operator::None || !operators.is_empty() => {}
                 (None, _) => drop(stand_ins.spawn(version.run(scope))),
             }
         }
@@ -152,7 +169,8 @@ impl Setup {
             namespace,
             kube,
             access,
-            operator,
+            operators,
+            node,
             stand_ins,
             scratch,
         }

@@ -9,6 +9,7 @@ use sparkgate_sandbox::{
     control_plane::Access,
     process::{Process, Scratch},
     proxy::{Fault, Proxy},
+    real_node::RealNode,
     stand_in::{self, Kubeflow, POD, Type},
 };
 use tokio::task::JoinSet;
@@ -33,7 +34,9 @@ pub struct World {
     pub(crate) kind: Type,
     pub(crate) flags: String,
     pub(crate) proxy: Option<Proxy>,
-    pub(crate) operator: Option<Process>,
+    /// The processes of real operators, by the order in which they were started.
+    pub operators: Vec<Process>,
+    pub node: Option<&'static RealNode>,
     pub(crate) stand_ins: JoinSet<()>,
     pub scratch: Scratch,
 }
@@ -187,7 +190,7 @@ impl World {
                 .iter()
                 .all(|word| String::from_utf8_lossy(&command).contains(word))
         };
-        if self.operator.is_some() {
+        if !self.operators.is_empty() {
             crate::eventually("spark-submit", async || {
                 std::fs::read_dir("/proc").unwrap().flatten().any(has_name).then_some(())
             })
@@ -195,7 +198,7 @@ impl World {
         } else if !self.stand_ins.is_empty() {
             self.objects(stand_in::EVENT).until_present(&format!("{name}.submitting")).await;
         }
-        !self.stand_ins.is_empty()
+        !self.stand_ins.is_empty() || !self.operators.is_empty()
     }
 
     /// Removes all that a test has made under names with this prefix, since a real cluster outlasts the test.
@@ -240,10 +243,10 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        if let Some(operator) = self.operator.as_ref().filter(|_| std::thread::panicking()) {
+        for operator in self.operators.iter().filter(|_| std::thread::panicking()) {
             let output = operator.output();
             eprintln!(
-                "the end of the operator's log:\n{}",
+                "the end of an operator's log:\n{}",
                 &output[output.floor_char_boundary(output.len().saturating_sub(6000))..]
             );
         }

@@ -5,21 +5,22 @@ use std::{sync::Arc, time::Duration};
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::{
-    Api, Client, ResourceExt,
+    Api, ResourceExt,
     api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams},
     runtime::{Controller, controller::Action, reflector::ObjectRef, watcher},
 };
 use serde_json::{Value, json};
 
 use super::{
-    APACHE_APPLICATION, APACHE_CLUSTER, POD, STATEFUL_SET, Scope, Type, container::Program, job::Job, pods, try_again,
+    APACHE_APPLICATION, APACHE_CLUSTER, CONFIG_MAP, POD, SERVICE, SIMULATED_IMAGE, STATEFUL_SET, Scope, Type,
+    container::Program, driver::Driver, pods, try_again,
 };
 
 const APPLICATION_LABEL: &str = "spark.operator/spark-app-name";
 const CLUSTER_LABEL: &str = "spark.operator/spark-cluster-name";
 
 pub async fn apache(scope: Scope) {
-    let (config, client) = (watcher::Config::default(), Arc::new(scope.client.clone()));
+    let (config, scope) = (watcher::Config::default(), Arc::new(scope));
     let application_of = |pod: DynamicObject| {
         Some(
             ObjectRef::new_with(pod.labels().get(APPLICATION_LABEL)?, APACHE_APPLICATION.resource())
@@ -30,25 +31,24 @@ pub async fn apache(scope: Scope) {
     let applications = controller(APACHE_APPLICATION)
         .watches_with(scope.all(POD), POD.resource(), config.clone().labels("spark-role=driver"), application_of)
         .run(
-            |cached, client| async move { reconcile(APACHE_APPLICATION, &cached, &client).await },
+            |cached, scope| async move { reconcile(APACHE_APPLICATION, &cached, scope).await },
             try_again,
-            client.clone(),
+            scope.clone(),
         );
     let clusters = controller(APACHE_CLUSTER).run(
-        |cached, client| async move { reconcile(APACHE_CLUSTER, &cached, &client).await },
+        |cached, scope| async move { reconcile(APACHE_CLUSTER, &cached, scope).await },
         try_again,
-        client,
+        scope.clone(),
     );
     tokio::join!(applications.for_each(|_| async {}), clusters.for_each(|_| async {}));
 }
 
-async fn reconcile(kind: Type, cached: &DynamicObject, client: &Client) -> kube::Result<Action> {
+async fn reconcile(kind: Type, cached: &DynamicObject, scope: Arc<Scope>) -> kube::Result<Action> {
     let (name, namespace) = (cached.name_any(), cached.namespace().unwrap_or_default());
-    let api = kind.within(client, &namespace);
+    let api = kind.within(&scope.client, &namespace);
     let Some(live) = api.get_opt(&name).await? else { return Ok(Action::await_change()) };
     let finalizer = format!("{}.spark.apache.org/finalizer", kind.resource().plural);
-    let mut resource =
-        Resource { status: live.data["status"].clone(), object: json!(live), name, namespace, client: client.clone() };
+    let mut resource = Resource { status: live.data["status"].clone(), object: json!(live), name, namespace, scope };
     let (mut finalizers, deleting) = (live.finalizers().to_vec(), live.metadata.deletion_timestamp.is_some());
     // Nothing is made before the finalizer is on, and it comes off only when no submission is under way.
     if deleting == finalizers.contains(&finalizer) {
@@ -81,12 +81,12 @@ struct Resource {
     namespace: String,
     object: Value,
     status: Value,
-    client: Client,
+    scope: Arc<Scope>,
 }
 
 impl Resource {
     fn api(&self, kind: Type) -> Api<DynamicObject> {
-        kind.within(&self.client, &self.namespace)
+        kind.within(&self.scope.client, &self.namespace)
     }
 
     fn state(&self) -> String {
@@ -118,9 +118,9 @@ impl Resource {
 
     async fn delete_driver(&self) -> kube::Result<()> {
         let limit = &self.object["spec"]["applicationTolerations"]["applicationTimeoutConfig"]["forceTerminationGracePeriodMillis"];
-        let params = DeleteParams {
-            grace_period_seconds: self.remaining(limit, 300_000).is_none().then_some(0),
-            ..Default::default()
+        let params = match self.remaining(limit, 300_000) {
+            Some(_) => DeleteParams::foreground(),
+            None => DeleteParams::default().grace_period(0),
         };
         let drivers = ListParams::default().labels(&format!("{APPLICATION_LABEL}={},spark-role=driver", self.name));
         self.api(POD).delete_collection(&params, &drivers).await.map(drop)
@@ -135,22 +135,12 @@ impl Resource {
                 return Ok(wait);
             }
             "Submitted" | "ScheduledToRestart" => self.request_driver().await?,
-            "DriverRequested" | "RunningHealthy" => {
-                match self.api(POD).get_opt(&self.driver_name()).await?.map(|pod| pod.data["status"].clone()) {
-                    None => self.enter("Failed", "Driver removed."),
-                    Some(pod) if pod["phase"] == "Running" && state == "DriverRequested" => {
-                        self.enter("RunningHealthy", "")
-                    }
-                    Some(pod) if pod["phase"] == "Succeeded" => self.enter("Succeeded", ""),
-                    Some(pod) if pod["reason"] == "Evicted" => self.enter("DriverEvicted", ""),
-                    Some(pod) if pod["phase"] == "Failed" => self.enter("Failed", "The driver has failed."),
-                    Some(_) => {}
-                }
-            }
-            "Succeeded" | "Failed" | "DriverEvicted" | "SchedulingFailure" => {
+            "DriverRequested" | "RunningHealthy" => return self.follow_driver().await,
+            "Succeeded" | "Failed" | "DriverEvicted" | "SchedulingFailure" | "DriverStartTimedOut" => {
+                let is_infrastructures = matches!(&*state, "SchedulingFailure" | "DriverStartTimedOut");
                 let applies = |policy: &Value| policy == "Always" || (policy == "OnFailure" && state != "Succeeded");
                 let wanted = applies(&restart["restartPolicy"])
-                    || (restart["restartPolicy"] == "OnInfrastructureFailure" && state == "SchedulingFailure");
+                    || (restart["restartPolicy"] == "OnInfrastructureFailure" && is_infrastructures);
                 let next = self.attempt() + 1;
                 if wanted && next <= restart["maxRestartAttempts"].as_u64().unwrap_or(3) {
                     self.delete_driver().await?;
@@ -174,6 +164,30 @@ impl Resource {
         Ok(None)
     }
 
+    /// Goes by the containers, so a pod that its node has refused is only ever a driver that did not start in time.
+    async fn follow_driver(&mut self) -> kube::Result<Option<Duration>> {
+        let Some(pod) = self.api(POD).get_opt(&self.driver_name()).await? else {
+            self.enter("Failed", "Driver removed.");
+            return Ok(None);
+        };
+        let (status, requested) = (&pod.data["status"], self.state() == "DriverRequested");
+        let phase = status["phase"].as_str().filter(|_| status["containerStatuses"].is_array());
+        let timeouts = &self.object["spec"]["applicationTolerations"]["applicationTimeoutConfig"];
+        match (phase, pods::terminated(&pod.data, pods::DRIVER_CONTAINER)) {
+            (Some("Failed"), _) if status["reason"] == "Evicted" => self.enter("DriverEvicted", ""),
+            (Some("Failed"), _) => self.enter("Failed", "The driver has failed."),
+            (_, Some(end)) if end["exitCode"] == 0 => self.enter("Succeeded", ""),
+            (_, Some(_)) => self.enter("Failed", "The driver has failed."),
+            (Some("Running"), None) if requested => self.enter("RunningHealthy", ""),
+            _ if requested => match self.remaining(&timeouts["driverStartTimeoutMillis"], 300_000) {
+                None => self.enter("DriverStartTimedOut", "The driver did not start in time."),
+                wait => return Ok(wait),
+            },
+            _ => {}
+        }
+        Ok(None)
+    }
+
     /// A pod that already has the driver's name is silently taken for this application's own.
     async fn request_driver(&mut self) -> kube::Result<()> {
         let conf = pods::strings(&self.object["spec"]["sparkConf"]);
@@ -187,11 +201,6 @@ impl Resource {
             labels.extend(with_prefix(format!("spark.kubernetes.{role}.label.")));
             labels
         };
-        let mut annotations = with_prefix("spark.kubernetes.driver.annotation.".into()).collect();
-        pods::submit(&self.client, &self.object, &Job::from_annotations(&annotations)).await;
-        let count = conf.get("spark.executor.instances").and_then(|count| count.parse::<u8>().ok()).unwrap_or(0);
-        annotations
-            .insert(pods::executors_annotation(), json!({"count": count, "labels": labels("executor")}).to_string());
         let spec = &self.object["spec"];
         let files = |field: &str| {
             spec[field].as_str().into_iter().flat_map(|files| files.split(',')).map(String::from).collect::<Vec<_>>()
@@ -210,10 +219,22 @@ impl Resource {
             conf: json!(conf),
             env,
         };
-        pods::add_program(&mut annotations, &program);
-        let owners = [pods::owner(&self.object, true)];
-        let metadata = json!({"name": self.driver_name(), "labels": labels("driver"), "annotations": annotations, "ownerReferences": owners});
-        let created = self.create(POD, pods::pod(metadata, &[pods::DRIVER_CONTAINER])).await?;
+        let driver = Driver {
+            name: self.driver_name(),
+            namespace: self.namespace.clone(),
+            labels: labels("driver"),
+            annotations: with_prefix("spark.kubernetes.driver.annotation.".into()).collect(),
+            owners: vec![pods::owner(&self.object, true)],
+            template: spec["driverSpec"]["podTemplateSpec"].clone(),
+            sidecars: Vec::new(),
+            executors: conf.get("spark.executor.instances").and_then(|count| count.parse().ok()).unwrap_or(0),
+            executor_labels: labels("executor"),
+            program,
+            execution: self.attempt() as usize,
+        };
+        driver.begin_submission(&self.scope.client, &self.object, &self.scope.spark).await;
+        let created = refusal(driver.create(&self.api(POD), &self.scope.spark).await)?;
+        self.equip_driver().await?;
         self.enter(
             if created.is_ok() { "DriverRequested" } else { "SchedulingFailure" },
             &created.err().unwrap_or_default(),
@@ -221,15 +242,27 @@ impl Resource {
         Ok(())
     }
 
-    /// The inner error is the cluster's refusal.
-    async fn create(&self, kind: Type, object: Value) -> kube::Result<Result<(), String>> {
-        match pods::create(&self.api(kind), object).await {
-            Err(kube::Error::Api(status)) if status.code != 409 => {
-                Ok(Err(format!("Failed to request it. Message: {}", status.message)))
-            }
-            Ok(_) | Err(kube::Error::Api(_)) => Ok(Ok(())),
-            Err(error) => Err(error),
+    /// The driver owns its configuration and its service. Those of an earlier driver are taken as they are.
+    async fn equip_driver(&self) -> kube::Result<()> {
+        let Some(pod) = self.api(POD).get_opt(&self.driver_name()).await? else { return Ok(()) };
+        let owner = pods::owner(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": pod.metadata}), true);
+        for (kind, suffix, mut object) in [
+            (
+                CONFIG_MAP,
+                "spark-drv-conf-map",
+                json!({"data": {"sparkConf": self.object["spec"]["sparkConf"].to_string()}}),
+            ),
+            (SERVICE, "driver-svc", json!({"spec": {"clusterIP": "None"}})),
+        ] {
+            let name = format!("{}-{}-{suffix}", self.name, self.attempt());
+            object["metadata"] = json!({"name": name, "labels": pod.labels(), "ownerReferences": [owner]});
+            drop(self.create(kind, object).await?);
         }
+        Ok(())
+    }
+
+    async fn create(&self, kind: Type, object: Value) -> kube::Result<Result<(), String>> {
+        refusal(pods::create(&self.api(kind), object).await.map(drop))
     }
 
     /// A cluster is called healthy as soon as its StatefulSets exist.
@@ -266,8 +299,19 @@ impl Resource {
                 "replicas": replicas,
                 "podManagementPolicy": "Parallel",
                 "selector": {"matchLabels": selector},
-                "template": {"metadata": metadata, "spec": {"containers": [{"name": role, "image": "simulated"}]}},
+                "template": {"metadata": metadata, "spec": {"containers": [{"name": role, "image": SIMULATED_IMAGE, "command": ["sleep", "inf"]}]}},
             },
         })
+    }
+}
+
+/// The inner error is the cluster's refusal. An object that exists already counts as created.
+fn refusal(created: kube::Result<()>) -> kube::Result<Result<(), String>> {
+    match created {
+        Err(kube::Error::Api(status)) if status.code != 409 => {
+            Ok(Err(format!("Failed to request it. Message: {}", status.message)))
+        }
+        Ok(()) | Err(kube::Error::Api(_)) => Ok(Ok(())),
+        Err(error) => Err(error),
     }
 }

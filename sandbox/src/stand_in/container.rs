@@ -1,6 +1,7 @@
 //! What runs in a pod of the stand-in node: a simulation, or for a driver a real local Spark. Both have a log.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::{BufRead, BufReader, Write},
     os::unix::process::ExitStatusExt,
@@ -37,7 +38,7 @@ impl Program {
     }
 
     fn start(&self, spark_home: &Path, folder: &Path) -> Result<Process> {
-        let local = |file: &String| {
+        let local = |file: &str| {
             let path = file.strip_prefix("local://").or(file.strip_prefix("file://")).unwrap_or(file);
             path.strip_prefix("/opt/spark/").map_or(path.into(), |inside| spark_home.join(inside).display().to_string())
         };
@@ -59,14 +60,19 @@ impl Program {
         ];
         conf.extend(fixed.map(|(key, value)| (key.into(), value.into())));
         conf.insert("spark.local.dir".into(), folder.display().to_string());
-        command.args(conf.iter().flat_map(|(key, value)| ["--conf".into(), format!("{key}={value}")]));
-        command.args(self.main_class.iter().flat_map(|class| ["--class", class]));
-        for (flag, files) in
-            [("--py-files", &self.py_files), ("--jars", &self.jars)].into_iter().filter(|(_, files)| !files.is_empty())
-        {
-            command.args([flag, &files.iter().map(local).collect::<Vec<_>>().join(",")]);
+        Process::start(command.args(self.submit_arguments(&conf, local)), &folder.join("output"))
+    }
+
+    /// What spark-submit needs to run it. `locate` says where a file is.
+    pub fn submit_arguments(&self, conf: &BTreeMap<String, String>, locate: impl Fn(&str) -> String) -> Vec<String> {
+        let mut options: Vec<_> = conf.iter().map(|(key, value)| ("--conf", format!("{key}={value}"))).collect();
+        options.extend(self.main_class.clone().map(|class| ("--class", class)));
+        for (flag, files) in [("--py-files", &self.py_files), ("--jars", &self.jars)] {
+            let files: Vec<String> = files.iter().map(|file| locate(file)).collect();
+            options.extend((!files.is_empty()).then(|| (flag, files.join(","))));
         }
-        Process::start(command.arg(local(&self.file)).args(&self.arguments), &folder.join("output"))
+        let options = options.into_iter().flat_map(|(flag, value)| [flag.into(), value]);
+        options.chain([locate(&self.file)]).chain(self.arguments.clone()).collect()
     }
 }
 

@@ -24,6 +24,10 @@ pub struct Job {
     pub exit_codes: Vec<i32>,
     /// `stop-exit-code`: the exit code after SIGTERM.
     pub stop_exit_code: i32,
+    /// `ignores-sigterm`: it runs on until it is killed at the end of its grace.
+    pub ignores_sigterm: bool,
+    /// `fills`: a folder into which it writes 2 MiB as it starts.
+    pub fills: Option<String>,
     /// `manual`: the node binds and removes the pod, and leaves its status to someone else.
     pub manual: bool,
     /// `unschedulable`: the scheduler's message for a pod that it never binds.
@@ -47,8 +51,35 @@ impl Job {
             stop_takes: duration("stop-takes").unwrap_or(Duration::from_secs(2)),
             exit_codes: codes("exit-codes").unwrap_or_else(|| vec![0]),
             stop_exit_code: codes("stop-exit-code").map_or(143, |codes| codes[0]),
+            ignores_sigterm: text("ignores-sigterm").is_some(),
+            fills: text("fills").cloned(),
             manual: text("manual").is_some(),
             unschedulable: text("unschedulable").cloned(),
         }
+    }
+
+    /// `execution` counts from 0.
+    pub fn exit_code(&self, execution: usize) -> i32 {
+        self.exit_codes[execution.min(self.exit_codes.len() - 1)]
+    }
+
+    /// A shell script that behaves so on a real node.
+    pub fn script(&self, pod: &str, execution: usize) -> String {
+        let (runs, stops) = (self.runs_for.as_secs_f64(), self.stop_takes.as_secs_f64());
+        let (code, stop_code, lines) = (self.exit_code(execution), self.stop_exit_code, self.log_lines);
+        let fill = self.fills.as_ref().map(|folder| format!("head -c 2M /dev/zero >'{folder}/filler'"));
+        let steps = [
+            "end() { echo exiting with code $1; exit $1; }".into(),
+            if self.ignores_sigterm {
+                "trap '' TERM".into()
+            } else {
+                format!("trap 'sleep {stops}; end {stop_code}' TERM")
+            },
+            format!("echo {pod} is simulated: no Spark code runs"),
+            format!("seq -f \"line %.0f `yes é | head -n {} | tr -d '\\n'`\" {lines}", self.log_width / 2),
+            fill.unwrap_or_default(),
+            format!("sleep {runs} & wait; end {code}"),
+        ];
+        steps.join("\n")
     }
 }

@@ -1,12 +1,12 @@
 //! A stand-in for Kubeflow's operator: its state machine, its retries, and its bugs.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use jiff::{SignedDuration, Timestamp};
 use kube::{
     Api, Client, ResourceExt,
@@ -16,7 +16,9 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{KUBEFLOW_APPLICATION, POD, SERVICE, Scope, container::Program, job::Job, now, pods, try_again};
+use super::{
+    KUBEFLOW_APPLICATION, POD, SERVICE, Scope, SparkSubmit, container::Program, driver::Driver, now, pods, try_again,
+};
 
 const NAME_LABEL: &str = "sparkoperator.k8s.io/app-name";
 
@@ -34,6 +36,7 @@ pub enum Kubeflow {
 struct Operator {
     version: Kubeflow,
     client: Client,
+    spark: Option<SparkSubmit>,
     /// The spec last seen of each application, by UID, to notice edits.
     specs: Mutex<HashMap<String, Value>>,
     /// The UIDs that the thread with the delete callback has reached. 1.x learns of new applications from it.
@@ -47,6 +50,7 @@ impl Kubeflow {
         let operator = Arc::new(Operator {
             version: self,
             client: scope.client.clone(),
+            spark: scope.spark.clone(),
             specs: Mutex::default(),
             announced: Mutex::default(),
             dropped: Mutex::default(),
@@ -86,6 +90,7 @@ struct Application {
     pods: Api<DynamicObject>,
     services: Api<DynamicObject>,
     client: Client,
+    spark: Option<SparkSubmit>,
 }
 
 impl Operator {
@@ -99,6 +104,7 @@ impl Operator {
             pods: POD.within(&self.client, &namespace),
             services: SERVICE.within(&self.client, &namespace),
             client: self.client.clone(),
+            spark: self.spark.clone(),
         }
     }
 
@@ -244,20 +250,17 @@ impl Application {
 
     /// A spark-submit, which nothing stops once it has begun.
     async fn submit(&mut self) -> kube::Result<()> {
-        let job = Job::from_annotations(&pods::strings(&self.object["spec"]["driver"]["annotations"]));
         let submission = uuid::Uuid::new_v4().to_string();
         let driver = self.driver(&submission);
-        pods::submit(&self.client, &self.object, &job).await;
-        let created = match job.driver_late {
+        driver.begin_submission(&self.client, &self.object, &self.spark).await;
+        let (api, spark, late) = (self.pods.clone(), self.spark.clone(), driver.job().driver_late);
+        let create = async move { driver.create(&api, &spark).await };
+        let created = match late {
             Some(delay) => {
-                let api = self.pods.clone();
-                tokio::spawn(async move {
-                    tokio::time::sleep(delay).await;
-                    pods::create(&api, driver).await
-                });
+                tokio::spawn(tokio::time::sleep(delay).then(|()| create));
                 Ok(())
             }
-            None => pods::create(&self.pods, driver).await.map(drop),
+            None => create.await,
         };
         match created {
             Err(kube::Error::Api(status)) if status.code == 409 && self.version == Kubeflow::V1 => return Ok(()),
@@ -299,7 +302,7 @@ impl Application {
         }
     }
 
-    fn driver(&self, submission: &str) -> Value {
+    fn driver(&self, submission: &str) -> Driver {
         let spec = &self.object["spec"];
         let labels = |role: &str| {
             let mut labels = pods::strings(&json!({
@@ -313,10 +316,6 @@ impl Application {
             labels.extend(pods::strings(&spec[role]["labels"]));
             labels
         };
-        let mut annotations = pods::strings(&spec["driver"]["annotations"]);
-        let executors =
-            json!({"count": spec["executor"]["instances"].as_u64().unwrap_or(0).min(20), "labels": labels("executor")});
-        annotations.insert(pods::executors_annotation(), executors.to_string());
         let variables = spec["driver"]["env"].as_array().into_iter().flatten();
         let env = variables.filter_map(|variable| Some((variable["name"].as_str()?, variable["value"].as_str()?)));
         let program = Program {
@@ -325,18 +324,22 @@ impl Application {
             py_files: pods::texts(&spec["deps"]["pyFiles"]),
             jars: pods::texts(&spec["deps"]["jars"]),
             arguments: pods::texts(&spec["arguments"]),
-            conf: spec["sparkConf"].clone(),
+            conf: json!(conf(spec)),
             env: env.collect(),
         };
-        pods::add_program(&mut annotations, &program);
-        let owners = Vec::from_iter((self.version == Kubeflow::V2).then(|| pods::owner(&self.object, true)));
-        let sidecars =
-            spec["driver"]["sidecars"].as_array().into_iter().flatten().filter_map(|sidecar| sidecar["name"].as_str());
-        let containers: Vec<&str> = sidecars.chain([pods::DRIVER_CONTAINER]).collect();
-        pods::pod(
-            json!({"name": self.driver_name(), "labels": labels("driver"), "annotations": annotations, "ownerReferences": owners}),
-            &containers,
-        )
+        Driver {
+            name: self.driver_name(),
+            namespace: self.object["metadata"]["namespace"].as_str().unwrap_or_default().into(),
+            labels: labels("driver"),
+            annotations: pods::strings(&spec["driver"]["annotations"]),
+            owners: Vec::from_iter((self.version == Kubeflow::V2).then(|| pods::owner(&self.object, true))),
+            template: spec["driver"]["template"].clone(),
+            sidecars: spec["driver"]["sidecars"].as_array().cloned().unwrap_or_default(),
+            executors: spec["executor"]["instances"].as_u64().unwrap_or(0),
+            executor_labels: labels("executor"),
+            program,
+            execution: self.count("executionAttempts") as usize,
+        }
     }
 
     /// Looks at the pod's phase only, and takes any exit code 0 for a success, even that of an evicted driver.
@@ -365,4 +368,24 @@ impl Application {
         }
         Ok(())
     }
+}
+
+/// `sparkConf`, and the settings that the common fields stand for.
+fn conf(spec: &Value) -> BTreeMap<String, String> {
+    let fields = [
+        ("/image", "kubernetes.container.image"),
+        ("/driver/serviceAccount", "kubernetes.authenticate.driver.serviceAccountName"),
+        ("/driver/cores", "driver.cores"),
+        ("/driver/coreRequest", "kubernetes.driver.request.cores"),
+        ("/driver/memory", "driver.memory"),
+        ("/executor/instances", "executor.instances"),
+        ("/executor/cores", "executor.cores"),
+        ("/executor/coreRequest", "kubernetes.executor.request.cores"),
+        ("/executor/memory", "executor.memory"),
+    ];
+    let setting = |(pointer, key): (&str, &str)| {
+        let value = spec.pointer(pointer)?;
+        Some((format!("spark.{key}"), value.as_str().map_or_else(|| value.to_string(), Into::into)))
+    };
+    pods::strings(&spec["sparkConf"]).into_iter().chain(fields.into_iter().filter_map(setting)).collect()
 }

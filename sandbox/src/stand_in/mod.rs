@@ -3,12 +3,16 @@
 
 mod apache;
 mod container;
+mod driver;
+mod executors;
 mod job;
 mod kubeflow;
 mod kubeflow_schedule;
 mod kubelet;
 mod node;
+mod pod_status;
 mod pods;
+mod trouble;
 
 use std::time::Duration;
 
@@ -19,16 +23,19 @@ use kube::{
 };
 
 pub use apache::apache;
+pub use driver::{QUICK_JVM, SparkSubmit};
 pub use job::PREFIX;
 pub use kubeflow::Kubeflow;
 pub use node::{NODE, node};
-pub use pods::DRIVER_CONTAINER;
+pub use pods::{DRIVER_CONTAINER, SIMULATED_IMAGE, create};
 
 /// The part of a cluster that a stand-in serves.
 #[derive(Clone)]
 pub struct Scope {
     pub client: Client,
     pub namespace: Option<String>,
+    /// What an operator calls for jobs that are not simulated. It takes a real node.
+    pub spark: Option<SparkSubmit>,
 }
 
 /// A kind of object, by API version and kind.
@@ -37,6 +44,7 @@ pub struct Type(pub &'static str, pub &'static str);
 
 pub const POD: Type = Type("v1", "Pod");
 pub const EVENT: Type = Type("v1", "Event");
+pub const CONFIG_MAP: Type = Type("v1", "ConfigMap");
 pub const SERVICE: Type = Type("v1", "Service");
 pub const STATEFUL_SET: Type = Type("apps/v1", "StatefulSet");
 pub const APACHE_APPLICATION: Type = Type("spark.apache.org/v1", "SparkApplication");
@@ -56,6 +64,10 @@ impl Type {
 }
 
 impl Scope {
+    pub fn new(client: &Client, namespace: Option<&str>) -> Self {
+        Self { client: client.clone(), namespace: namespace.map(Into::into), spark: None }
+    }
+
     fn all(&self, kind: Type) -> Api<DynamicObject> {
         match &self.namespace {
             Some(namespace) => kind.within(&self.client, namespace),

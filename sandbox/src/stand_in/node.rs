@@ -1,7 +1,13 @@
 //! A stand-in for the scheduler and the kubelet: it binds pods, writes their status, and removes them when
 //! their termination ends. Only a bound pod terminates slowly, and that is the race under test.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures::StreamExt;
@@ -15,25 +21,30 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    POD, Scope, Type,
+    EVENT, POD, Scope, Type,
     container::{Container, Program},
+    executors,
     job::Job,
     kubelet::{self, Containers},
-    now, pods, try_again,
+    now,
+    pod_status::Pod,
+    pods,
+    trouble::{self, Note},
+    try_again,
 };
 use crate::process::Scratch;
 
 /// The node's name. One that serves a single namespace has that namespace appended.
 pub const NODE: &str = "sandbox";
-const POLL_SPARK: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(100);
 
 struct Node {
     name: String,
     client: Client,
     spark_home: Option<PathBuf>,
     containers: Containers,
-    /// When each pod, by UID, was first seen being deleted.
-    deleting: Mutex<HashMap<String, Instant>>,
+    /// When the node began to stop each pod, by UID, and its cause unless the pod was deleted.
+    stopping: Mutex<HashMap<String, (Instant, Option<Note>)>>,
     /// The UIDs of each run's drivers, in order.
     executions: Mutex<HashMap<String, Vec<String>>>,
     scratch: Scratch,
@@ -53,7 +64,7 @@ pub async fn node(scope: Scope, spark_home: Option<PathBuf>) -> Result<impl Futu
         client,
         spark_home,
         containers,
-        deleting: Mutex::default(),
+        stopping: Mutex::default(),
         executions: Mutex::default(),
         scratch,
     });
@@ -78,66 +89,170 @@ fn key(pod: &DynamicObject) -> (String, String) {
 
 impl Node {
     async fn tend(&self, pod: &DynamicObject) -> kube::Result<Action> {
-        let api = POD.within(&self.client, &pod.namespace().unwrap_or_default());
-        let (job, name) = (Job::from_annotations(pod.annotations()), pod.name_any());
-        let phase = pod.data["status"]["phase"].as_str().unwrap_or_default();
-        let is_driver = pod.labels().get("spark-role").is_some_and(|role| role == "driver");
-        if pod.metadata.deletion_timestamp.is_some() {
-            return self.terminate(&api, pod, &job).await;
-        } else if let Some(message) = &job.unschedulable {
+        let (api, job, spec) = (self.pods(pod), Job::from_annotations(pod.annotations()), &pod.data["spec"]);
+        let is_deleted = pod.metadata.deletion_timestamp.is_some();
+        if !is_deleted && (spec["nodeName"].is_null() || job.unschedulable.is_some()) {
+            return self.schedule(pod, &job).await;
+        }
+        let is_stopping = is_deleted || self.stopping.lock().contains_key(&pod.uid().unwrap_or_default());
+        let state = Pod(&pod.data);
+        match pod.data["status"]["phase"].as_str().unwrap_or_default() {
+            "Succeeded" | "Failed" => {}
+            _ if job.manual && is_deleted => return self.linger(pod, &job).await,
+            _ if job.manual => {}
+            "Pending" if state.has_failed_init() => return self.finish(pod).await,
+            "Pending" if is_deleted => return self.linger(pod, &job).await,
+            "Pending" => return self.set_up(pod, &job).await,
+            _ if !state.is_kept_running() => return self.finish(pod).await,
+            _ if is_stopping => return self.stop(pod, &job, None).await,
+            _ if state.spark_runs() => return self.follow(pod, &job).await,
+            _ => {}
+        }
+        if is_deleted { remove(&api, pod).await } else { Ok(Action::await_change()) }
+    }
+
+    fn pods(&self, beside: &DynamicObject) -> Api<DynamicObject> {
+        POD.within(&self.client, &beside.namespace().unwrap_or_default())
+    }
+
+    async fn schedule(&self, pod: &DynamicObject, job: &Job) -> kube::Result<Action> {
+        let (api, name) = (self.pods(pod), pod.name_any());
+        let too_large = trouble::is_too_large(Pod(&pod.data)).then_some("0/1 nodes are available: 1 Insufficient cpu.");
+        if let Some(message) = job.unschedulable.as_deref().or(too_large) {
             let condition =
                 json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
             return set_status(&api, pod, json!({"conditions": [condition]})).await;
-        } else if pod.data["spec"]["nodeName"].is_null() {
+        }
+        if pod.data["spec"]["schedulingGates"][0].is_null() {
             let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name, "uid": pod.uid()}, "target": {"name": self.name}});
             api.create_subresource::<_, Value>("binding", &name, &PostParams::default(), &binding).await?;
-        } else if job.manual {
-        } else if phase == "Pending" {
-            if !self.start(pod, &job).map_err(|error| kube::Error::Service(error.into()))?.is_real() {
-                start_executors(&api, pod).await?;
-            }
-            return set_status(&api, pod, status(pod, "Running", &json!({"running": {"startedAt": now()}}))).await;
-        } else if let Some(container) = self.container(pod).filter(|_| phase == "Running" && is_driver) {
-            let (simulated, remaining) =
-                (self.exit_code(pod, &job), job.runs_for.saturating_sub(container.started.elapsed()));
-            let code = match container.poll_spark() {
-                Some(code) => code,
-                None if container.is_real() => return Ok(Action::requeue(POLL_SPARK)),
-                None if remaining.is_zero() => simulated,
-                None => return Ok(Action::requeue(remaining)),
-            };
-            // By name, since a selector would make the API server go through the whole namespace.
-            for (_, executor) in executors(pod) {
-                pods::delete(&api, &executor).await?;
-            }
-            return self.exit(&api, pod, code).await;
         }
         Ok(Action::await_change())
     }
 
-    async fn terminate(&self, api: &Api<DynamicObject>, pod: &DynamicObject, job: &Job) -> kube::Result<Action> {
-        let waited = self.deleting.lock().entry(pod.uid().unwrap_or_default()).or_insert_with(Instant::now).elapsed();
-        let (phase, grace) = (&pod.data["status"]["phase"], pod.metadata.deletion_grace_period_seconds.unwrap_or(0));
-        if let Some(spark) = self.container(pod).filter(|container| container.is_real() && phase == "Running") {
-            spark.stop_spark(waited.as_secs() as i64 >= grace);
-            return match spark.poll_spark() {
-                Some(code) => self.exit(api, pod, code).await,
-                None => Ok(Action::requeue(POLL_SPARK)),
-            };
+    async fn set_up(&self, pod: &DynamicObject, job: &Job) -> kube::Result<Action> {
+        let (api, state) = (self.pods(pod), Pod(&pod.data));
+        if trouble::is_too_large(state) {
+            let message = "Pod was rejected: Node didn't have enough resource: cpu";
+            return set_status(&api, pod, json!({"phase": "Failed", "reason": "OutOfcpu", "message": message})).await;
         }
-        if phase != "Succeeded" && phase != "Failed" && waited < job.stop_takes && grace > 0 {
+        if let Some(missing) =
+            trouble::missing_volume(&self.client, &pod.namespace().unwrap_or_default(), state).await?
+        {
+            self.note(pod, &missing).await;
+            set_status(&api, pod, state.waiting(false, "ContainerCreating", None)).await?;
+            return Ok(Action::requeue(5 * POLL));
+        }
+        if let Some(message) = trouble::invalid_image(state) {
+            return set_status(&api, pod, state.waiting(true, "InvalidImageName", Some(&message))).await;
+        }
+        let status = state.started();
+        if status["phase"] == "Running"
+            && !self.start(pod, job).map_err(|error| kube::Error::Service(error.into()))?.is_real()
+        {
+            executors::start(&api, pod).await?;
+        }
+        set_status(&api, pod, status).await
+    }
+
+    /// Waits for a driver's own end, or for a reason to stop it.
+    async fn follow(&self, pod: &DynamicObject, job: &Job) -> kube::Result<Action> {
+        let is_driver = pod.labels().get("spark-role").is_some_and(|role| role == "driver");
+        let Some(container) = self.container(pod).filter(|_| is_driver) else { return Ok(Action::await_change()) };
+        let (age, simulated) = (container.started.elapsed(), self.exit_code(pod, job));
+        let stop = trouble::first_stop(Pod(&pod.data), job);
+        let next = stop.as_ref().map_or(job.runs_for, |stop| stop.after.min(job.runs_for));
+        let code = match (container.poll_spark(), stop.filter(|stop| stop.after <= age)) {
+            (Some(code), _) => code,
+            (None, Some(stop)) => return self.stop(pod, job, Some(stop.cause)).await,
+            (None, None) if container.is_real() => return Ok(Action::requeue(POLL)),
+            (None, None) if job.runs_for <= age => simulated,
+            (None, None) => return Ok(Action::requeue(next - age)),
+        };
+        executors::delete(&self.pods(pod), pod).await?;
+        self.exit(pod, code, false).await
+    }
+
+    /// How long ago the node began to stop the pod. If that is now, it says so in Events.
+    async fn begin_to_stop(&self, pod: &DynamicObject, job: &Job, cause: Option<Note>) -> Duration {
+        let uid = pod.uid().unwrap_or_default();
+        if let Some((since, _)) = self.stopping.lock().get(&uid) {
+            return since.elapsed();
+        }
+        self.stopping.lock().insert(uid, (Instant::now(), cause.clone()));
+        if let Some(cause) = &cause {
+            self.note(pod, cause).await;
+        }
+        if !job.manual {
+            self.note_killing(pod).await;
+        }
+        Duration::ZERO
+    }
+
+    async fn stop(&self, pod: &DynamicObject, job: &Job, cause: Option<Note>) -> kube::Result<Action> {
+        let waited = self.begin_to_stop(pod, job, cause).await;
+        let own_grace = pod.data["spec"]["terminationGracePeriodSeconds"].as_i64();
+        let grace = Duration::from_secs(pod.metadata.deletion_grace_period_seconds.or(own_grace).unwrap_or(0) as u64);
+        if let Some(spark) = self.container(pod).filter(|container| container.is_real()) {
+            spark.stop_spark(waited >= grace);
+            let Some(code) = spark.poll_spark() else { return Ok(Action::requeue(POLL)) };
+            return self.exit(pod, code, true).await;
+        }
+        // A stop that takes longer than the grace stands for a node that hangs.
+        let (takes, code) = if job.ignores_sigterm { (grace, 137) } else { (job.stop_takes, job.stop_exit_code) };
+        if waited < takes && !grace.is_zero() {
+            return Ok(Action::requeue(takes - waited));
+        }
+        self.exit(pod, code, true).await
+    }
+
+    /// Removes a deleted pod in which nothing of the node's runs, after the time that its stop takes.
+    async fn linger(&self, pod: &DynamicObject, job: &Job) -> kube::Result<Action> {
+        let waited = self.begin_to_stop(pod, job, None).await;
+        if waited < job.stop_takes && pod.metadata.deletion_grace_period_seconds.unwrap_or(0) > 0 {
             return Ok(Action::requeue(job.stop_takes - waited));
         }
-        if phase == "Running" && !job.manual {
-            return self.exit(api, pod, job.stop_exit_code).await;
+        if !job.manual && pod.data["status"]["containerStatuses"].is_array() {
+            return set_status(&self.pods(pod), pod, Pod(&pod.data).abandoned()).await;
         }
-        let preconditions = Some(Preconditions { uid: pod.uid(), resource_version: None });
-        api.delete(
-            &pod.name_any(),
-            &DeleteParams { grace_period_seconds: Some(0), preconditions, ..Default::default() },
-        )
-        .await?;
-        Ok(Action::await_change())
+        remove(&self.pods(pod), pod).await
+    }
+
+    async fn finish(&self, pod: &DynamicObject) -> kube::Result<Action> {
+        self.note_killing(pod).await;
+        let mut status = Pod(&pod.data).ended();
+        let cause = self.stopping.lock().get(&pod.uid().unwrap_or_default()).and_then(|(_, cause)| cause.clone());
+        // An eviction is left out of the status if the containers took it well.
+        let is_told =
+            |it: &Note| it.reason == "DeadlineExceeded" || (it.reason == "Evicted" && status["phase"] == "Failed");
+        if let Some(cause) = cause.filter(is_told) {
+            (status["phase"], status["reason"], status["message"]) =
+                ("Failed".into(), cause.reason.into(), cause.message.into());
+        }
+        set_status(&self.pods(pod), pod, status).await
+    }
+
+    async fn note_killing(&self, pod: &DynamicObject) {
+        for path in Pod(&pod.data).running_paths() {
+            let message = "Stopping container".into();
+            self.note(pod, &Note { kind: "Normal", reason: "Killing", path: Some(path), message }).await;
+        }
+    }
+
+    /// Sends an Event, or counts it as repeated. Like a kubelet, it does not mind if that fails.
+    async fn note(&self, pod: &DynamicObject, Note { kind, reason, path, message }: &Note) {
+        let (namespace, uid) = (pod.namespace().unwrap_or_default(), pod.uid().unwrap_or_default());
+        let about =
+            json!({"kind": "Pod", "namespace": namespace, "name": pod.name_any(), "uid": uid, "fieldPath": path});
+        let name = format!("{uid}.{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one((path, message)));
+        let event = json!({
+            "metadata": {"name": name}, "involvedObject": about, "type": kind, "reason": reason, "message": message,
+            "firstTimestamp": now(), "lastTimestamp": now(),
+        });
+        let events = EVENT.within(&self.client, &namespace);
+        if pods::create(&events, event).await.is_err() {
+            let _ = events.patch(&name, &PatchParams::default(), &Patch::Merge(json!({"lastTimestamp": now()}))).await;
+        }
     }
 
     fn container(&self, pod: &DynamicObject) -> Option<Arc<Container>> {
@@ -167,17 +282,17 @@ impl Node {
         Ok(container)
     }
 
-    async fn exit(&self, api: &Api<DynamicObject>, pod: &DynamicObject, code: i32) -> kube::Result<Action> {
+    async fn exit(&self, pod: &DynamicObject, code: i32, was_stopped: bool) -> kube::Result<Action> {
         if let Some(container) = self.container(pod) {
             container.end((!container.is_real()).then(|| format!("exiting with code {code}")));
         }
-        set_status(api, pod, ended(pod, code)).await
+        set_status(&self.pods(pod), pod, Pod(&pod.data).exited(code, was_stopped)).await
     }
 
     /// A pod's log goes with it, though whoever has it open can read on to its end.
     fn forget(&self, pod: &DynamicObject) {
         let uid = pod.uid().unwrap_or_default();
-        self.deleting.lock().remove(&uid);
+        self.stopping.lock().remove(&uid);
         if let Some(container) = self.container(pod) {
             self.containers.lock().retain(|_, (other, _)| *other != uid);
             container.stop_spark(true);
@@ -197,51 +312,10 @@ impl Node {
     }
 }
 
-/// What the driver asks for: a count and labels.
-fn wanted_executors(driver: &DynamicObject) -> Value {
-    let wanted = driver.annotations().get(&pods::executors_annotation());
-    wanted.and_then(|wanted| serde_json::from_str(wanted).ok()).unwrap_or_default()
-}
-
-/// The number and name of each of the driver's executors.
-fn executors(driver: &DynamicObject) -> impl Iterator<Item = (u64, String)> + use<> {
-    let prefix = format!("{}-{:.8}", driver.name_any().trim_end_matches("-driver"), driver.uid().unwrap_or_default());
-    (1..=wanted_executors(driver)["count"].as_u64().unwrap_or(0))
-        .map(move |number| (number, format!("{prefix}-exec-{number}")))
-}
-
-async fn start_executors(api: &Api<DynamicObject>, driver: &DynamicObject) -> kube::Result<()> {
-    let (mut annotations, mut labels) = (driver.annotations().clone(), wanted_executors(driver)["labels"].take());
-    annotations.remove(&pods::executors_annotation());
-    annotations.remove(&Program::annotation());
-    let owner = pods::owner(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": driver.metadata}), false);
-    for (number, name) in executors(driver) {
-        labels["spark-exec-id"] = number.to_string().into();
-        let metadata = json!({"name": name, "labels": labels, "annotations": annotations, "ownerReferences": [owner]});
-        match pods::create(api, pods::pod(metadata, &["spark-kubernetes-executor"])).await {
-            // Spark goes on without an executor that the cluster refuses.
-            Ok(_) | Err(kube::Error::Api(_)) => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
-}
-
-fn status(pod: &DynamicObject, phase: &str, state: &Value) -> Value {
-    let ready = phase == "Running";
-    let status = |container: &Value| json!({"name": container["name"], "image": container["image"], "imageID": "", "ready": ready, "restartCount": 0, "state": state});
-    let statuses: Vec<Value> = pod.data["spec"]["containers"].as_array().into_iter().flatten().map(status).collect();
-    json!({"phase": phase, "containerStatuses": statuses, "conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }}]})
-}
-
-fn ended(pod: &DynamicObject, code: i32) -> Value {
-    let started = &pod.data["status"]["containerStatuses"][0]["state"]["running"]["startedAt"];
-    let (phase, reason) = if code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
-    status(
-        pod,
-        phase,
-        &json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": now()}}),
-    )
+async fn remove(api: &Api<DynamicObject>, pod: &DynamicObject) -> kube::Result<Action> {
+    let preconditions = Some(Preconditions { uid: pod.uid(), resource_version: None });
+    let params = DeleteParams { grace_period_seconds: Some(0), preconditions, ..Default::default() };
+    api.delete(&pod.name_any(), &params).await.map(|_| Action::await_change())
 }
 
 async fn set_status(api: &Api<DynamicObject>, pod: &DynamicObject, status: Value) -> kube::Result<Action> {

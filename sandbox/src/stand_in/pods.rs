@@ -8,13 +8,10 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{
-    EVENT,
-    container::Program,
-    job::{Job, PREFIX},
-};
+use super::{EVENT, job::PREFIX};
 
 pub const DRIVER_CONTAINER: &str = "spark-kubernetes-driver";
+pub const SIMULATED_IMAGE: &str = "simulated:1";
 
 /// On a driver: the executors that it asks for once it runs, as JSON.
 pub fn executors_annotation() -> String {
@@ -29,12 +26,6 @@ pub fn texts(list: &Value) -> Vec<String> {
     serde_json::from_value(list.clone()).unwrap_or_default()
 }
 
-/// Tells the node what the driver would run, unless that is too much for an annotation.
-pub fn add_program(annotations: &mut BTreeMap<String, String>, program: &Program) {
-    annotations
-        .extend(Some((Program::annotation(), json!(program).to_string())).filter(|(_, text)| text.len() < 128 << 10));
-}
-
 pub fn owner(object: &Value, blocking: bool) -> Value {
     let metadata = &object["metadata"];
     json!({
@@ -45,7 +36,8 @@ pub fn owner(object: &Value, blocking: bool) -> Value {
 
 /// A pod with these containers and this metadata.
 pub fn pod(metadata: Value, containers: &[&str]) -> Value {
-    let containers: Vec<Value> = containers.iter().map(|name| json!({"name": name, "image": "simulated"})).collect();
+    let containers: Vec<Value> =
+        containers.iter().map(|name| json!({"name": name, "image": SIMULATED_IMAGE})).collect();
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"restartPolicy": "Never", "containers": containers}})
 }
 
@@ -53,14 +45,13 @@ pub async fn create(api: &Api<DynamicObject>, object: Value) -> kube::Result<Dyn
     api.create(&PostParams::default(), &serde_json::from_value(object).map_err(kube::Error::SerdeError)?).await
 }
 
-/// The time that a submission takes. An Event marks the start of a name's first one, for tests to wait on.
-pub async fn submit(client: &Client, application: &Value, job: &Job) {
+/// An Event marks the start of a name's first submission, for tests to wait on.
+pub async fn announce_submission(client: &Client, application: &Value) {
     let text = |field: &str| application["metadata"][field].as_str().unwrap_or_default();
     let about = json!({"kind": application["kind"], "namespace": text("namespace"), "name": text("name")});
     let metadata = json!({"name": format!("{}.submitting", text("name"))});
     let event = json!({"metadata": metadata, "involvedObject": about, "reason": "Submitting", "message": "a simulated submission"});
     let _ = create(&EVENT.within(client, text("namespace")), event).await;
-    tokio::time::sleep(job.submit_takes).await;
 }
 
 /// Deletes by name alone, as the operators do.

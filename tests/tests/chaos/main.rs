@@ -118,7 +118,7 @@ async fn no_run_is_lost_doubled_or_misjudged_whatever_fails() {
     for kind in [POD, KUBEFLOW_APPLICATION, Type("sparkgate.dev/v1", "SparkSlot")] {
         background.spawn(history::record(kind.within(&kube, NAMESPACE), history.clone()).await);
     }
-    let scope = Scope { client: kube, namespace: Some(NAMESPACE.into()) };
+    let scope = Scope::new(&kube, Some(NAMESPACE));
     background.spawn(stand_in::node(scope.clone(), None).await.unwrap());
     background.spawn(Kubeflow::V2.run(scope));
     let mut replicas = Vec::new();

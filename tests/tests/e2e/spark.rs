@@ -27,7 +27,7 @@ fn follow(run: &Run) -> LogsParams {
 
 #[tokio::test]
 async fn a_real_driver_has_real_output_exit_codes_and_termination() {
-    let world = World::setup().operator(Operator::Apache).spark(tools::spark().await.unwrap()).start().await;
+    let world = World::setup().operator(Operator::Apache).spark(tools::spark(None).await.unwrap()).start().await;
     let script = world.scratch.join("job.py");
     std::fs::write(&script, SCRIPT).unwrap();
     let file = format!("local://{}", script.display());

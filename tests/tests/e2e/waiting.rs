@@ -18,7 +18,7 @@ async fn with_no_operator_the_status_says_so_and_nothing_starts_after_the_deadli
     let ended = world.ends(&run, "FAILED START_TIMEOUT retryable").await;
     assert!(says(&ended, "operator") && ended.history.iter().any(|step| step.state == State::Stopping));
 
-    let operator = Kubeflow::V2.run(Scope { client: world.kube.clone(), namespace: Some(world.namespace.clone()) });
+    let operator = Kubeflow::V2.run(Scope::new(&world.kube, Some(&world.namespace)));
     let later = async { world.ends(&world.submit("later", &Job::quick()).await, "SUCCEEDED").await };
     tokio::select! { _ = later => {}, () = operator => unreachable!() }
     assert_eq!(world.witness.drivers(&run.run_id).await, 0);

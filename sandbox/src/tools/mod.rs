@@ -1,5 +1,7 @@
 //! Finds the programs that the sandbox runs: in a folder that the user names, or in a cache of pinned builds.
 
+mod debian;
+
 use std::{
     env,
     fs::{self, File},
@@ -32,7 +34,17 @@ const PACKAGES: &[Package] = &[
     Package {
         file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
         sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
-        programs: &["kube-apiserver", "kube-controller-manager"],
+        programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+    },
+    Package {
+        file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
+        sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+        programs: &["kubelet"],
+    },
+    Package {
+        file: "coredns-1.8.4-ha8f183a_0.tar.bz2",
+        sha256: "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",
+        programs: &["coredns"],
     },
     Package {
         file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
@@ -79,16 +91,21 @@ pub async fn find(program: &str) -> Result<PathBuf> {
         ensure!(path.is_file(), "{BIN_VARIABLE} is set, but {} does not exist", path.display());
         return Ok(path);
     }
+    if debian::has(program) {
+        return debian::find(program).await.with_context(|| cannot_install(program));
+    }
     let package = PACKAGES.iter().find(|package| package.programs.contains(&program));
     let package = package.with_context(|| format!("no pinned package has {program}"))?;
     let cache = cache();
     let folder = cache.join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
-    if !folder.exists() {
-        let advice =
-            format!("cannot install {program}; to use programs of your own, set {BIN_VARIABLE} to their folder");
-        install(package, &cache, &folder).await.context(advice)?;
+    if !folder.join(program).exists() {
+        install(package, &cache, &folder).await.with_context(|| cannot_install(program))?;
     }
     Ok(folder.join(program))
+}
+
+fn cannot_install(program: &str) -> String {
+    format!("cannot install {program}; to use programs of your own, set {BIN_VARIABLE} to their folder")
 }
 
 fn cache() -> PathBuf {
@@ -103,8 +120,8 @@ async fn lock(cache: &Path, name: &str) -> Result<File> {
     Ok(tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??)
 }
 
-/// The Spark at `SPARK_HOME`, or else the one in the pyspark package, which is installed first if need be.
-pub async fn spark() -> Result<PathBuf> {
+/// The Spark at `home` or `SPARK_HOME`, or else the one in the pyspark package, which is installed first if need be.
+pub async fn spark(home: Option<PathBuf>) -> Result<PathBuf> {
     let run = async |command: &mut tokio::process::Command, advice: &'static str| {
         let status = command.stdout(std::io::stderr()).kill_on_drop(true).status().await.context(advice)?;
         status.success().then_some(()).context(advice)
@@ -115,12 +132,8 @@ pub async fn spark() -> Result<PathBuf> {
         "Spark needs Java 17 or 21",
     )
     .await?;
-    if let Some(home) = variable("SPARK_HOME") {
-        ensure!(
-            home.join("bin/spark-submit").is_file(),
-            "SPARK_HOME is set, but {} has no bin/spark-submit",
-            home.display()
-        );
+    if let Some(home) = home.or(variable("SPARK_HOME")) {
+        ensure!(home.join("bin/spark-submit").is_file(), "the Spark at {} has no bin/spark-submit", home.display());
         return Ok(std::path::absolute(home)?);
     }
     let (cache, name) = (cache(), format!("pyspark-{PYSPARK}"));
@@ -146,7 +159,7 @@ pub async fn spark() -> Result<PathBuf> {
 async fn install(package: &'static Package, cache: &Path, folder: &Path) -> Result<()> {
     ensure!(cfg!(all(target_os = "linux", target_arch = "x86_64")), "the pinned builds are for Linux on x86-64");
     let _lock = lock(cache, package.file).await?;
-    if folder.exists() {
+    if package.programs.iter().all(|program| folder.join(program).exists()) {
         return Ok(());
     }
     let mut archive = tempfile::tempfile_in(cache)?;
@@ -155,7 +168,8 @@ async fn install(package: &'static Package, cache: &Path, folder: &Path) -> Resu
     let staging = tempfile::tempdir_in(cache)?;
     let staging =
         tokio::task::spawn_blocking(move || unpack(package, archive, staging.path()).map(|()| staging)).await??;
-    Ok(fs::rename(staging.keep(), folder)?)
+    fs::create_dir_all(folder)?;
+    Ok(package.programs.iter().try_for_each(|name| fs::rename(staging.path().join(name), folder.join(name)))?)
 }
 
 async fn download(package: &Package, into: &mut File) -> Result<()> {
