@@ -30,6 +30,7 @@ mod telemetry;
 mod text;
 mod uninstall;
 mod url_template;
+mod wording;
 
 use std::{io::Write, process::ExitCode};
 

@@ -17,6 +17,8 @@ pub enum Reason {
     Suspended,
     WaitingForQuota,
     Preempted,
+    Deactivated,
+    SchedulingGated,
     WaitingForOperator,
     WaitingForDriver,
     Unschedulable,

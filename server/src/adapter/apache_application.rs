@@ -13,8 +13,8 @@ use sparkgate_crds::{
 
 use super::{Adapter, Companion, Type, drop_reserved_labels, spark_conf, submission};
 use crate::{
-    name::Name,
-    observed::{Failure, Phase, Report},
+    name::{Name, is_dns_subdomain},
+    observed::{DRIVER_CONTAINER, Failure, Phase, Report},
     reason::Reason,
     text::clip,
 };
@@ -67,8 +67,28 @@ impl Adapter for ApacheApplication {
         )
     }
 
-    fn companions(&self, _: &Name, _: &Value) -> Vec<Companion> {
-        Vec::new()
+    /// These belong to the driver pod, and go some time after it. The operator would take them over as they are.
+    fn companions(&self, name: &Name, manifest: &Value) -> Vec<Companion> {
+        let spec = &manifest["spec"];
+        let policy = spec["applicationTolerations"]["restartConfig"]["restartPolicy"].as_str();
+        let prefixes = match (spark_conf(manifest, APPLICATION_ID), policy) {
+            (Some(chosen), _) => vec![chosen.to_owned()],
+            (None, None | Some("Never")) => vec![application_id(name, 0)],
+            // A later attempt begins a back-off later, by when only a stalled garbage collector has left anything.
+            (None, _) => (0..=DEFAULT_MAX_RESTARTS).map(|attempt| application_id(name, attempt)).collect(),
+        };
+        let mut kinds = vec![("services", "driver-svc"), ("configmaps", "spark-drv-conf-map")];
+        if spec["executorSpec"].is_object()
+            || spark_conf(manifest, "spark.kubernetes.executor.podTemplateFile").is_some()
+        {
+            kinds.push(("configmaps", "driver-podspec-conf-map"));
+        }
+        if spark_conf(manifest, "spark.kubernetes.kerberos.krb5.path").is_some() {
+            kinds.push(("configmaps", "krb5-file"));
+        }
+        let of =
+            |prefix: String| kinds.iter().map(move |(plural, suffix)| ("v1", *plural, format!("{prefix}-{suffix}")));
+        prefixes.into_iter().flat_map(of).filter(|(.., object)| is_dns_subdomain(object)).collect()
     }
 
     /// Five minutes after the last change of state, the operator would delete the driver without grace, and its
@@ -106,9 +126,19 @@ impl Adapter for ApacheApplication {
             _ if *ending == Phase::Succeeded => any_left && policy == Restart::Always,
             _ => retries,
         };
+        // A driver that its node refuses fails at once, but the operator goes on waiting for it, and then tries again.
+        let may_time_out = matches!(
+            state,
+            "" | "Submitted"
+                | "ScheduledToRestart"
+                | "DriverRequested"
+                | "DriverStarted"
+                | "DriverReady"
+                | "InitializedBelowThresholdExecutors"
+        );
         let waiting = matches!(state, "" | "Submitted" | "ScheduledToRestart");
         let container =
-            spark_conf(object, "spark.kubernetes.driver.podTemplateContainerName").unwrap_or("spark-kubernetes-driver");
+            spark_conf(object, "spark.kubernetes.driver.podTemplateContainerName").unwrap_or(DRIVER_CONTAINER);
         let ending = |state: &State| ending(state, container);
         let phase = match (state, ending(&status.current_state)) {
             _ if waiting && spec.suspend => Phase::Suspended,
@@ -145,7 +175,7 @@ impl Adapter for ApacheApplication {
             state: (!state.is_empty()).then(|| clip(state, 64)),
             // Also in the last attempt, so that an earlier attempt's success is never taken for the verdict.
             repeats: policy == Restart::Always,
-            retries,
+            retries: retries || (any_left && policy != Restart::Never && may_time_out),
             retry_delay_seconds: backoff / 1000,
             executions: attempt.id.saturating_add(i32::from(!waiting)),
             submission: (!matches!(state, "" | "Submitted")).then(|| driver_name.clone()),

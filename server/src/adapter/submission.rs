@@ -2,28 +2,10 @@
 
 use sparkgate_crds::Verdict;
 
-use crate::reason::Reason;
-
-/// Signs, in lower case, that the cluster and not the job was at fault.
-const PASSING_FAULTS: &[&str] = &[
-    "exceeded quota",
-    "status unknown for quota",
-    "failed calling webhook",
-    "already exist",
-    "connection refused",
-    "connection reset",
-    "timed out",
-    "timeoutexception",
-    "i/o timeout",
-    "deadline exceeded",
-    "too many requests",
-    "service unavailable",
-    "serviceunavailable",
-    "internal error occurred",
-    "etcdserver:",
-    "unknownhostexception",
-    "signal: killed",
-];
+use crate::{
+    reason::Reason,
+    wording::{Meaning, Topic, meaning},
+};
 
 pub fn failure(output: &str) -> Verdict {
     let lines = || output.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("at "));
@@ -35,8 +17,7 @@ pub fn failure(output: &str) -> Verdict {
         .or_else(|| lines().find(|line| line.contains("Exception") || line.contains("Error")))
         .unwrap_or(if output.is_empty() { "the operator gave no cause" } else { output });
     let message = format!("the submission failed: {cause}");
-    let lower = cause.to_lowercase();
-    if PASSING_FAULTS.iter().any(|sign| lower.contains(sign)) {
+    if meaning(Topic::Submission, cause) == Some(Meaning::Passing) {
         Reason::SubmissionFailed.retryable_failure(&message)
     } else {
         Reason::SubmissionFailed.job_failure(&message)

@@ -11,7 +11,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sparkgate_crds::FINALIZER;
 
-use crate::telemetry::{METRICS, labels};
+use crate::{
+    telemetry::{METRICS, labels},
+    wording::{Meaning, Topic, meaning},
+};
 
 pub const READ_TIMEOUT: Duration = Duration::from_secs(4);
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -66,8 +69,19 @@ impl ApiError {
     /// Any other 403 is about our own rights or a quota, and may pass.
     pub fn is_refusal(&self) -> bool {
         let denied = self.says("denied the request") || self.says("denied request");
-        matches!(self.code(), Some(400 | 413 | 422))
-            || (denied && self.code().is_some_and(|code| code < 500 && code != 429))
+        let is_refused = matches!(self.code(), Some(400 | 413 | 422))
+            || (denied && self.code().is_some_and(|code| code < 500 && code != 429));
+        is_refused && self.meaning().is_none()
+    }
+
+    pub fn is_full_quota(&self) -> bool {
+        self.meaning() == Some(Meaning::Queued)
+    }
+
+    fn meaning(&self) -> Option<Meaning> {
+        // Validation quotes the manifest, in which any words can stand.
+        let Self::Status(status) = self else { return None };
+        meaning(Topic::Admission, &status.message).filter(|_| status.code != 422)
     }
 
     /// Without the words of validation or admission, which can quote a manifest.

@@ -36,6 +36,11 @@ impl BlindSpots {
         Self(if spots.len() > MAX_SPOTS { vec![Spot::default()] } else { spots })
     }
 
+    /// Whether a watch is broken. A spot with a name is only one read that fails, and might on any replica.
+    pub fn has_broken_watch(&self) -> bool {
+        self.0.iter().any(|spot| spot.name.is_empty())
+    }
+
     pub fn cover(&self, name: &Name, kind: Option<Kind>) -> bool {
         let fits = |pattern: &str, value: &str| pattern.is_empty() || pattern == value;
         self.0.iter().any(|spot| {

@@ -2,6 +2,8 @@
 //!
 //! A follower takes the Lease after seeing it unchanged for its whole duration. The leader counts from before
 //! it sent its last renewal and stops at three quarters of that, so it has stopped before anyone else begins.
+//!
+//! A follower that sees can ask a leader whose watches are broken to give way. That leader then stops renewing.
 
 use std::{
     sync::{
@@ -25,6 +27,8 @@ use super::{
 };
 
 const BLIND_SPOTS: &str = "sparkgate.dev/blind-spots";
+/// The identity of a follower that asks for the Lease.
+const SUCCESSOR: &str = "sparkgate.dev/successor";
 /// Also how late the other replicas can learn of a blind spot.
 const MAX_RENEWAL_GAP: Duration = Duration::from_secs(4);
 const FOLLOWER_POLL: Duration = Duration::from_millis(500);
@@ -45,6 +49,8 @@ struct Knowledge {
     held_until: Option<Instant>,
     /// Those of another replica, while it leads.
     blind_spots: BlindSpots,
+    /// Since when those have shown a broken watch while this replica has had none.
+    sees_more_since: Option<Instant>,
 }
 
 impl Lease {
@@ -58,6 +64,7 @@ impl Lease {
             since: Instant::now(),
             held_until: None,
             blind_spots: BlindSpots::default(),
+            sees_more_since: None,
         });
         Arc::new(Self {
             leases: cluster.connection.leases(),
@@ -139,21 +146,50 @@ impl Lease {
             return if waited { self.write(json!({"metadata": {"name": Self::NAME}})).await } else { Ok(()) };
         };
         let holder = record["spec"]["holderIdentity"].as_str().unwrap_or_default();
-        if !holder.is_empty() && holder != self.identity {
-            let mut state = self.state.lock();
-            state.held_until = None;
-            if state.record.as_ref().map(version_of) != Some(version_of(&record)) {
-                let spots = record["metadata"]["annotations"][BLIND_SPOTS].as_str().unwrap_or_default();
-                state.blind_spots = serde_json::from_str(spots).unwrap_or_default();
-                (state.record, state.since) = (Some(record), Instant::now());
+        let successor = record["metadata"]["annotations"][SUCCESSOR].as_str();
+        let is_blind = || BlindSpots::of(&self.cluster).has_broken_watch();
+        if holder == self.identity {
+            // It takes up the Lease again if the one who asked has not come.
+            if successor.is_some() && is_blind() && self.state.lock().since.elapsed() < self.duration * 2 {
                 return Ok(());
             }
+        } else if !holder.is_empty() {
             let theirs = record["spec"]["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
-            if state.since.elapsed() <= theirs {
-                return Ok(());
+            let patience = if successor.is_some() && is_blind() { theirs * 2 } else { theirs };
+            if self.unchanged_for(&record) <= patience {
+                return if successor.is_none() && self.sees_more(!is_blind()) {
+                    self.ask(record).await
+                } else {
+                    Ok(())
+                };
             }
         }
         self.write(record.take()).await
+    }
+
+    /// Notes another replica's Lease, and returns for how long it has been as it is.
+    fn unchanged_for(&self, record: &Value) -> Duration {
+        let mut state = self.state.lock();
+        state.held_until = None;
+        if state.record.as_ref().map(version_of) != Some(version_of(record)) {
+            let spots = record["metadata"]["annotations"][BLIND_SPOTS].as_str().unwrap_or_default();
+            state.blind_spots = serde_json::from_str(spots).unwrap_or_default();
+            (state.record, state.since) = (Some(record.clone()), Instant::now());
+        }
+        state.since.elapsed()
+    }
+
+    /// Whether the leader has had a broken watch, and this replica none, for more than a passing moment.
+    fn sees_more(&self, sees: bool) -> bool {
+        let mut state = self.state.lock();
+        let is_so = sees && state.blind_spots.has_broken_watch() && !self.has_resigned();
+        state.sees_more_since = is_so.then(|| state.sees_more_since.unwrap_or_else(Instant::now));
+        state.sees_more_since.is_some_and(|since| since.elapsed() > self.duration / 2)
+    }
+
+    async fn ask(&self, mut record: Value) -> Result<(), ApiError> {
+        record["metadata"]["annotations"][SUCCESSOR] = self.identity.clone().into();
+        self.leases.replace(Self::NAME, &record).await.map(drop)
     }
 
     async fn write(&self, mut record: Value) -> Result<(), ApiError> {
@@ -166,6 +202,7 @@ impl Lease {
             "renewTime": format!("{:.6}", Timestamp::now()),
         });
         record["metadata"]["annotations"][BLIND_SPOTS] = json!(BlindSpots::of(&self.cluster)).to_string().into();
+        record["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove(SUCCESSOR));
         let sent = Instant::now();
         let is_new = version_of(&record) == 0;
         let stored =
@@ -175,6 +212,7 @@ impl Lease {
             since: sent,
             held_until: Some(sent + self.duration.mul_f32(0.75)),
             blind_spots: BlindSpots::default(),
+            sees_more_since: None,
         };
         Ok(())
     }

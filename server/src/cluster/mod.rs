@@ -32,7 +32,7 @@ use self::{api::Collection, census::Census, events::Events, watch::Watch};
 use crate::{
     adapter::{Kind, Type},
     name::Name,
-    observed::{Application, Pod, Warning, Workload},
+    observed::{Application, Pod, PodEvent, Role, Workload},
     schedule,
 };
 
@@ -103,7 +103,7 @@ pub struct Cluster {
     pub slots: Arc<Cache<SparkSlot>>,
     pub archive: Arc<Cache<Archived>>,
     pub pods: Arc<Cache<Pod>>,
-    pub warnings: Arc<Cache<Warning>>,
+    pub pod_events: Arc<Cache<PodEvent>>,
     pub workloads: Arc<Optional<Workload>>,
     pub schedules: Arc<Optional<()>>,
     pub schedule_slots: Arc<Cache<SparkScheduleSlot>>,
@@ -134,19 +134,19 @@ impl Cluster {
         };
         let (slots, archive) = (Cache::new(changes, announce()), Cache::new(changes, announce()));
         let pods: Arc<Cache<Pod>> = Cache::new(changes, reconcile());
-        let warnings = Cache::new(changes, {
+        let pod_events = Cache::new(changes, {
             let (pods, reconcile) = (pods.clone(), reconcile());
             move |pod: Name| {
-                if let Some(application) = pods.last_seen(&pod).and_then(|pod| pod.application.clone()) {
+                let driver = pods.last_seen(&pod).filter(|pod| pod.role == Role::Driver);
+                if let Some(application) = driver.and_then(|pod| pod.application.clone()) {
                     reconcile(Name::new(&pod.namespace, &application));
                 }
             }
         });
-        let pod_warnings = [("fieldSelector", "type=Warning,involvedObject.kind=Pod")];
         spawn_all(tasks, connection.watches(&slots, OUR_API, "sparkslots", &[]));
         spawn_all(tasks, connection.watches(&archive, OUR_API, "sparkruns", &[]));
         spawn_all(tasks, connection.watches(&pods, "v1", "pods", &[("labelSelector", Self::SPARK_POD_LABEL)]));
-        spawn_all(tasks, connection.watches(&warnings, "v1", "events", &pod_warnings));
+        spawn_all(tasks, connection.watches(&pod_events, "v1", "events", &[("fieldSelector", PodEvent::SELECTOR)]));
         let optional = |kind: Kind| (kind, Optional::new(&connection, kind.resource(), reconcile()));
         let applications: Vec<_> = Kind::all().map(optional).collect();
         spawn_all(tasks, applications.iter().map(|(_, optional)| optional.clone().run()));
@@ -168,7 +168,7 @@ impl Cluster {
             slots,
             archive,
             pods,
-            warnings,
+            pod_events,
             workloads,
             schedules,
             schedule_slots,

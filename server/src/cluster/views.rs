@@ -14,8 +14,7 @@ use crate::{
     adapter::Kind,
     intake::Schema,
     name::Name,
-    observed::{Application, Pod, QUEUE_LABEL, Role, Warning, Workload},
-    text::brief,
+    observed::{Application, Pod, PodEvent, QUEUE_LABEL, Role, Workload},
 };
 
 fn decode<T: DeserializeOwned>(mut object: Value) -> Result<T, String> {
@@ -65,6 +64,10 @@ impl View for Workload {
     fn decode(object: Value) -> Result<Self, String> {
         Ok(Self::read(&object, version_of(&object)))
     }
+
+    fn inherit(&mut self, earlier: &Self) {
+        Workload::inherit(self, earlier);
+    }
 }
 
 /// For a kind of which only the CRD is watched.
@@ -109,21 +112,13 @@ impl View for Pod {
     }
 }
 
-impl View for Warning {
+impl View for PodEvent {
     fn group(object: &Value) -> &str {
         object["involvedObject"]["name"].as_str().unwrap_or_default()
     }
 
     fn decode(event: Value) -> Result<Self, String> {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let reason = text(&event["reason"]);
-        Ok(Self {
-            pod_uid: text(&event["involvedObject"]["uid"]),
-            version: version_of(&event),
-            about_volume: matches!(&*reason, "FailedMount" | "FailedAttachVolume" | "FailedMapVolume"),
-            about_scheduling: reason == "FailedScheduling",
-            message: brief(&text(&event["message"])),
-        })
+        Ok(Self::read(&event, version_of(&event)))
     }
 }
 

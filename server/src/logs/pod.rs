@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Position, Raw};
 use crate::{
+    clock,
     cluster::{
         Cluster,
         api::{ApiError, meta},
@@ -17,6 +18,10 @@ use crate::{
 
 /// The kubelet filters by whole seconds, and lines can be a little out of order.
 const LOOK_BACK: SignedDuration = SignedDuration::from_secs(1);
+/// Spark prints as it starts, so a log whose first line is this much later has lost its start.
+const FIRST_LINE: SignedDuration = SignedDuration::from_secs(10);
+/// The length of a line's timestamp is at most this.
+const STAMP_BYTES: usize = 40;
 
 /// What to ask of a pod.
 pub struct PodLog<'a> {
@@ -51,6 +56,34 @@ impl PodLog<'_> {
         if pods.get(&self.pod.name).await?.is_none_or(|live| meta(&live, "uid") != self.pod.uid) {
             return Ok(None);
         }
-        Ok(Some(opened?.map_err(|error| error.to_string()).boxed()))
+        let raw = opened?.map_err(|error| error.to_string()).boxed();
+        Ok(Some(if self.after.is_none() && self.tail_lines != Some(0) { self.with_notice(raw) } else { raw }))
+    }
+
+    /// The kubelet serves only its newest file, and does not say that there were others. This puts a notice first.
+    fn with_notice(&self, raw: Raw) -> Raw {
+        let Some(started) = self.pod.started else { return raw };
+        let (is_tail, has_ended) = (self.tail_lines.is_some(), !self.pod.may_run());
+        let mut raw = raw.fuse();
+        let noticed = async_stream::try_stream! {
+            let mut head = Vec::new();
+            while !head.contains(&b' ') && head.len() < STAMP_BYTES {
+                let Some(bytes) = raw.try_next().await? else { break };
+                head.extend_from_slice(&bytes);
+            }
+            let stamp = head.split(|byte| *byte == b' ').next().and_then(|stamp| str::from_utf8(stamp).ok());
+            let is_cut = match stamp.and_then(|stamp| stamp.parse::<Timestamp>().ok()) {
+                Some(first) => !is_tail && first.duration_since(started) > FIRST_LINE,
+                None => head.is_empty() && (has_ended || clock::now().duration_since(started) > FIRST_LINE),
+            };
+            if is_cut {
+                yield format!("{started} [sparkgate] the node has no earlier lines; any that there were are gone with the rotation of its logs\n").into();
+            }
+            yield head.into();
+            while let Some(bytes) = raw.try_next().await? {
+                yield bytes;
+            }
+        };
+        noticed.boxed()
     }
 }

@@ -1,6 +1,9 @@
 //! What the gateway knows about one name's objects, in terms that no longer depend on the operator.
 
+mod containers;
+mod event;
 mod pod;
+mod waiting;
 mod workload;
 
 use std::sync::Arc;
@@ -8,7 +11,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sparkgate_crds::{SeenDriver, Verdict};
 
-pub use pod::{Disturbance, Exit, Pod, Role};
+pub use containers::{DRIVER_CONTAINER, Exit};
+pub use event::{Happening, PodEvent};
+pub use pod::{Disturbance, Pod, Role};
+pub use waiting::Waiting;
 pub use workload::{QUEUE_LABEL, Workload};
 
 use crate::adapter::Kind;
@@ -54,8 +60,10 @@ pub struct Observed {
     pub departed: Vec<Arc<Pod>>,
     /// Rises whenever the watch on pods may have missed one.
     pub pod_watch_gaps: u64,
-    /// The warnings about drivers that have not started. A failed mount is reported nowhere else.
-    pub warnings: Vec<Arc<Warning>>,
+    /// The Events about drivers, present or departed. Some things are reported nowhere else.
+    pub events: Vec<Arc<PodEvent>>,
+    /// A live list has added to `events` all there are about the run's last driver.
+    pub has_read_events: bool,
     /// Kueue's Workloads for objects of this name. `Absent` if the cluster has no Kueue.
     pub workloads: Observation<Vec<Arc<Workload>>>,
     /// The run ids on the objects above that belong to SparkRuns.
@@ -168,16 +176,6 @@ pub enum Failure {
     Driver,
     /// Its own decision, such as a failed submission.
     Operator,
-}
-
-/// A warning Event about a pod.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Warning {
-    pub pod_uid: String,
-    pub version: u64,
-    pub about_volume: bool,
-    pub about_scheduling: bool,
-    pub message: String,
 }
 
 /// An object of a predecessor's, besides its pods.

@@ -1,18 +1,19 @@
 //! A pod, trimmed to what decides a run's status.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::{self as core, ContainerStatus, PodStatus};
+use k8s_openapi::api::core::v1::{self as core, PodStatus};
 use sparkgate_crds::RUN_ID_LABEL;
 
+use super::{Exit, Waiting, containers::Containers};
 use crate::{
     adapter::Kind,
     clock,
-    reason::Reason,
     text::{brief, clip},
 };
 
-/// How far a node's clock may differ from the API server's without a killed driver passing for a finished one.
+/// How far a node's clock may differ from the API server's.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_secs(10);
+const SET_UP: &str = "PodReadyToStartContainers";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pod {
@@ -38,10 +39,17 @@ pub struct Pod {
     pub completed: Option<bool>,
     /// When its Spark container started.
     pub started: Option<Timestamp>,
-    /// Why its Spark container has not started.
-    pub waiting: Option<(Reason, String)>,
-    /// Boxed, since most pods in the cache have none.
+    /// Its Spark container has been started more than once.
+    pub restarted: bool,
+    /// Its volumes are mounted, and it has its network.
+    pub is_set_up: bool,
+    /// Why a driver's Spark container has not started. This and the next are boxed, since most pods have none.
+    pub waiting: Option<Box<Waiting>>,
     pub exit: Option<Box<Exit>>,
+    /// The kubelet has stopped all of it and published the exit. Its next write has the phase, and any cause.
+    pub closing: bool,
+    /// The kubelet may have stopped Spark, and said so only in an Event.
+    pub may_be_stopped_quietly: bool,
     /// What was done to it before its Spark container ended.
     pub disturbance: Option<Disturbance>,
 }
@@ -54,22 +62,22 @@ pub enum Role {
     Other,
 }
 
-/// How a container ended.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Exit {
-    /// Set if an init container ended the pod before Spark started.
-    pub init_container: Option<String>,
-    pub code: i32,
-    pub reason: String,
-    pub message: String,
-    pub at: Option<Timestamp>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Disturbance {
     Deleted,
+    /// Its end and its deletion were seen at once, and their dates are too close to tell which came first.
+    DeletedNearItsEnd,
     /// Kubernetes ended it, with this reason and message.
     Disrupted(String, String),
+}
+
+impl Disturbance {
+    /// The kubelet publishes its own doing only after the exit. All others mark a pod before they delete it.
+    fn is_the_kubelets(&self) -> bool {
+        let others =
+            ["EvictionByEvictionAPI", "PreemptionByScheduler", "DeletionByTaintManager", "DeletionByPodGC", "NodeLost"];
+        matches!(self, Self::Disrupted(reason, _) if !others.contains(&reason.as_str()))
+    }
 }
 
 impl Pod {
@@ -84,9 +92,17 @@ impl Pod {
 
     /// Takes over what only the order of events can tell: whether the end or the disturbance came first.
     pub fn inherit(&mut self, earlier: &Self) {
-        if !earlier.may_run() || (earlier.deleting && self.disturbance.is_none()) {
+        let is_late_cause = earlier.closing
+            && earlier.disturbance.is_none()
+            && self.disturbance.as_ref().is_some_and(Disturbance::is_the_kubelets);
+        if (!earlier.may_run() && !is_late_cause) || (earlier.deleting && self.disturbance.is_none()) {
             self.disturbance = earlier.disturbance.clone();
+        } else if earlier.deleting && self.disturbance == Some(Disturbance::DeletedNearItsEnd) {
+            self.disturbance = Some(Disturbance::Deleted);
         }
+        self.closing &= earlier.may_run() || earlier.closing;
+        self.may_be_stopped_quietly =
+            earlier.may_be_stopped_quietly || (earlier.may_run() && self.may_be_stopped_quietly);
         if earlier.exit.is_some() {
             // A kubelet that has lost a finished container overwrites its real exit with 137.
             self.exit = earlier.exit.clone();
@@ -98,23 +114,30 @@ impl Pod {
         let labels = meta.labels.unwrap_or_default();
         let adapter = Kind::all().map(Kind::adapter).find(|adapter| labels.contains_key(adapter.name_label()));
         let name = meta.name.unwrap_or_default();
-        let role = match labels.get("spark-role").map(String::as_str) {
-            Some("driver" | "master") => Role::Driver,
-            Some("executor" | "worker") => Role::Executor,
+        let spark_role = labels.get("spark-role").map_or("", String::as_str);
+        let role = match spark_role {
+            "driver" | "master" => Role::Driver,
+            "executor" | "worker" => Role::Executor,
             _ => Role::Other,
         };
-        let container = spark_container(&spec, &status);
-        let state = container.and_then(|container| container.state.as_ref());
+        let containers = Containers::of(&spec, &status, spark_role);
         // A cluster's master is restarted in place, so no exit is its end. It has started once it is ready.
-        let is_master = labels.get("spark-role").is_some_and(|role| role == "master");
+        let is_master = spark_role == "master";
+        let state = containers.sparks_status().and_then(|container| container.state.as_ref());
         let state = state.filter(|_| !is_master || condition(&status, "Ready", "True").is_some());
-        let exit = exit(container, &status).filter(|_| !is_master);
+        let exit = containers.exit().filter(|_| !is_master);
+        let completed = match status.phase.as_deref() {
+            Some("Succeeded") => Some(true),
+            Some("Failed") => Some(false),
+            _ => None,
+        };
+        let is_set_up = condition(&status, SET_UP, "True").is_some();
+        let lost_its_sandbox =
+            state.is_some_and(|state| state.running.is_some()) && condition(&status, SET_UP, "False").is_some();
+        let is_edited = meta.generation.is_some_and(|generation| generation > 1);
         let grace = meta.deletion_grace_period_seconds.unwrap_or(0);
-        let deleted_at = meta.deletion_timestamp.map(|due| due.0.checked_sub(SignedDuration::from_secs(grace)));
-        let ended_first = matches!(
-            (exit.as_ref().and_then(|exit| exit.at), &deleted_at),
-            (Some(ended), Some(Ok(deleted))) if deleted.duration_since(ended) > CLOCK_MARGIN
-        );
+        let deleted_at =
+            meta.deletion_timestamp.map(|due| due.0.checked_sub(SignedDuration::from_secs(grace)).unwrap_or(due.0));
         Self {
             uid: meta.uid.unwrap_or_default(),
             version: meta.resource_version.and_then(|version| version.parse().ok()).unwrap_or(0),
@@ -125,14 +148,10 @@ impl Pod {
             spark_application_id: labels.get("spark-app-selector").filter(|_| role == Role::Driver).cloned(),
             role,
             executor_id: labels.get("spark-exec-id").cloned(),
-            container: container.map(|container| container.name.clone()).unwrap_or_default(),
+            container: containers.spark.map(|container| container.name.clone()).unwrap_or_default(),
             deleting: deleted_at.is_some(),
             graceless: deleted_at.is_some() && grace == 0,
-            completed: match status.phase.as_deref() {
-                Some("Succeeded") => Some(true),
-                Some("Failed") => Some(false),
-                _ => None,
-            },
+            completed,
             started: state
                 .and_then(|state| match (&state.running, &state.terminated) {
                     (Some(running), _) => Some(running.started_at.as_ref().map_or(clock::now(), |time| time.0)),
@@ -140,54 +159,29 @@ impl Pod {
                     _ => None,
                 })
                 .filter(|time| *time > Timestamp::UNIX_EPOCH),
-            waiting: if role == Role::Driver { waiting(&spec, &status) } else { None },
+            restarted: containers.sparks_status().is_some_and(|container| container.restart_count > 0),
+            is_set_up,
+            waiting: if role == Role::Driver { Waiting::read(&containers).map(Box::new) } else { None },
+            closing: exit.is_some() && completed.is_none() && !is_set_up && !containers.any_runs(),
+            may_be_stopped_quietly: containers.has_checks() || lost_its_sandbox || is_edited,
+            disturbance: disruption(&status).or_else(|| deletion(deleted_at?, exit.as_ref().and_then(|exit| exit.at))),
             exit: exit.map(Box::new),
-            disturbance: disruption(&status).or((deleted_at.is_some() && !ended_first).then_some(Disturbance::Deleted)),
-            node: spec.node_name,
+            node: spec.node_name.clone(),
             name,
         }
     }
 }
 
-/// The container that runs Spark. A pod template can rename it, and a sidecar can come first.
-fn spark_container<'a>(spec: &core::PodSpec, status: &'a PodStatus) -> Option<&'a ContainerStatus> {
-    let find = |is_spark: fn(&core::Container) -> bool| spec.containers.iter().find(|container| is_spark(container));
-    let container =
-        find(|container| matches!(&*container.name, "spark-kubernetes-driver" | "spark-kubernetes-executor")).or_else(
-            || find(|container| container.env.iter().flatten().any(|env| env.name == "SPARK_DRIVER_BIND_ADDRESS")),
-        );
-    let mut statuses = status.container_statuses.iter().flatten();
-    match container {
-        Some(container) => statuses.find(|status| status.name == container.name),
-        // With nothing to tell them apart, the one with the least claim to success speaks for the pod.
-        None => statuses.min_by_key(|status| ended(status).map(|ended| ended.exit_code == 0)),
+/// What a deletion was to the pod, going by the dates alone.
+fn deletion(deleted: Timestamp, ended: Option<Timestamp>) -> Option<Disturbance> {
+    match ended.map(|ended| deleted.duration_since(ended)) {
+        Some(gap) if gap > CLOCK_MARGIN => None,
+        Some(gap) if gap >= -CLOCK_MARGIN => Some(Disturbance::DeletedNearItsEnd),
+        _ => Some(Disturbance::Deleted),
     }
 }
 
-fn ended(container: &ContainerStatus) -> Option<&core::ContainerStateTerminated> {
-    container.state.as_ref()?.terminated.as_ref()
-}
-
-fn exit(container: Option<&ContainerStatus>, status: &PodStatus) -> Option<Exit> {
-    let failed_init = || {
-        let mut inits = status.init_container_statuses.iter().flatten();
-        let init = inits.find(|init| ended(init).is_some_and(|ended| ended.exit_code != 0));
-        init.filter(|_| status.phase.as_deref() == Some("Failed"))
-    };
-    let (ended, init_container) = match container.and_then(ended) {
-        Some(ended) => (ended, None),
-        None => failed_init().and_then(|init| Some((ended(init)?, Some(init.name.clone()))))?,
-    };
-    Some(Exit {
-        init_container,
-        code: ended.exit_code,
-        reason: clip(ended.reason.as_deref().unwrap_or_default(), 64),
-        message: brief(ended.message.as_deref().unwrap_or_default()),
-        at: ended.finished_at.as_ref().map(|time| time.0),
-    })
-}
-
-fn condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a core::PodCondition> {
+pub(super) fn condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a core::PodCondition> {
     status.conditions.iter().flatten().find(|condition| condition.type_ == kind && condition.status == value)
 }
 
@@ -199,29 +193,4 @@ fn disruption(status: &PodStatus) -> Option<Disturbance> {
     };
     let reason = clip(reason.as_deref().unwrap_or("Disrupted"), 64);
     Some(Disturbance::Disrupted(reason, brief(message.as_deref().unwrap_or_default())))
-}
-
-fn waiting(spec: &core::PodSpec, status: &PodStatus) -> Option<(Reason, String)> {
-    let because = |reason: Reason, label: &str, message: &Option<String>| {
-        Some((reason, brief(&format!("{label}: {}", message.as_deref().unwrap_or("no details")))))
-    };
-    if spec.node_name.is_none() {
-        return match condition(status, "PodScheduled", "False") {
-            Some(held) => because(Reason::Unschedulable, "cannot be scheduled", &held.message),
-            None => Some((Reason::WaitingForDriver, "waits for the scheduler".into())),
-        };
-    }
-    let inits = || status.init_container_statuses.iter().flatten();
-    for container in inits().chain(status.container_statuses.iter().flatten()) {
-        let Some(wait) = container.state.as_ref().and_then(|state| state.waiting.as_ref()) else { continue };
-        match wait.reason.as_deref().unwrap_or_default() {
-            "" | "ContainerCreating" | "PodInitializing" => {}
-            reason if reason.contains("Image") || reason == "RegistryUnavailable" => {
-                return because(Reason::ImagePull, &format!("cannot pull {}", container.image), &wait.message);
-            }
-            _ => return because(Reason::ContainerConfig, &format!("cannot start {}", container.name), &wait.message),
-        }
-    }
-    let running = inits().rfind(|init| init.state.as_ref().is_some_and(|state| state.running.is_some()))?;
-    Some((Reason::WaitingForDriver, format!("waits for its init container {}", running.name)))
 }

@@ -13,6 +13,7 @@ mod schedules;
 mod simulation;
 mod tend;
 mod turns;
+mod witness;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -79,7 +80,7 @@ impl Reconciler {
         let mut busy: HashMap<Name, Arc<Notify>> = HashMap::new();
         let mut health = self.cluster.connection.changes.health();
         let mut chores = std::pin::pin!(futures::future::join(self.clone().sweep(), self.clone().tend_schedules()));
-        let mut leading = false;
+        let (mut leading, mut witnesses) = (false, witness::Witnesses::default());
         loop {
             let mut due = Vec::new();
             tokio::select! {
@@ -100,8 +101,9 @@ impl Reconciler {
             if leading && !was_leading {
                 due.extend(self.known_names());
             }
-            for name in due.into_iter().filter(|_| leading) {
+            for name in due {
                 match busy.get(&name) {
+                    _ if !leading => self.witness(name, &mut witnesses),
                     Some(signal) => signal.notify_one(),
                     None => drop(tasks.spawn(self.clone().tend(name.clone(), busy.entry(name).or_default().clone()))),
                 }

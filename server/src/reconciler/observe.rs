@@ -4,6 +4,7 @@
 //! watch is up to date, because the order of the watch's events is evidence that a snapshot lacks.
 
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -20,7 +21,7 @@ use crate::{
         api::{ApiError, meta, version_of},
     },
     name::{Name, is_dns_subdomain},
-    observed::{Application, Leftover, Observation, Observed, Pod, Role},
+    observed::{Application, Leftover, Observation, Observed, Pod, PodEvent, Role},
 };
 
 /// After this long, a read of what no watch covers is made again.
@@ -37,15 +38,15 @@ pub fn cached(cluster: &Cluster, name: &Name, retention_cutoff: Timestamp) -> Ob
     let pods = cluster.pods.group(name);
     let departed = cluster.pods.departed(name);
     let present = pods.clone().known().ok().flatten().unwrap_or_default();
-    let unstarted = present.iter().filter(|pod| pod.role == Role::Driver && pod.started.is_none());
-    let warnings =
-        |pod: &Arc<Pod>| cluster.warnings.group(&Name::new(&name.namespace, &pod.name)).known().ok().flatten();
+    let drivers = present.iter().chain(&departed).filter(|pod| pod.role == Role::Driver);
+    let driver_names: BTreeSet<&String> = drivers.map(|pod| &pod.name).collect();
+    let events = |pod: &String| cluster.pod_events.last_seen_group(&Name::new(&name.namespace, pod));
     let run_ids = present_applications(&applications).map(|application| &application.run_id);
     let mut archived: Vec<String> = run_ids.chain(present.iter().map(|pod| &pod.run_id)).flatten().cloned().collect();
     archived.dedup();
     archived.retain(|id| cluster.archived(name, id).is_some());
     Observed {
-        warnings: unstarted.filter_map(warnings).flatten().collect(),
+        events: driver_names.into_iter().flat_map(events).collect(),
         workloads: match cluster.workloads.api_version() {
             Observation::Present(_) => cluster.workloads.objects.group(name),
             missing => missing.known().map(|_| None).into(),
@@ -143,6 +144,14 @@ pub async fn confirm(
 pub async fn stranger(cluster: &Cluster, name: &Name, pod: &str) -> Result<Option<Arc<Pod>>, ApiError> {
     let found = if is_dns_subdomain(pod) { cluster.pods_in(&name.namespace).get(pod).await? } else { None };
     found.filter(|pod| Pod::group(pod) != name.name).map(|pod| Pod::read_live(pod).map(Arc::new)).transpose()
+}
+
+/// The Events about the pod with this UID.
+pub async fn live_events(cluster: &Cluster, name: &Name, uid: &str) -> Result<Vec<Arc<PodEvent>>, ApiError> {
+    let (selector, mut found) = (format!("involvedObject.uid={uid}"), Vec::new());
+    let keep = |event: Value| found.push(Arc::new(PodEvent::read(&event, version_of(&event))));
+    cluster.connection.collection("v1", "events", &name.namespace).list(&[("fieldSelector", &selector)], keep).await?;
+    Ok(found)
 }
 
 async fn live_application(cluster: &Cluster, name: &Name, kind: Kind) -> Result<Option<u64>, String> {

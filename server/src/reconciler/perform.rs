@@ -1,6 +1,6 @@
 //! Carries out the core's actions. Each can be repeated, and each delete names its object by UID.
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use sparkgate_crds::{Record, SparkSlot};
 
@@ -70,14 +70,16 @@ pub async fn perform(
         }
         Action::DeletePods(due) => {
             let pods = &cluster.pods_in(&name.namespace);
-            let due = stream::iter(due).take_while(|_| std::future::ready(lease.is_held())).map(Ok);
+            let due = stream::iter(due).take_while(|_| std::future::ready(lease.is_held()));
             let delete = |(pod, forced): (std::sync::Arc<Pod>, bool)| async move {
                 pods.delete(&pod.name, &pod.uid, None, forced).await?;
                 let is_at_work = pod.role == Role::Driver && pod.may_run() && !pod.deleting;
                 ended_run(cluster, name, slot, &pod.run_id).filter(|_| is_at_work).inspect(telemetry::runs::stray);
                 Ok(())
             };
-            due.try_for_each_concurrent(CONCURRENT_DELETES, delete).await
+            // A pod that cannot be deleted must not shield those behind it.
+            let results: Vec<_> = due.map(delete).buffer_unordered(CONCURRENT_DELETES).collect().await;
+            results.into_iter().collect()
         }
         Action::DeleteLeftover(leftover) => {
             let collection = cluster.connection.collection(leftover.api_version, leftover.plural, &name.namespace);

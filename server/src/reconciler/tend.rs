@@ -119,7 +119,7 @@ impl Reconciler {
                 let work = match slot.and_then(|slot| Some(&slot.spec.runs[slot.spec.holder()?])) {
                     Some(holder) if holder.stop.is_some() => Work::Stop,
                     Some(holder) if holder.object_uid.is_none() => Work::Start,
-                    _ if step == Step::Confirm => Work::Proof,
+                    _ if matches!(step, Step::Confirm | Step::ReadEvents(_)) => Work::Proof,
                     _ => Work::Status,
                 };
                 permit = Some(self.turns.take(name, work).await);
@@ -132,6 +132,12 @@ impl Reconciler {
                     let found = Box::pin(observe::stranger(&self.cluster, name, &pod)).await;
                     seen.strangers.extend(found.map_err(|error| Setback::Read(error.to_string()))?);
                     seen.has_looked = true;
+                    continue;
+                }
+                Step::ReadEvents(uid) => {
+                    let found = Box::pin(observe::live_events(&self.cluster, name, &uid)).await;
+                    seen.events.extend(found.map_err(|error| Setback::Read(error.to_string()))?);
+                    seen.has_read_events = true;
                     continue;
                 }
                 Step::Confirm => match Box::pin(observe::confirm(&self.cluster, name, slot, seen)).await {
@@ -170,8 +176,8 @@ impl Reconciler {
             }
         }
         let watched = !matches!(action, Action::Create(_) | Action::DeleteLeftover(_));
-        let done = perform::perform(&self.cluster, &self.lease, name, slot, action, memory).await;
-        memory.failed_write = done.as_ref().err().filter(|error| !error.is_conflict()).map(ToString::to_string);
+        let done = perform::perform(&self.cluster, &self.lease, name, slot, action.clone(), memory).await;
+        memory.note_result(&action, done.as_ref().err().filter(|error| !error.is_conflict()).map(ToString::to_string));
         done.map(|()| if watched { Next::After(AFTER_WRITE) } else { Next::Now }).map_err(Setback::Write)
     }
 

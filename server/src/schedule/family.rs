@@ -78,7 +78,10 @@ impl Offspring {
             let unstarted = pod.role == Role::Driver && pod.may_run() && pod.started.is_none();
             unstarted
                 && (pod.created < overdue
-                    || matches!(pod.waiting, Some((Reason::ImagePull | Reason::ContainerConfig, _))))
+                    || pod
+                        .waiting
+                        .as_ref()
+                        .is_some_and(|it| matches!(it.reason, Reason::ImagePull | Reason::ContainerConfig)))
         };
         report.repeats
             || report.executions > 1

@@ -42,6 +42,8 @@ pub struct Reader {
     /// The attempt being read. An executor has only one.
     attempt: i32,
     after: Option<Position>,
+    /// It has read some of this attempt's log.
+    is_under_way: bool,
 }
 
 enum Source {
@@ -61,7 +63,7 @@ impl Reader {
     ) -> Result<impl Stream<Item = Result<Chunk, Problem>>, Problem> {
         let latest = record.last_driver.as_ref().map_or(1, |driver| driver.attempt);
         let (attempt, after) = cursor.map_or((latest, None), |cursor| (cursor.attempt, Some(cursor.position)));
-        let mut reader = Self { service, name, record, params, attempt, after };
+        let mut reader = Self { service, name, record, params, attempt, after, is_under_way: false };
         let mut source = reader.open().await?;
         if matches!(source, Source::Gone) && !reader.may_go_on() {
             return Err(reader.gone());
@@ -72,7 +74,7 @@ impl Reader {
                 let complete = match source {
                     Source::Open(raw, start, complete) => {
                         let mut pieces = pin!(pieces(raw, start, false));
-                        ended_cleanly = true;
+                        (ended_cleanly, reader.is_under_way) = (true, true);
                         while let Some(piece) = pieces.next().await {
                             match piece {
                                 Ok(piece) => {
@@ -148,7 +150,7 @@ impl Reader {
         loop {
             self.refresh().await?;
             if self.attempt < self.last_attempt() || !self.may_go_on() {
-                (self.after, self.params.tail_lines) = (None, None);
+                (self.after, self.params.tail_lines, self.is_under_way) = (None, None, false);
                 let more = self.may_go_on();
                 self.attempt = self.attempt.saturating_add(1);
                 return Ok(more);
@@ -176,6 +178,13 @@ impl Reader {
             (&self.service.cluster, &self.record.run, &self.params);
         match self.pod() {
             Some(pod) if pod.has_log() => {
+                // The node may have rotated away what the archive has.
+                if !pod.may_run()
+                    && !self.is_under_way
+                    && let Ok(Some(whole)) = self.archived(true).await
+                {
+                    return Ok(whole);
+                }
                 let log = PodLog {
                     namespace: &run.namespace,
                     pod: &pod,
@@ -214,27 +223,31 @@ impl Reader {
         }
     }
 
-    /// What is left of a driver's log without its pod. `patient` allows for an upload that is under way.
-    async fn kept(&self, patient: bool) -> Result<Option<Source>, Problem> {
-        if self.params.executor.is_some() {
+    /// A driver's log in the archive. `patient` allows for an upload that is under way.
+    async fn archived(&self, patient: bool) -> Result<Option<Source>, String> {
+        let Some(archive) = self.service.archive.as_ref().filter(|_| self.params.executor.is_none()) else {
             return Ok(None);
-        }
-        let mut fault = None;
-        if let Some(archive) = &self.service.archive {
-            let path = archive.path(&self.record.run, self.attempt);
-            let lately = self.record.run.finished_at.is_none_or(|end| clock::now().duration_since(end).as_secs() < 60)
-                || !self.service.cluster.pods.departed(&self.name).is_empty();
-            let tries = if patient && lately { UPLOAD_SECONDS * 1000 / POLL.as_millis() as u64 } else { 0 };
-            for tried in 0..=tries {
-                sleep(POLL * u32::from(tried > 0)).await;
-                match self.stored(|| archive.read(&path)).await {
-                    Ok(None) => continue,
-                    Ok(found) => return Ok(found),
-                    Err(cause) => fault = Some(cause),
-                }
-                break;
+        };
+        let path = archive.path(&self.record.run, self.attempt);
+        let lately = self.record.run.finished_at.is_none_or(|end| clock::now().duration_since(end).as_secs() < 60)
+            || (self.pod().is_none() && !self.service.cluster.pods.departed(&self.name).is_empty());
+        let tries = if patient && lately { UPLOAD_SECONDS * 1000 / POLL.as_millis() as u64 } else { 0 };
+        for tried in 0..=tries {
+            sleep(POLL * u32::from(tried > 0)).await;
+            if let Some(found) = self.stored(|| archive.read(&path)).await? {
+                return Ok(Some(found));
             }
         }
+        Ok(None)
+    }
+
+    /// What is left of a driver's log without its pod.
+    async fn kept(&self, patient: bool) -> Result<Option<Source>, Problem> {
+        let fault = match self.archived(patient).await {
+            Ok(None) if self.params.executor.is_none() => None,
+            Ok(found) => return Ok(found),
+            Err(cause) => Some(cause),
+        };
         let driver = self.driver();
         let lines = driver.and_then(|driver| driver.last_lines.clone());
         // The last lines must reach back to the cursor, or they would leave a gap.

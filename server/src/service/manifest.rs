@@ -73,7 +73,7 @@ impl Service {
 pub(super) async fn try_out(collection: &Collection, name: &Name, object: &serde_json::Value) -> Result<(), Problem> {
     match collection.dry_run(object).await {
         // Quota is checked last, and a predecessor frees what its successor needs.
-        Err(error) if error.says("exceeded quota") => match collection.get(&name.name).await.map_err(unavailable)? {
+        Err(error) if error.is_full_quota() => match collection.get(&name.name).await.map_err(unavailable)? {
             Some(_) => Ok(()),
             None => Err(ErrorReason::Rejected.because(brief(&error.to_string()))),
         },

@@ -60,11 +60,20 @@ fn enter(record: &mut Record, state: State, reason: Option<String>, message: Opt
     if run.is_final {
         return;
     }
-    let last = run.history.last();
-    if last.is_none_or(|last| last.state != state) {
-        let time = last.map_or(now, |last| now.max(last.time));
-        run.history.push(Transition { state, reason: reason.clone(), time });
-        run.history.drain(..run.history.len().saturating_sub(HISTORY));
+    let history = &mut run.history;
+    match history.last_mut() {
+        Some(last) if last.state == state && (last.reason == reason || last.time == now) => {
+            last.reason = reason.clone()
+        }
+        last => {
+            let time = last.map_or(now, |last| now.max(last.time));
+            history.push(Transition { state, reason: reason.clone(), time });
+        }
+    }
+    if history.len() > HISTORY {
+        // Reasons that come and go must not push the changes of state out.
+        let mere_reason = (1..HISTORY).find(|at| history[*at].state == history[at - 1].state);
+        history.remove(mere_reason.unwrap_or(0));
     }
     (run.state, run.reason, run.message) = (state, reason, message);
 }

@@ -101,7 +101,8 @@ pub fn scrape<'a>(unfinished: impl Iterator<Item = (&'a Run, bool)>) -> String {
     for (run, stale) in unfinished {
         METRICS.runs.get_or_create(&by_status(run)).inc();
         METRICS.stale_runs.inc_by(stale.into());
-        if let Some(entered) = run.history.last().filter(|_| run.state != State::Running) {
+        let in_this_state = run.history.iter().rev().take_while(|step| step.state == run.state);
+        if let Some(entered) = in_this_state.last().filter(|_| run.state != State::Running) {
             let longest = METRICS.longest_wait_seconds.get_or_create(&labels([("state", &run.state)]));
             longest.set(longest.get().max(seconds_since(entered.time) as i64));
         }

@@ -7,7 +7,7 @@ use sparkgate_crds::Record;
 
 use super::{Action, Played, Turn, is_of, verdict};
 use crate::{
-    observed::{Application, Pod, Report, Role},
+    observed::{Application, Phase, Pod, Report, Role},
     slot::Status,
 };
 
@@ -38,7 +38,7 @@ impl Turn<'_> {
             in_doubt.then(|| "a create that the cluster has not answered".into())
         });
         match (&blocker, record.stop.clone()) {
-            (Some(what), _) if self.action.is_none() || self.memory.failed_write.is_some() => {
+            (Some(what), _) if self.actions.is_empty() || self.failed_write().is_some() => {
                 record.stopping_waits_for(what)
             }
             (None, Some(stop)) => {
@@ -64,7 +64,16 @@ impl Turn<'_> {
         for application in applications {
             // The rest goes only after the application: an operator takes a vanished driver for a reason to retry.
             match self.remove(application, asked_at, driver_is_due) {
-                Removal::NotYet(what) => return Ok(Some(self.with_failure(what))),
+                Removal::NotYet(what) => {
+                    let report = &application.report;
+                    let is_stuck = self.memory.failure_of(&Action::Delete(application.clone())).is_some();
+                    if is_stuck && report.phase == Phase::Active && !report.retries && !report.repeats {
+                        // This operator would not, so a force need not wait for a deletion that the cluster refuses.
+                        let forced: Vec<_> = pods.iter().filter(|pod| self.is_forced(pod)).cloned().collect();
+                        self.delete_pods(&forced);
+                    }
+                    return Ok(Some(self.with_failure(what)));
+                }
                 Removal::Underway(what) => blocker = Some(what),
             }
         }
@@ -79,7 +88,7 @@ impl Turn<'_> {
     }
 
     fn with_failure(&self, what: String) -> String {
-        match &self.memory.failed_write {
+        match self.failed_write() {
             Some(error) => format!("{what}, which the cluster does not allow: {error}"),
             None => what,
         }
@@ -126,10 +135,14 @@ impl Turn<'_> {
         Removal::Underway(format!("{underway}, which {} holds up", application.finalizers.join(" and ")))
     }
 
+    pub(super) fn is_forced(&self, pod: &Pod) -> bool {
+        pod.run_id.as_ref().is_some_and(|id| self.slot.forced.contains(id))
+    }
+
     pub(super) fn delete_pods(&mut self, pods: &[Arc<Pod>]) {
         let mut due: Vec<_> = pods
             .iter()
-            .map(|pod| (pod.clone(), pod.run_id.as_ref().is_some_and(|id| self.slot.forced.contains(id))))
+            .map(|pod| (pod.clone(), self.is_forced(pod)))
             .filter(|(pod, forced)| if *forced { !pod.graceless } else { !pod.deleting })
             .collect();
         // A driver that lives would replace its executors.

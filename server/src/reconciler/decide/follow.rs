@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use sparkgate_crds::{Record, SeenDriver};
-use sparkgate_proto::{Driver, Executors, State};
+use sparkgate_crds::Record;
+use sparkgate_proto::{Executors, State};
 
 use super::{
     Played, Turn, is_of,
     queue::Queue,
     spares,
     verdict::{self, Judgement},
+    waiting,
 };
 use crate::{
     adapter::kind_of,
@@ -37,15 +38,23 @@ impl Turn<'_> {
             return Ok(());
         }
         let queue = self.place_in_queue(application)?;
+        let has_finished = application.report.phase == Phase::Succeeded
+            || verdict::of_own_end(record, Some(&application.report)).is_some();
         match (driver.as_deref().filter(|pod| pod.may_run()), &application.report.phase, &queue) {
+            (_, _, Queue::GivenUp(failure)) if !has_finished => {
+                self.apply(record, application, Judgement::FinalOnceDrained(failure.clone()));
+            }
             (_, Phase::Failed(_, failure), _) if application.report.endless => {
                 self.apply(record, application, Judgement::FinalOnceDrained(failure.clone()));
             }
-            (Some(pod), _, Queue::Held(Reason::Preempted, message)) => {
+            (Some(pod), _, Queue::Held(reason, message)) if queue.has_taken_back() => {
                 let state = if pod.started.is_some() { State::Running } else { State::Queued };
-                record.show(state, Some((Reason::Preempted, message)), self.now);
+                record.show(state, Some((*reason, message)), self.now);
             }
-            (Some(pod), ..) => self.show_driver(record, pod),
+            (Some(pod), ..) => match waiting::hopeless(pod) {
+                Some(failure) => self.apply(record, application, Judgement::FinalOnceDrained(failure)),
+                None => waiting::show(record, pod, &self.seen.events, self.now),
+            },
             (None, ..) => {
                 let judgement = verdict::judge(record, driver.as_deref(), &application.report);
                 self.apply(record, application, queue.weigh(judgement, &application.report));
@@ -58,45 +67,6 @@ impl Turn<'_> {
             self.delete_pods(&due);
         }
         Ok(())
-    }
-
-    /// Records the run's newest driver, and returns it if it still exists.
-    pub(super) fn note_driver(&mut self, record: &mut Record, report: Option<&Report>) -> Played<Option<Arc<Pod>>> {
-        let run_id = Some(record.run.run_id.clone());
-        let is_driver = |pod: &&Arc<Pod>| pod.role == Role::Driver && pod.run_id == run_id;
-        let pods = self.pods()?;
-        let present = pods.iter().filter(is_driver).max_by_key(|pod| (pod.may_run(), !pod.deleting, pod.created));
-        let last = record.last_driver.clone();
-        let mut others = pods.iter().chain(&self.seen.strangers).filter(|pod| pod.run_id != run_id);
-        record.contested |= report.is_some_and(|report| others.any(|pod| pod.name == report.driver_name));
-        let is_last = |pod: &Pod| last.as_ref().is_some_and(|last| last.uid == pod.uid);
-        // A departed driver that is not the recorded one is news only if it departed after the recorded one.
-        let departed = self.seen.departed.iter().rfind(is_driver);
-        let departed = departed.filter(|_| last.is_none() || self.seen.departed.iter().any(|pod| is_last(pod)));
-        if let Some(pod) = present.or(departed) {
-            let known = last.clone().filter(|_| is_last(pod)).and_then(|last| last.outcome);
-            // Once a pod is being deleted, the first observer knew best what came first.
-            let outcome = known.clone().filter(|_| pod.deleting).or_else(|| verdict::outcome(pod));
-            if !is_last(pod) {
-                let counted = report.filter(|report| report.submission == pod.submission).map_or(0, |r| r.executions);
-                record.run.attempt = Some(counted.max(record.run.attempt.unwrap_or(0) + 1));
-            }
-            if known.is_none() && outcome.is_some() && (pod.started.is_some() || report.is_some_and(|r| !r.repeats)) {
-                record.start_by = None;
-            }
-            let new =
-                SeenDriver { uid: pod.uid.clone(), attempt: record.run.attempt.unwrap_or(1), ..SeenDriver::default() };
-            let same = last.clone().filter(|_| is_last(pod));
-            record.last_driver =
-                Some(SeenDriver { submission: pod.submission.clone(), outcome, ..same.unwrap_or(new) });
-            let exit_code = pod.exit.as_ref().filter(|exit| exit.init_container.is_none()).map(|exit| exit.code);
-            record.run.driver = Some(Driver { pod_name: pod.name.clone(), exit_code });
-            record.run.started_at = record.run.started_at.or(pod.started.map(|time| time.max(record.run.accepted_at)));
-            record.run.spark_application_id =
-                pod.spark_application_id.clone().or(record.run.spark_application_id.take());
-            record.manifest = None;
-        }
-        Ok(present.cloned())
     }
 
     fn note_details(&mut self, record: &mut Record, report: &Report) -> Played {
@@ -175,32 +145,6 @@ impl Turn<'_> {
             format!("pod {} held the driver's name; the application will be created again", report.driver_name);
         record.show(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
         true
-    }
-
-    fn show_driver(&self, record: &mut Record, pod: &Pod) {
-        let name = &pod.name;
-        let state = if pod.started.is_some() { State::Running } else { State::Starting };
-        let warnings =
-            self.seen.warnings.iter().filter(|warning| warning.pod_uid == pod.uid && !warning.about_scheduling);
-        let warning = warnings.max_by_key(|warning| warning.version);
-        let why = match (&pod.waiting, warning) {
-            _ if pod.deleting => {
-                let node = pod.node.as_deref().unwrap_or("none");
-                Some((Reason::DriverTerminating, format!("waiting for pod {name} on node {node} to terminate")))
-            }
-            _ if state == State::Running => None,
-            // A back-off does not repeat why the pull failed.
-            (Some((Reason::ImagePull, what)), _) if what.contains("Back-off") && Reason::ImagePull.is_shown(record) => {
-                return;
-            }
-            (Some((reason, what)), _) => Some((*reason, format!("pod {name} {what}"))),
-            (None, Some(warning)) => {
-                let reason = if warning.about_volume { Reason::VolumeMount } else { Reason::WaitingForDriver };
-                Some((reason, format!("pod {name} cannot start: {}", warning.message)))
-            }
-            (None, None) => Some((Reason::WaitingForDriver, format!("pod {name} waits for its containers to start"))),
-        };
-        record.show(state, why.as_ref().map(|(reason, message)| (*reason, message.as_str())), self.now);
     }
 
     fn apply(&mut self, record: &mut Record, application: &Application, judgement: Judgement) {

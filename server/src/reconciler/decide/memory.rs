@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::Action;
 use crate::observed::{Application, Observation, Observed, Role};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -13,8 +14,10 @@ pub struct Memory {
     /// An object whose driver's name was held by another pod, and the gaps in the pod watch until then.
     pub(super) collision: Option<(String, u64)>,
     pub(super) details_since: Option<Timestamp>,
-    /// Why the last action other than a create failed, if it did.
-    pub failed_write: Option<String>,
+    /// A driver whose end has yet to be explained, and since when.
+    unexplained: Option<(String, Timestamp)>,
+    /// The targets of the actions, other than creates, that failed when last tried, and why. The latest is last.
+    failures: Vec<(String, String)>,
     pub create_failure: Option<CreateFailure>,
 }
 
@@ -57,6 +60,23 @@ impl Memory {
     pub(super) fn unchanged_since(&self, application: &Application, now: Timestamp) -> Timestamp {
         let current = signature(application);
         self.unchanged.iter().find(|(known, _)| *known == current).map_or(now, |(_, since)| *since)
+    }
+
+    pub(super) fn unexplained_since(&mut self, driver_uid: &str, now: Timestamp) -> Timestamp {
+        self.unexplained.take_if(|(uid, _)| uid != driver_uid);
+        self.unexplained.get_or_insert_with(|| (driver_uid.into(), now)).1
+    }
+
+    pub fn note_result(&mut self, action: &Action, error: Option<String>) {
+        let target = action.target();
+        self.failures.retain(|(other, _)| *other != target);
+        self.failures.extend(error.map(|error| (target, error)));
+    }
+
+    /// `None` unless the action failed when last tried. The later the failure, the higher its rank.
+    pub(super) fn failure_of(&self, action: &Action) -> Option<(usize, &str)> {
+        let target = action.target();
+        self.failures.iter().enumerate().find_map(|(rank, (failed, why))| (*failed == target).then_some((rank, &**why)))
     }
 
     pub fn create_failure_of(&self, run_id: &str) -> Option<CreateFailure> {

@@ -5,6 +5,8 @@
 //! rests on something being absent, waits for a live read that agrees with the cache.
 
 mod drain;
+mod driver;
+mod ending;
 mod follow;
 mod memory;
 mod queue;
@@ -13,6 +15,7 @@ mod start;
 mod tests;
 mod tidy;
 mod verdict;
+mod waiting;
 
 use std::sync::Arc;
 
@@ -20,6 +23,7 @@ use jiff::{SignedDuration, Timestamp};
 use sparkgate_crds::{Record, Slot};
 use sparkgate_proto::State;
 
+pub use driver::witness;
 pub use memory::{CreateFailure, Memory};
 
 use crate::{
@@ -46,6 +50,8 @@ pub enum Step {
     Confirm,
     /// Read the pod of this name, in case it is a stranger, then decide again.
     LookFor(String),
+    /// List the Events about the pod with this UID, then decide again.
+    ReadEvents(String),
     Store(Slot),
     Act(Action),
 }
@@ -64,6 +70,20 @@ pub enum Action {
     DeleteSlot,
 }
 
+impl Action {
+    /// The same for an action and its repetition.
+    fn target(&self) -> String {
+        match self {
+            Self::Create(record) => format!("create {}", record.run.run_id),
+            Self::Delete(application) => format!("delete {}", application.uid),
+            Self::Release(application) => format!("release {}", application.uid),
+            Self::DeletePods(_) => "delete pods".into(),
+            Self::DeleteLeftover(leftover) => format!("delete {}", leftover.uid),
+            Self::DeleteSlot => "delete slot".into(),
+        }
+    }
+}
+
 /// `grace` is how long to wait for a driver that may still appear.
 pub fn decide(
     stored: Option<&Slot>,
@@ -74,12 +94,12 @@ pub fn decide(
 ) -> Step {
     memory.observe(seen, now);
     let slot = stored.cloned().unwrap_or_default();
-    let mut turn = Turn { slot, seen, memory, grace, now, wake: None, action: None, needs_proof: false, suspect: None };
-    let played = if stored.is_some() { turn.play() } else { turn.release_orphans() };
-    if let Err(cause) = played {
-        return Step::Blind(cause);
+    let mut turn = Turn::new(slot, seen, memory, grace, now);
+    if let Err(halt) = if stored.is_some() { turn.play() } else { turn.release_orphans() } {
+        return halt.into();
     }
-    if (turn.needs_proof || turn.action.as_ref().is_some_and(|action| !turn.proves_itself(action))) && !seen.confirmed {
+    let action = turn.next_action();
+    if (turn.needs_proof || action.as_ref().is_some_and(|action| !turn.proves_itself(action))) && !seen.confirmed {
         return Step::Confirm;
     }
     if let Some(pod) = turn.suspect.take().filter(|_| !seen.confirmed && !seen.has_looked) {
@@ -91,12 +111,37 @@ pub fn decide(
             slot::number(stored, &mut turn.slot);
             Step::Store(turn.slot)
         }
-        _ => turn.action.map_or(Step::Wait(turn.wake), Step::Act),
+        _ => action.map_or(Step::Wait(turn.wake), Step::Act),
     }
 }
 
-/// A decision in the making. `Err` is the cause of a failed read.
-type Played<T = ()> = Result<T, String>;
+/// A decision in the making.
+type Played<T = ()> = Result<T, Halt>;
+
+/// Why nothing can be decided yet.
+enum Halt {
+    /// A read has failed, for this reason.
+    Blind(String),
+    /// How a driver ended will be known by this time.
+    Until(Timestamp),
+    ReadEvents(String),
+}
+
+impl From<String> for Halt {
+    fn from(cause: String) -> Self {
+        Self::Blind(cause)
+    }
+}
+
+impl From<Halt> for Step {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Blind(cause) => Self::Blind(cause),
+            Halt::Until(time) => Self::Wait(Some(time)),
+            Halt::ReadEvents(uid) => Self::ReadEvents(uid),
+        }
+    }
+}
 
 struct Turn<'a> {
     slot: Slot,
@@ -105,13 +150,18 @@ struct Turn<'a> {
     grace: SignedDuration,
     now: Timestamp,
     wake: Option<Timestamp>,
-    action: Option<Action>,
+    /// Each is safe whether or not the others have been taken.
+    actions: Vec<Action>,
     needs_proof: bool,
     /// A pod name that a stranger may hold.
     suspect: Option<String>,
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
+    fn new(slot: Slot, seen: &'a Observed, memory: &'a mut Memory, grace: SignedDuration, now: Timestamp) -> Self {
+        Self { slot, seen, memory, grace, now, wake: None, actions: Vec::new(), needs_proof: false, suspect: None }
+    }
+
     fn play(&mut self) -> Played {
         self.apply_delayed_cancels();
         let Some(at) = self.slot.holder() else { return self.tidy() };
@@ -177,7 +227,8 @@ impl Turn<'_> {
             new.run.operator_state = old.run.operator_state.clone();
             new.run.spark_application_id = old.run.spark_application_id.clone();
             new.run.ui_url = old.run.ui_url.clone();
-            if is_plain_start(old) && is_plain_start(new) && self.action.is_none() {
+            if is_plain_start(old) && is_plain_start(new) && self.actions.is_empty() {
+                new.run.history = old.run.history.clone();
                 (new.run.reason, new.run.message) = (old.run.reason.clone(), old.run.message.clone());
                 (new.run.attempt, new.run.driver) = (old.run.attempt, old.run.driver.clone());
                 (new.last_driver, new.manifest) = (old.last_driver.clone(), old.manifest.clone());
@@ -208,9 +259,25 @@ impl Turn<'_> {
         self.reached(self.memory.unchanged_since(application, self.now) + self.grace)
     }
 
-    /// Takes the action, unless this turn already has one.
     fn act(&mut self, action: Action) {
-        self.action.get_or_insert(action);
+        let pods = self.actions.iter_mut().find(|earlier| matches!(earlier, Action::DeletePods(_)));
+        match (pods, action) {
+            (Some(Action::DeletePods(earlier)), Action::DeletePods(more)) => earlier.extend(more),
+            (_, action) => self.actions.push(action),
+        }
+    }
+
+    /// The first action, except that those which fail take turns after the rest, so that none starves another.
+    /// A release can hang on the operator's webhook, so it also lets a forced deletion go first.
+    fn next_action(&self) -> Option<Action> {
+        let is_forced = |it: &Action| matches!(it, Action::DeletePods(due) if due.iter().any(|(_, forced)| *forced));
+        let gives_way = |it: &Action| matches!(it, Action::Release(_)) && self.actions.iter().any(is_forced);
+        self.actions.iter().min_by_key(|it| (self.memory.failure_of(it).map(|(rank, _)| rank), gives_way(it))).cloned()
+    }
+
+    /// Why one of this turn's actions failed when it was last tried.
+    fn failed_write(&self) -> Option<&str> {
+        self.actions.iter().find_map(|action| Some(self.memory.failure_of(action)?.1))
     }
 
     fn pods(&self) -> Played<Vec<Arc<Pod>>> {
@@ -222,15 +289,16 @@ impl Turn<'_> {
     }
 
     fn applications(&self) -> Played<Vec<Arc<Application>>> {
-        self.seen.applications.iter().filter_map(|(_, seen)| seen.clone().known().transpose()).collect()
+        let known = self.seen.applications.iter().filter_map(|(_, seen)| seen.clone().known().transpose());
+        Ok(known.collect::<Result<_, _>>()?)
     }
 
     /// The object of the run's kind and name, whoever made it.
     fn application_like(&self, record: &Record) -> Played<Option<Arc<Application>>> {
-        let kind = kind_of(record).ok_or("this version of the gateway does not know the run's kind")?;
+        let kind = kind_of(record).ok_or("this version of the gateway does not know the run's kind".to_owned())?;
         match self.seen.applications.iter().find(|(known, _)| *known == kind) {
-            Some((_, seen)) => seen.clone().known(),
-            None => Err(format!("the CRD {} is not installed", kind.resource().crd_name())),
+            Some((_, seen)) => Ok(seen.clone().known()?),
+            None => Err(format!("the CRD {} is not installed", kind.resource().crd_name()).into()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! What Kueue adds to a run's status. The gateway only reads Workloads.
 
+use sparkgate_crds::Verdict;
 use sparkgate_proto::State;
 
 use super::{Played, Turn, verdict::Judgement};
@@ -15,6 +16,7 @@ pub(super) enum Queue {
     Unregistered,
     Held(Reason, String),
     Admitted,
+    GivenUp(Verdict),
 }
 
 impl Turn<'_> {
@@ -22,23 +24,27 @@ impl Turn<'_> {
         let workloads = if application.queued { self.seen.workloads.clone().known()? } else { None };
         let Some(workloads) = workloads else { return Ok(Queue::None) };
         let own = workloads.iter().filter(|workload| workload.owner_uids.contains(&application.uid));
-        Ok(match own.max_by_key(|workload| workload.version).map(|workload| workload.hold.clone()) {
-            Some(Some((reason, message))) => Queue::Held(reason, message),
-            Some(None) => Queue::Admitted,
-            None => Queue::Unregistered,
+        let Some(workload) = own.max_by_key(|workload| workload.version) else { return Ok(Queue::Unregistered) };
+        Ok(match (workload.given_up.clone(), workload.hold.clone()) {
+            (Some(failure), _) => Queue::GivenUp(failure),
+            (None, Some((reason, message))) => Queue::Held(reason, message),
+            (None, None) => Queue::Admitted,
         })
     }
 }
 
 impl Queue {
+    /// Whether Kueue stops a driver that it had let run.
+    pub(super) fn has_taken_back(&self) -> bool {
+        matches!(self, Self::Held(Reason::Preempted | Reason::Deactivated, _))
+    }
+
     /// Revises the judgement of a run that has no driver at work.
     pub(super) fn weigh(&self, judgement: Judgement, report: &Report) -> Judgement {
         // A driver that was lost to a preemption has not failed; one that ended by itself keeps its verdict.
         let stands = match &judgement {
             Judgement::Final(verdict) | Judgement::FinalOnceDrained(verdict) => {
-                verdict.state == State::Succeeded
-                    || !verdict.retryable
-                    || !matches!(self, Self::Held(Reason::Preempted, _))
+                verdict.state == State::Succeeded || !verdict.retryable || !self.has_taken_back()
             }
             _ => false,
         };

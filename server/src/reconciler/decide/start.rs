@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use sparkgate_crds::{Record, Verb};
 use sparkgate_proto::State;
 
-use super::{Action, Played, Turn, is_of, spares, verdict};
+use super::{Action, Halt, Played, Turn, is_of, spares, verdict};
 use crate::{adapter::kind_of, observed::Application, reason::Reason, slot::Status};
 
 impl Turn<'_> {
@@ -48,7 +48,7 @@ impl Turn<'_> {
 
     /// Removes whatever has the name, and says what the run still waits for.
     fn clear_name(&mut self, record: &Record) -> Played<Option<(Reason, String)>> {
-        let Some(request) = &record.request else { return Err("the run has no request".into()) };
+        let Some(request) = &record.request else { return Err(Halt::Blind("the run has no request".into())) };
         let waiting = |what: &str| Ok(Some((Reason::WaitingForPredecessor, format!("waiting for {what}"))));
         let (applications, pods) = (self.applications()?, self.pods()?);
         for application in &applications {

@@ -4,35 +4,34 @@ use jiff::Timestamp;
 use sparkgate_crds::{Record, Verdict};
 use sparkgate_proto::State;
 
+use super::waiting;
 use crate::{
-    observed::{Disturbance, Exit, Failure, Phase, Pod, Report},
+    observed::{Exit, Failure, Phase, Pod, Report},
     reason::{Reason, success},
+    wording::{Meaning, Topic, meaning},
 };
 
-/// How the driver ended, or is bound to: one that was told to stop cannot succeed, whatever it exits with.
-pub fn outcome(pod: &Pod) -> Option<Verdict> {
-    let name = &pod.name;
-    Some(match (&pod.disturbance, &pod.exit, pod.completed) {
-        (Some(Disturbance::Deleted), ..) => {
-            Reason::DriverLost.retryable_failure(&format!("the driver pod {name} was deleted before it finished"))
-        }
-        (Some(Disturbance::Disrupted(reason, message)), ..) => disrupted(reason, message),
-        (None, Some(exit), _) => exited(exit),
-        (None, None, Some(true)) => success(None),
-        (None, None, Some(false)) => {
-            Reason::DriverLost.retryable_failure(&format!("the driver pod {name} failed without an exit code"))
-        }
-        (None, None, None) => return None,
-    })
+/// What the driver's end says, if it was its own.
+pub fn of_exit(pod: &Pod) -> Option<Verdict> {
+    let lost =
+        || Reason::DriverLost.retryable_failure(&format!("the driver pod {} failed without an exit code", pod.name));
+    pod.exit.as_deref().map(exited).or(pod.completed.map(|succeeded| if succeeded { success(None) } else { lost() }))
 }
 
-fn disrupted(reason: &str, message: &str) -> Verdict {
+pub fn deleted(pod: &str) -> Verdict {
+    Reason::DriverLost.retryable_failure(&format!("the driver pod {pod} was deleted before it finished"))
+}
+
+pub fn disrupted(reason: &str, message: &str) -> Verdict {
     let text = format!("Kubernetes ended the driver ({reason}): {message}");
     let own_disk_limit = ["usage exceeds the total limit", "ephemeral storage limit", "Usage of EmptyDir volume"];
     match reason {
         "DeadlineExceeded" => Reason::DriverFailed.job_failure(&text),
         "NodeLost" | "DeletionByTaintManager" | "DeletionByPodGC" => Reason::DriverLost.retryable_failure(&text),
         _ if own_disk_limit.iter().any(|sign| message.contains(sign)) => Reason::DriverEvicted.job_failure(&text),
+        _ if meaning(Topic::Scheduling, &format!("{reason}: ")) == Some(Meaning::Lasting) => {
+            Reason::DriverEvicted.job_failure(&text)
+        }
         _ => Reason::DriverEvicted.retryable_failure(&text),
     }
 }
@@ -56,14 +55,7 @@ pub fn timed_out(record: &Record) -> Verdict {
     let seconds = record.request.as_ref().map_or(0, |request| request.start_timeout_seconds);
     let last = record.run.message.as_deref().unwrap_or_default();
     let message = format!("no driver ran within {seconds} s; last status: {last}");
-    // A missing image, secret or volume is the manifest's fault, and would stop a second run too.
-    let jobs_fault = [Reason::ImagePull, Reason::ContainerConfig, Reason::VolumeMount, Reason::Unschedulable]
-        .iter()
-        .any(|reason| reason.is_shown(record))
-        && ["not found", "couldn't find key", "manifest unknown", "invalid reference"]
-            .iter()
-            .any(|sign| last.contains(sign));
-    Verdict { retryable: !jobs_fault, ..Reason::StartTimeout.job_failure(&message) }
+    Verdict { retryable: !waiting::is_jobs_fault(record), ..Reason::StartTimeout.job_failure(&message) }
 }
 
 pub fn deleted_externally() -> Verdict {

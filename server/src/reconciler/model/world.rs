@@ -236,6 +236,7 @@ impl World {
             departed: self.departed.iter().map(Driver::observed).collect(),
             archived: self.archive.iter().map(char::to_string).collect(),
             confirmed: true,
+            has_read_events: true,
             ..Observed::default()
         };
         Some(match decide(Some(&self.slot), &seen, &mut self.memory, GRACE, NOW) {

@@ -185,6 +185,10 @@ impl Simulation {
         };
         let grace = SignedDuration::from_secs(GRACE_SECONDS);
         let mut step = decide(Some(&self.slot), &seen, &mut replica.memory, grace, self.now);
+        if matches!(step, Step::ReadEvents(_)) {
+            seen.has_read_events = true;
+            step = decide(Some(&self.slot), &seen, &mut replica.memory, grace, self.now);
+        }
         if matches!(step, Step::LookFor(_)) {
             seen.has_looked = true;
             step = decide(Some(&self.slot), &seen, &mut replica.memory, grace, self.now);

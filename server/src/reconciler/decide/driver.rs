@@ -1,0 +1,86 @@
+//! Keeps in a run's record what is known of its driver, since the pod can go at any moment.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use sparkgate_crds::{Record, SeenDriver, Slot};
+use sparkgate_proto::Driver;
+
+use super::{Memory, Played, Turn, is_of};
+use crate::{
+    observed::{Disturbance, Observed, Phase, Pod, Report, Role},
+    slot,
+};
+
+/// For a replica that does not lead: the slot with a driver's deletion noted, if the leader has not noted it.
+///
+/// A leader whose watch is broken would otherwise have only the operator's word, to which any exit 0 is a success.
+pub fn witness(stored: &Slot, seen: &Observed, now: Timestamp) -> Option<Slot> {
+    let (at, mut memory) = (stored.holder()?, Memory::default());
+    let mut record = stored.runs[at].clone();
+    let mut turn = Turn::new(stored.clone(), seen, &mut memory, SignedDuration::ZERO, now);
+    let pods = turn.pods_of(&record).ok()?;
+    let own =
+        || seen.departed.iter().chain(&pods).filter(|pod| pod.role == Role::Driver && is_of(&pod.run_id, &record));
+    let was_stopped = |pod: &&Arc<Pod>| {
+        pod.deleting && pod.disturbance.as_ref().is_some_and(|how| *how != Disturbance::DeletedNearItsEnd)
+    };
+    let stopped = own().next_back().filter(was_stopped)?.uid.clone();
+    // A replica that has yet to see the recorded driver is itself behind.
+    let is_news = record
+        .last_driver
+        .as_ref()
+        .is_none_or(|last| own().any(|pod| pod.uid == last.uid) && (last.uid != stopped || last.outcome.is_none()));
+    if !is_news || record.object_uid.is_none() {
+        return None;
+    }
+    turn.note_driver(&mut record, None).ok()?;
+    record.last_driver.as_ref().filter(|noted| noted.uid == stopped)?;
+    turn.slot.runs[at] = record;
+    slot::number(stored, &mut turn.slot);
+    Some(turn.slot)
+}
+
+impl Turn<'_> {
+    /// Records the run's newest driver, and returns it if it still exists.
+    pub(super) fn note_driver(&mut self, record: &mut Record, report: Option<&Report>) -> Played<Option<Arc<Pod>>> {
+        let run_id = Some(record.run.run_id.clone());
+        let is_driver = |pod: &&Arc<Pod>| pod.role == Role::Driver && pod.run_id == run_id;
+        let pods = self.pods()?;
+        let present = pods.iter().filter(is_driver).max_by_key(|pod| (pod.may_run(), !pod.deleting, pod.created));
+        let last = record.last_driver.clone();
+        let mut others = pods.iter().chain(&self.seen.strangers).filter(|pod| pod.run_id != run_id);
+        record.contested |= report.is_some_and(|report| others.any(|pod| pod.name == report.driver_name));
+        let is_last = |pod: &Pod| last.as_ref().is_some_and(|last| last.uid == pod.uid);
+        // A departed driver that is not the recorded one is news only if it departed after the recorded one.
+        let departed = self.seen.departed.iter().rfind(is_driver);
+        let departed = departed.filter(|_| last.is_none() || self.seen.departed.iter().any(|pod| is_last(pod)));
+        if let Some(pod) = present.or(departed) {
+            let known = last.clone().filter(|_| is_last(pod)).and_then(|last| last.outcome);
+            // The first observer knew best what came first, and may have seen Events that have since expired.
+            let outcome = if known.is_some() { known.clone() } else { self.outcome(pod, present.is_some())? };
+            if !is_last(pod) {
+                let counted = report.filter(|report| report.submission == pod.submission).map_or(0, |r| r.executions);
+                record.run.attempt = Some(counted.max(record.run.attempt.unwrap_or(0) + 1));
+            }
+            if known.is_none() && outcome.is_some() && (pod.started.is_some() || report.is_some_and(|r| !r.repeats)) {
+                record.start_by = None;
+            }
+            let new =
+                SeenDriver { uid: pod.uid.clone(), attempt: record.run.attempt.unwrap_or(1), ..SeenDriver::default() };
+            let same = last.clone().filter(|_| is_last(pod));
+            record.last_driver =
+                Some(SeenDriver { submission: pod.submission.clone(), outcome, ..same.unwrap_or(new) });
+            let exit_code = pod.exit.as_ref().filter(|exit| exit.init_container.is_none()).map(|exit| exit.code);
+            record.run.driver = Some(Driver { pod_name: pod.name.clone(), exit_code });
+            record.run.started_at = record.run.started_at.or(pod.started.map(|time| time.max(record.run.accepted_at)));
+            record.run.spark_application_id =
+                pod.spark_application_id.clone().or(record.run.spark_application_id.take());
+            record.manifest = None;
+        }
+        if present.is_none() && report.is_some_and(|report| report.phase == Phase::Succeeded) {
+            self.doubt_the_operator(record)?;
+        }
+        Ok(present.cloned())
+    }
+}

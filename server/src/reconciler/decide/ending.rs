@@ -1,0 +1,91 @@
+//! Whether a driver's exit was its own.
+//!
+//! A driver can turn SIGTERM into exit 0, and the kubelet often writes nothing on a pod that it has stopped. But it
+//! always sends a `Killing` Event first. Events travel apart from the status, so only a pod that gives cause for
+//! doubt waits for them.
+
+use jiff::{SignedDuration, Timestamp};
+use sparkgate_crds::{Record, Verdict};
+use sparkgate_proto::State;
+
+use super::{Halt, Played, Turn, verdict};
+use crate::{
+    observed::{DRIVER_CONTAINER, Disturbance, Happening, Pod, PodEvent},
+    reason::Reason,
+};
+
+/// How long after the exit an Event from before it may still arrive.
+const EVENT_LAG: SignedDuration = SignedDuration::from_secs(2);
+
+impl Turn<'_> {
+    /// How the driver ended, or is bound to: one that was told to stop cannot succeed, whatever it exits with.
+    pub(super) fn outcome(&mut self, pod: &Pod, exists: bool) -> Played<Option<Verdict>> {
+        match &pod.disturbance {
+            // The mark of a disruption is taken off again if the pod is spared.
+            _ if pod.may_run() && !pod.deleting => return Ok(None),
+            Some(Disturbance::Deleted) => return Ok(Some(verdict::deleted(&pod.name))),
+            Some(Disturbance::Disrupted(reason, message)) => return Ok(Some(verdict::disrupted(reason, message))),
+            Some(Disturbance::DeletedNearItsEnd) | None => {}
+        }
+        let Some(own) = verdict::of_exit(pod) else { return Ok(None) };
+        let is_unordered = pod.disturbance.is_some();
+        if pod.closing && exists && !self.is_forced(pod) {
+            self.hold(pod, self.grace)?;
+        }
+        // A restart in place has stopped an earlier container of the same name.
+        let is_this_time = |event: &PodEvent| {
+            pod.exit.as_ref().and_then(|exit| exit.at).is_none_or(|end| event.first <= end)
+                && (!pod.restarted || pod.started.is_none_or(|start| event.last > start))
+        };
+        let stopped = self.stopped_by_kubelet(&pod.uid, &pod.container, is_this_time);
+        if let Some(stopped) = stopped.filter(|_| !Reason::DriverOomKilled.explains(&own)) {
+            return Ok(Some(if is_unordered && Reason::DriverLost.explains(&stopped) {
+                verdict::deleted(&pod.name)
+            } else {
+                stopped
+            }));
+        }
+        let is_in_doubt = pod.may_be_stopped_quietly || pod.closing;
+        if (is_unordered || (is_in_doubt && own.state == State::Succeeded)) && !self.seen.has_read_events {
+            self.hold(pod, EVENT_LAG)?;
+            return Err(Halt::ReadEvents(pod.uid.clone()));
+        }
+        Ok(Some(own))
+    }
+
+    /// Checks the operator's word for the success of a driver that went unseen.
+    pub(super) fn doubt_the_operator(&mut self, record: &mut Record) -> Played {
+        let Some(driver) = record.last_driver.as_mut().filter(|driver| driver.outcome.is_none()) else { return Ok(()) };
+        driver.outcome =
+            self.stopped_by_kubelet(&driver.uid, DRIVER_CONTAINER, |event| event.what != Happening::Evicted);
+        if driver.outcome.is_none() && !self.seen.has_read_events {
+            return Err(Halt::ReadEvents(driver.uid.clone()));
+        }
+        Ok(())
+    }
+
+    /// Decides nothing until the driver's end has been in sight for this long.
+    fn hold(&mut self, pod: &Pod, time: SignedDuration) -> Played {
+        let until: Timestamp = self.memory.unexplained_since(&pod.uid, self.now) + time;
+        if self.now < until { Err(Halt::Until(until)) } else { Ok(()) }
+    }
+
+    /// The verdict, if the Events that `count` show that the kubelet stopped this container.
+    fn stopped_by_kubelet(&self, uid: &str, container: &str, count: impl Fn(&PodEvent) -> bool) -> Option<Verdict> {
+        let find = |what: Happening| {
+            let is_its = |event: &PodEvent| what == Happening::Evicted || event.container.as_deref() == Some(container);
+            self.seen.events.iter().find(|it| it.what == what && it.pod_uid == uid && is_its(it) && count(it))
+        };
+        if let Some(evicted) = find(Happening::Evicted) {
+            return Some(verdict::disrupted("Evicted", &evicted.message));
+        }
+        let killing = find(Happening::Killing)?;
+        // A probe that failed once, long ago, explains nothing.
+        let check = find(Happening::FailedCheck).filter(|check| killing.last.duration_since(check.last) <= EVENT_LAG);
+        let text = |cause: &PodEvent| format!("the kubelet stopped the driver: {}", cause.message);
+        Some(match check {
+            Some(check) => Reason::DriverFailed.job_failure(&text(check)),
+            None => Reason::DriverLost.retryable_failure(&text(killing)),
+        })
+    }
+}
