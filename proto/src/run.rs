@@ -88,7 +88,7 @@ pub struct Run {
     pub attempt: Option<i32>,
     /// The gateway cannot see the cluster, so the run may have moved on.
     pub stale: bool,
-    /// The last 32 changes of state, oldest first.
+    /// Up to 32 changes of state or reason, oldest first.
     pub history: Vec<Transition>,
     /// The state that the operator reports.
     #[serde(skip_serializing_if = "Option::is_none")]

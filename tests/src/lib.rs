@@ -54,6 +54,13 @@ pub fn status(run: &sparkgate::Run) -> String {
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
+/// The states that a run has been in, in order.
+pub fn states(run: &sparkgate::Run) -> Vec<sparkgate::State> {
+    let mut states: Vec<_> = run.history.iter().map(|step| step.state).collect();
+    states.dedup();
+    states
+}
+
 /// Whether the run's message has these words.
 pub fn says(run: &sparkgate::Run, words: &str) -> bool {
     run.message.as_ref().is_some_and(|message| message.contains(words))

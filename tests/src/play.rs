@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use sparkgate::Run;
-use sparkgate_sandbox::stand_in::NODE;
+use sparkgate_sandbox::stand_in::{EVENT, NODE};
 
 use crate::{DRIVER, Job, Operator, Setup, World};
 
@@ -73,6 +73,26 @@ impl Play {
     pub async fn pod(&self, mut status: Value, containers: &[(&str, Value)]) {
         status["containerStatuses"] = Self::statuses(containers);
         self.world.pods().set_status("job-driver", status).await;
+    }
+
+    /// The kubelet sends this Event about the driver's container, or with `Evicted` about its pod.
+    pub async fn event(&self, reason: &str, message: &str) {
+        let kind = if matches!(reason, "Killing" | "Pulling") { "Normal" } else { "Warning" };
+        self.event_with(json!({"type": kind, "reason": reason, "message": message})).await;
+    }
+
+    pub async fn event_with(&self, mut event: Value) {
+        let uid = self.world.pods().get("job-driver").await.unwrap()["metadata"]["uid"].take();
+        let path = (event["reason"] != "Evicted").then(|| format!("spec.containers{{{DRIVER}}}"));
+        let about = json!({"kind": "Pod", "namespace": self.world.namespace, "name": "job-driver", "uid": uid, "fieldPath": path});
+        for (field, value) in [
+            ("involvedObject", about),
+            ("firstTimestamp", now().into()),
+            ("metadata", json!({"generateName": "event-"})),
+        ] {
+            event.as_object_mut().unwrap().entry(field).or_insert(value);
+        }
+        self.world.objects(EVENT).create(event).await;
     }
 
     pub fn statuses(containers: &[(&str, Value)]) -> Value {

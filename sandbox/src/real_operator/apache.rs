@@ -23,6 +23,8 @@ impl RealApache {
         place.must_be_isolated("Apache's real operator")?;
         let settings = [
             format!("watchedNamespaces={}", place.namespace.unwrap_or("*")),
+            // Only a reconciliation notices its time-outs, and by default there is one every two minutes.
+            "reconciler.intervalSeconds=10".into(),
             format!("health.probePort={}", free_port()?),
             format!("metrics.port={}", free_port()?),
         ];

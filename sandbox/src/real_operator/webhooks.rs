@@ -76,6 +76,7 @@ impl Webhooks {
 
     async fn apply(&self, api: Api<kube::api::DynamicObject>, kind: Type, mut object: Value) -> Result<()> {
         (object["apiVersion"], object["kind"]) = (kind.0.into(), kind.1.into());
+        object["metadata"] = json!({"name": self.name});
         Ok(api.patch(&self.name, &PatchParams::apply("sandbox").force(), &Patch::Apply(object)).await.map(drop)?)
     }
 }

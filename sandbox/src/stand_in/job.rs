@@ -30,7 +30,7 @@ pub struct Job {
     pub fills: Option<String>,
     /// `manual`: the node binds and removes the pod, and leaves its status to someone else.
     pub manual: bool,
-    /// `unschedulable`: the scheduler's message for a pod that it never binds.
+    /// `unschedulable`: the scheduler's message for a pod that it never binds. With none, it writes nothing.
     pub unschedulable: Option<String>,
 }
 

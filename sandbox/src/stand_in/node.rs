@@ -119,6 +119,9 @@ impl Node {
         let (api, name) = (self.pods(pod), pod.name_any());
         let too_large = trouble::is_too_large(Pod(&pod.data)).then_some("0/1 nodes are available: 1 Insufficient cpu.");
         if let Some(message) = job.unschedulable.as_deref().or(too_large) {
+            if message.is_empty() {
+                return Ok(Action::await_change());
+            }
             let condition =
                 json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
             return set_status(&api, pod, json!({"conditions": [condition]})).await;

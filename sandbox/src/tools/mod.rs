@@ -6,6 +6,7 @@ use std::{
     env,
     fs::{self, File},
     io::{IsTerminal, Read, Seek, Write},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -209,11 +210,21 @@ fn extract(package: &Package, tar: impl Read, into: &Path) -> Result<()> {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
         if let Some(program) = package.programs.iter().find(|program| path == Path::new("bin").join(program)) {
-            entry.unpack(into.join(program))?;
+            write_program(&mut entry, &into.join(program))?;
         }
     }
     match package.programs.iter().find(|program| !into.join(program).is_file()) {
         Some(missing) => bail!("{} has no {missing}", package.file),
         None => Ok(()),
     }
+}
+
+/// Returns once the program can be run. It cannot while anyone has it open for writing, and a child that another
+/// thread forks meanwhile has, until it execs. Such a child shares the lock too.
+fn write_program(bytes: &mut impl Read, path: &Path) -> Result<()> {
+    let mut file = File::options().write(true).create_new(true).mode(0o755).open(path)?;
+    file.lock()?;
+    std::io::copy(bytes, &mut file)?;
+    drop(file);
+    Ok(File::open(path)?.lock()?)
 }

@@ -120,3 +120,45 @@ fn restarts_after(container: &Container, code: i32) -> bool {
             _ => false,
         }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::observed::Pod;
+
+    fn read(role: &str, containers: Value, statuses: Value) -> Pod {
+        let metadata = json!({"labels": {"spark-role": role}});
+        let status = json!({"phase": "Running", "containerStatuses": statuses});
+        Pod::read(
+            serde_json::from_value(json!({"metadata": metadata, "spec": {"containers": containers}, "status": status}))
+                .unwrap(),
+        )
+    }
+
+    #[test]
+    fn sparks_container_is_found_behind_a_sidecar() {
+        let renamed = json!({"name": "main", "env": [{"name": "SPARK_EXECUTOR_ID"}]});
+        for (role, spark) in
+            [("master", json!({"name": "master"})), ("worker", json!({"name": "worker"})), ("executor", renamed)]
+        {
+            assert_eq!(read(role, json!([{"name": "agent"}, spark]), json!([])).container, spark["name"]);
+        }
+    }
+
+    #[test]
+    fn an_exit_after_which_the_kubelet_restarts_the_container_is_no_end() {
+        let rule = |operator: &str| json!([{"action": "Restart", "exitCodes": {"operator": operator, "values": [42]}}]);
+        for (policy, rules, code, has_ended) in [
+            ("OnFailure", json!(null), 1, false),
+            ("OnFailure", json!(null), 0, true),
+            ("Never", rule("In"), 42, false),
+            ("Never", rule("In"), 1, true),
+            ("Never", rule("NotIn"), 1, false),
+        ] {
+            let containers = json!([{"name": "driver", "restartPolicy": policy, "restartPolicyRules": rules}]);
+            let statuses = json!([{"name": "driver", "state": {"terminated": {"exitCode": code}}}]);
+            assert_eq!(read("driver", containers, statuses).exit.is_some(), has_ended, "{policy} {code}");
+        }
+    }
+}

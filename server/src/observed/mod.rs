@@ -62,6 +62,8 @@ pub struct Observed {
     pub pod_watch_gaps: u64,
     /// The Events about drivers, present or departed. Some things are reported nowhere else.
     pub events: Vec<Arc<PodEvent>>,
+    /// The watch on Events is broken, or has not begun.
+    pub misses_events: bool,
     /// A live list has added to `events` all there are about the run's last driver.
     pub has_read_events: bool,
     /// Kueue's Workloads for objects of this name. `Absent` if the cluster has no Kueue.

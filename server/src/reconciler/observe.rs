@@ -47,6 +47,7 @@ pub fn cached(cluster: &Cluster, name: &Name, retention_cutoff: Timestamp) -> Ob
     archived.retain(|id| cluster.archived(name, id).is_some());
     Observed {
         events: driver_names.into_iter().flat_map(events).collect(),
+        misses_events: cluster.pod_events.fault(&name.namespace).is_some(),
         workloads: match cluster.workloads.api_version() {
             Observation::Present(_) => cluster.workloads.objects.group(name),
             missing => missing.known().map(|_| None).into(),

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use jiff::SignedDuration;
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -8,7 +9,7 @@ use sparkgate_crds::{Request, Verb};
 use sparkgate_proto::{IfChanged, IfUnchanged, State};
 
 use super::*;
-use crate::reason::success;
+use crate::reason::{Reason, success};
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
@@ -129,6 +130,19 @@ fn a_slot_that_nobody_archives_refuses_new_runs_but_not_a_cancel_or_a_replay() {
     assert!(launch(&mut slot, None, &ask(Verb::Replace, "3", "m"), NOW).unwrap().replayed);
     cancel(&mut slot, None, &cancel_key(&(MAX_RUNS - 1).to_string()), NOW).unwrap();
     assert_eq!(slot.latest().unwrap().run.state, State::Cancelled);
+}
+
+#[test]
+fn reasons_that_come_and_go_do_not_push_states_out_of_the_history() {
+    let mut slot = Slot::default();
+    launch(&mut slot, None, &ask(Verb::Submit, "k", "m"), NOW).unwrap();
+    for (reason, second) in [Reason::Unschedulable, Reason::ImagePull].into_iter().cycle().zip(1..=60) {
+        slot.runs[0].show(State::Starting, Some((reason, "why")), NOW + SignedDuration::from_secs(second));
+    }
+    let history = &slot.runs[0].run.history;
+    assert_eq!((history.len(), history[0].state), (32, State::Pending));
+    let seconds = |at: usize| history[at].time.duration_since(NOW).as_secs();
+    assert_eq!([seconds(1), seconds(2), seconds(31)], [1, 31, 60]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use sparkgate_sandbox::{
     control_plane::ControlPlane,
     crds,
     proxy::Fault,
-    stand_in::{APACHE_CLUSTER, STATEFUL_SET, Type},
+    stand_in::{APACHE_CLUSTER, CONFIG_MAP, SERVICE, STATEFUL_SET, Type},
 };
 use sparkgate_tests::{DRIVER, Job, Operator, Play, Setup, World, exited, refusal, running, says, status};
 
@@ -258,4 +258,30 @@ async fn with_one_driver_name_for_all_attempts_an_earlier_success_is_not_the_ver
     world.pods().delete("fixed").await;
     report("SchedulingFailure", 1).await;
     world.ends(&run, "FAILED SUBMISSION_FAILED").await;
+}
+
+#[tokio::test]
+async fn a_driver_that_its_node_refuses_is_no_verdict_while_the_operator_may_time_out_and_retry() {
+    let world = setup().start().await;
+    let job = Job::apache()
+        .pod(json!({"nodeName": "sandbox", "containers": [{"resources": {"requests": {"cpu": "5000"}}}]}))
+        .restarts("OnInfrastructureFailure", 1)
+        .set("/spec/applicationTolerations/applicationTimeoutConfig", json!({"driverStartTimeoutMillis": 3000}));
+    let run = world.ends(&world.submit("job", &job).await, "FAILED DRIVER_EVICTED retryable").await;
+    assert_eq!((run.attempt, world.witness.drivers(&run.run_id).await), (Some(2), 2));
+}
+
+#[tokio::test]
+async fn a_successor_waits_for_the_old_drivers_configuration_and_service() {
+    let world = setup().start().await;
+    world.run("job", &Job::apache().endless()).await;
+    let companions = [(CONFIG_MAP, "job-0-spark-drv-conf-map"), (SERVICE, "job-0-driver-svc")];
+    for (kind, name) in companions {
+        world.objects(kind).until_present(name).await;
+        world.objects(kind).patch(name, json!({"metadata": {"ownerReferences": []}})).await;
+    }
+    let old = world.objects(SERVICE).get("job-0-driver-svc").await.unwrap()["metadata"]["uid"].take();
+    world.running(&world.replace("job", &Job::apache().endless().simulate("version", "second")).await).await;
+    assert!(world.objects(CONFIG_MAP).until_present(companions[0].1).await["data"].to_string().contains("second"));
+    assert_ne!(world.objects(SERVICE).until_present(companions[1].1).await["metadata"]["uid"], old);
 }

@@ -175,3 +175,22 @@ async fn an_application_is_not_deleted_while_its_operator_would_take_another_pod
     world.pods().delete("shared").await;
     world.ends(&next, "SUCCEEDED").await;
 }
+
+#[tokio::test]
+async fn a_write_to_the_application_that_keeps_failing_does_not_keep_its_pods_alive() {
+    for (verbs, force) in [("patch", false), ("patch", true), ("patch delete", true)] {
+        let play = sparkgate_tests::Play::running(World::setup().proxied(), Job::quick()).await;
+        let world = &play.world;
+        world.proxy().inject([sparkgate_sandbox::proxy::Fault::Status(500).on(verbs, "sparkapplications")]);
+        let params = sparkgate::CancelParams { run_id: Some(play.run.run_id.clone()), force, ..Default::default() };
+        world.app("job").cancel(&params).await.unwrap();
+        if !force {
+            world.pods().until_deleting("job-driver").await;
+            world.pods().force_delete("job-driver").await;
+        }
+        world.pods().until_gone("job-driver").await;
+        world.until(&play.run, |run| sparkgate_tests::says(run, "which the cluster does not allow")).await;
+        world.proxy().heal();
+        play.ends("CANCELLED CANCEL_REQUESTED").await;
+    }
+}

@@ -160,3 +160,22 @@ async fn without_kueue_the_queue_label_changes_nothing_until_kueue_is_installed(
     play.driver("Running", running()).await;
     play.shows("RUNNING").await;
 }
+
+#[tokio::test]
+async fn v39_a_workload_that_kueue_has_given_up_fails_its_run_and_one_deactivated_by_hand_waits() {
+    for (kind, reason, wanted) in [
+        ("Evicted", "DeactivatedDueToRequeuingLimitExceeded", "FAILED DEACTIVATED retryable"),
+        ("Evicted", "InactiveWorkloadAdmissionCheck", "FAILED DEACTIVATED"),
+        ("DeactivationTarget", "MaximumExecutionTimeExceeded", "FAILED DEACTIVATED"),
+        ("Evicted", "Deactivated", "QUEUED DEACTIVATED"),
+    ] {
+        let world = World::setup().with_everything().start().await;
+        let run = world.submit("job", &queued(Job::quick()).set("/spec/suspend", true)).await;
+        register(&world, KUBEFLOW_APPLICATION, "own", None).await;
+        let cause = json!({"type": kind, "status": "True", "reason": reason, "message": "why", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+        world.objects(WORKLOAD).set_status("own", json!({"conditions": [cause]})).await;
+        world.objects(WORKLOAD).patch("own", json!({"spec": {"active": false}})).await;
+        let run = world.until_status(&run, wanted).await;
+        assert_eq!((says(&run, reason), world.applications().get("job").await.is_none()), (run.is_final, run.is_final));
+    }
+}

@@ -6,7 +6,7 @@ use futures::{TryStreamExt, future::join_all};
 use serde_json::{Value, json};
 use sparkgate::{Client, Run, State};
 use sparkgate_sandbox::{proxy::Fault, stand_in::Type, tools};
-use sparkgate_tests::{Job, Operator, World, eventually, refusal, says};
+use sparkgate_tests::{Job, Operator, World, eventually, refusal, says, states};
 
 #[tokio::test]
 async fn an_accepted_replace_completes_through_kill_9_and_its_watch_resumes() {
@@ -174,7 +174,7 @@ async fn each_change_of_state_is_an_event_and_kubectl_shows_the_runs() {
         let events =
             async || world.objects(Type("v1", "Event")).list().await.into_iter().filter(of_run).collect::<Vec<_>>();
         let events =
-            eventually("the Events", async || Some(events().await).filter(|events| events.len() == run.history.len()))
+            eventually("the Events", async || Some(events().await).filter(|events| events.len() == states(&run).len()))
                 .await;
         let last = events.iter().find(|event| event["reason"] == format!("{:?}", run.state)).unwrap();
         assert!(says(&run, last["message"].as_str().unwrap().rsplit(": ").next().unwrap()));

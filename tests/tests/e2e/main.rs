@@ -23,6 +23,7 @@ mod scenarios;
 mod schedules;
 mod slow_reads;
 mod spark;
+mod stops;
 mod telemetry;
 mod tls;
 mod uninstall;

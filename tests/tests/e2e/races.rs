@@ -8,7 +8,7 @@ use sparkgate_sandbox::{
     proxy::Fault,
     stand_in::{Kubeflow, SERVICE},
 };
-use sparkgate_tests::{Job, Operator, World, eventually, says, status};
+use sparkgate_tests::{Job, Operator, World, eventually, says, states, status};
 
 /// A job whose driver terminates only when the test ends its termination.
 fn lingering() -> Job {
@@ -63,7 +63,7 @@ async fn fifty_reruns(operator: Operator, start_old: impl AsyncFn(&World, &str, 
         // The old pods take ten times as long to go as the new submission takes.
         start_old(&world, &name, &Job::quick().endless().simulate("stop-takes", "500ms")).await;
         let run = world.ends(&world.replace(&name, &Job::quick()).await, "SUCCEEDED").await;
-        assert_eq!(run.history.iter().filter(|step| step.state == State::Pending).count(), 1, "it needed a heal");
+        assert_eq!(states(&run).iter().filter(|state| **state == State::Pending).count(), 1, "it needed a heal");
     };
     stream::iter(0..50).for_each_concurrent(10, rerun).await;
     assert_eq!(world.witness.all_drivers().await, 100);
@@ -112,7 +112,7 @@ async fn a_published_example_is_submitted_replaced_while_it_runs_and_followed_to
     world.running(&old).await;
     let new = app.replace("2", example, &Default::default()).await.unwrap().run.unwrap();
     world.ends(&old, "REPLACED REPLACE_REQUESTED").await;
-    let states: Vec<State> = world.ends(&new, "SUCCEEDED").await.history.iter().map(|step| step.state).collect();
+    let states = states(&world.ends(&new, "SUCCEEDED").await);
     assert_eq!(states, [State::Pending, State::Starting, State::Running, State::Succeeded]);
     world.witness.assert_no_overlap().await;
 }
@@ -197,7 +197,7 @@ async fn a_collision_that_still_happens_is_healed() {
         world.until_submitting("job").await;
         let first = world.applications().until_present("job").await;
         world.plant_pod("job-driver", driver_labels("job", None), "1h").await;
-        world.until(&run, |run| run.state == State::Pending && run.history.len() == 3).await;
+        world.until(&run, |run| run.state == State::Pending && states(run).len() == 3).await;
         world.pods().force_delete("job-driver").await;
         world.ends(&run, "SUCCEEDED").await;
         assert_ne!(world.applications().get("job").await.unwrap()["metadata"]["uid"], first["metadata"]["uid"]);
@@ -217,7 +217,7 @@ async fn a_blank_application_costs_no_list_of_pods_until_a_stranger_has_its_driv
     assert_eq!(world.proxy().count("list", "pods"), lists + 1);
     world.plant_pod("job-driver", json!({}), "1h").await;
     world.applications().patch("job", json!({"metadata": {"annotations": {"wakes": "the gateway"}}})).await;
-    world.until(&run, |run| run.state == State::Pending && run.history.len() == 3).await;
+    world.until(&run, |run| run.state == State::Pending && states(run).len() == 3).await;
 }
 
 fn collision() -> serde_json::Value {

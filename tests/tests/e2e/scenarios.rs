@@ -3,7 +3,7 @@
 
 use serde_json::json;
 use sparkgate::State;
-use sparkgate_tests::{Job, Operator, World, says};
+use sparkgate_tests::{Job, Operator, World, says, states};
 
 /// A name of its own for each test, since on a real cluster they share a namespace.
 fn name() -> String {
@@ -93,7 +93,7 @@ async fn a_replace_in_mid_submit_runs_only_the_successor(world: &World, name: &s
     world.ends(&old, "REPLACED REPLACE_REQUESTED").await;
     let drivers = world.witness.drivers(&old.run_id).await;
     let new = world.ends(&new, "SUCCEEDED").await;
-    assert_eq!(new.history.iter().filter(|step| step.state == State::Pending).count(), 1, "it needed a heal");
+    assert_eq!(states(&new).iter().filter(|state| **state == State::Pending).count(), 1, "it needed a heal");
     assert_eq!((world.witness.drivers(&old.run_id).await, world.witness.drivers(&new.run_id).await), (drivers, 1));
 }
 

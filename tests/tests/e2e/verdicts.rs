@@ -42,9 +42,14 @@ fn every_row_of_the_table_has_a_test() {
     let table = include_str!("../../../docs/verdicts.md")
         .lines()
         .filter_map(|line| line.strip_prefix("| V")?.split(' ').next()?.parse().ok());
-    let tests = include_str!("verdicts.rs")
-        .lines()
-        .filter_map(|line| line.strip_prefix("async fn v")?.split('_').next()?.parse().ok());
+    let tests = concat!(
+        include_str!("verdicts.rs"),
+        include_str!("stops.rs"),
+        include_str!("waiting.rs"),
+        include_str!("kueue.rs")
+    )
+    .lines()
+    .filter_map(|line| line.strip_prefix("async fn v")?.split('_').next()?.parse().ok());
     let (rows, tested): (Vec<u32>, std::collections::BTreeSet<u32>) = (table.collect(), tests.collect());
     assert_eq!(rows, Vec::from_iter(tested));
 }

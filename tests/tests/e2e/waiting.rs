@@ -34,7 +34,10 @@ async fn the_schedulers_reason_is_in_the_status() {
         let run = world.submit(name, &Job::quick().simulate("unschedulable", cause)).await;
         assert!(says(&world.until_status(&run, "STARTING UNSCHEDULABLE").await, cause));
         world.pass_deadline(name).await;
-        assert!(says(&world.ends(&run, verdict).await, cause));
+        let ended = world.ends(&run, verdict).await;
+        assert!(
+            says(&ended, cause) && ended.history.iter().any(|step| step.reason.as_deref() == Some("UNSCHEDULABLE"))
+        );
         assert_eq!(world.witness.pods(&run.run_id).await, 0);
     }
 }
@@ -87,7 +90,8 @@ async fn stuck_in_pending_rerun(job: Job) -> Play {
     play.shows("STARTING RESTARTING").await;
     play.world.pods().delete("job-driver").await;
     play.report("PENDING_RERUN", "").await;
-    let restarted = play.has_heard("PENDING_RERUN").await.history.pop().unwrap().time;
+    let history = play.has_heard("PENDING_RERUN").await.history;
+    let restarted = history.iter().find(|step| step.reason.as_deref() == Some("RESTARTING")).unwrap().time;
     let deadline = play.world.slots().get("job").await.unwrap()["spec"]["runs"][0]["startBy"].take();
     let allowed = serde_json::from_value::<jiff::Timestamp>(deadline).unwrap().duration_since(restarted);
     assert_eq!(allowed.as_secs(), 15 * 60 + 1, "the attempt gets the whole timeout, after the operator's own delay");
@@ -139,4 +143,83 @@ async fn a_success_waits_until_the_operator_has_reported_its_submission() {
     play.world.until(&play.run, |run| says(run, "waiting for the operator to report its submission")).await;
     play.report("SUBMITTED", "").await;
     play.ends("SUCCEEDED").await;
+}
+
+async fn submitted() -> Play {
+    let play = Play::new(World::setup(), Job::quick()).await;
+    play.report("SUBMITTED", "").await;
+    play
+}
+
+#[tokio::test]
+async fn v38_a_driver_that_can_never_start_fails_at_once() {
+    for (reason, message, verdict) in [
+        ("InvalidImageName", "Failed to apply default image tag \"A\": invalid reference format", "FAILED IMAGE_PULL"),
+        (
+            "CreateContainerConfigError",
+            "container has runAsNonRoot and image will run as root",
+            "FAILED CONTAINER_CONFIG",
+        ),
+    ] {
+        let play = submitted().await;
+        play.create_driver(&[DRIVER, "sidecar"]).await;
+        let creating = waiting("ContainerCreating", "");
+        play.pod(json!({}), &[(DRIVER, creating.clone()), ("sidecar", waiting(reason, message))]).await;
+        play.world.until(&play.run, |run| says(run, "waits for its containers")).await;
+        play.pod(json!({}), &[(DRIVER, waiting(reason, message)), ("sidecar", creating)]).await;
+        play.world.pods().until_deleting("job-driver").await;
+        play.world.pods().force_delete("job-driver").await;
+        assert!(says(&play.ends(verdict).await, message));
+    }
+}
+
+#[tokio::test]
+async fn a_driver_in_a_schedulers_queue_is_queued_and_outlasts_its_deadline() {
+    let held = |reason: &str, message: &str| json!([{"type": "PodScheduled", "status": "False", "reason": reason, "message": message}]);
+    for (scheduler, conditions) in [
+        ("volcano", held("Unschedulable", "pod group is not ready, 1 Pending, 1 minAvailable")),
+        ("yunikorn", json!([])),
+        ("yunikorn", held("SchedulingSkipped", "request is waiting for cluster resources become available")),
+    ] {
+        let play = submitted().await;
+        let labels = json!({"sparkoperator.k8s.io/app-name": "job", "spark-role": "driver", "sparkgate.dev/run-id": play.run.run_id});
+        let spec = json!({"schedulerName": scheduler, "containers": [{"name": DRIVER, "image": "none"}]});
+        let metadata =
+            json!({"name": "job-driver", "labels": labels, "annotations": {"sandbox.sparkgate.dev/unschedulable": ""}});
+        play.world.pods().create(json!({"metadata": metadata, "spec": spec})).await;
+        play.world.pods().set_status("job-driver", json!({"conditions": conditions})).await;
+        assert!(says(&play.shows("QUEUED WAITING_FOR_QUOTA").await, scheduler));
+        let ago = |minutes| json!(jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes));
+        play.world.edit_record("job", |record| (record["queuedSince"], record["startBy"]) = (ago(60), ago(45))).await;
+        let full = held("Unschedulable", "0/3 nodes are unavailable: 3 Insufficient cpu; 1 minAvailable");
+        play.world.pods().set_status("job-driver", json!({"conditions": full})).await;
+        play.shows("STARTING UNSCHEDULABLE").await;
+    }
+}
+
+#[tokio::test]
+async fn a_warning_that_no_longer_holds_is_not_shown() {
+    let play = submitted().await;
+    play.create_driver(&[DRIVER]).await;
+    play.driver("Pending", waiting("ContainerCreating", "")).await;
+    play.event("FailedMount", "MountVolume.SetUp failed for volume \"keys\" : secret \"keys\" not found").await;
+    play.shows("STARTING VOLUME_MOUNT").await;
+    play.event("Pulling", "Pulling image").await;
+    let run = play.shows("STARTING WAITING_FOR_DRIVER").await;
+    let reasons: Vec<_> = run.history.iter().rev().take(2).map(|step| step.reason.as_deref().unwrap()).collect();
+    assert_eq!(reasons, ["WAITING_FOR_DRIVER", "VOLUME_MOUNT"], "the history keeps each reason");
+}
+
+#[tokio::test]
+async fn a_native_sidecar_that_has_started_is_not_what_the_driver_waits_for() {
+    let play = submitted().await;
+    let sidecar = json!([{"name": "agent", "image": "none", "restartPolicy": "Always"}]);
+    play.create_driver_with(json!({"initContainers": sidecar, "containers": [{"name": DRIVER, "image": "none"}]}))
+        .await;
+    for (started, words) in [(false, "waits for its sidecar agent"), (true, "waits for its containers")] {
+        let mut inits = Play::statuses(&[("agent", running())]);
+        inits[0]["started"] = started.into();
+        play.pod(json!({"initContainerStatuses": inits}), &[(DRIVER, waiting("PodInitializing", ""))]).await;
+        play.world.until(&play.run, |run| says(run, words)).await;
+    }
 }

@@ -50,6 +50,9 @@ impl Turn<'_> {
             self.hold(pod, EVENT_LAG)?;
             return Err(Halt::ReadEvents(pod.uid.clone()));
         }
+        if self.seen.misses_events {
+            self.hold(pod, EVENT_LAG)?;
+        }
         Ok(Some(own))
     }
 

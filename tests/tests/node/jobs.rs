@@ -1,0 +1,56 @@
+//! Jobs for a real spark-submit, small enough for a node with two cores.
+
+use futures::TryStreamExt;
+use serde_json::json;
+use sparkgate::{LogsParams, Run};
+use sparkgate_tests::{Job, World};
+
+const PI: &str = "local:///opt/spark/examples/src/main/python/pi.py";
+pub const SHORT: &str = "2";
+pub const ENDLESS: &str = "20000";
+
+/// PySpark's estimate of pi over so many partitions, with one executor, for Kubeflow's operator.
+pub fn pi(partitions: &str) -> Job {
+    let small = json!({"cores": 1, "coreRequest": "100m", "memory": "512m"});
+    let spec = json!({
+        "type": "Python", "mode": "cluster", "sparkVersion": "4.0.1", "image": "spark:4.0.1",
+        "mainApplicationFile": PI, "arguments": [partitions], "driver": small, "executor": small,
+    });
+    Job::quick().set("/spec", spec).set("/spec/driver/serviceAccount", "spark").set("/spec/executor/instances", 1)
+}
+
+/// The same for Apache's.
+pub fn apache_pi(partitions: &str) -> Job {
+    let conf = json!({
+        "spark.executor.instances": "1",
+        "spark.kubernetes.container.image": "spark:4.0.1",
+        "spark.kubernetes.authenticate.driver.serviceAccountName": "spark",
+        "spark.kubernetes.driver.request.cores": "100m",
+        "spark.kubernetes.executor.request.cores": "100m",
+    });
+    let spec = json!({"runtimeVersions": {"sparkVersion": "4.0.1"}, "pyFiles": PI, "driverArgs": [partitions], "sparkConf": conf});
+    Job::apache().set("/spec", spec)
+}
+
+/// Its driver runs this in place of Spark, and exits 0 on SIGTERM.
+pub fn scripted(job: Job, script: &str) -> Job {
+    job.pod(json!({"containers": [{"command": ["sh", "-c", format!("trap 'exit 0' TERM; ({script}) & wait $!")]}]}))
+}
+
+pub async fn log(world: &World, run: &Run) -> String {
+    let params = LogsParams { run_id: Some(run.run_id.clone()), ..Default::default() };
+    world.app(&run.name).logs(&params).map_ok(|chunk| chunk.text).try_collect().await.unwrap()
+}
+
+/// The main job: one that runs with an executor is replaced, and its successor's result is read from Logs.
+pub async fn replace_while_it_runs(world: &World, old: &Job, new: &Job) {
+    let first = world.submit("job", old).await;
+    world.until(&first, |run| run.executors.is_some_and(|executors| executors.running == 1)).await;
+    let second = world.replace("job", new).await;
+    world.ends(&first, "REPLACED REPLACE_REQUESTED").await;
+    let second = world.ends(&second, "SUCCEEDED").await;
+    let output = log(world, &second).await;
+    assert!(output.contains("Pi is roughly 3.1") && output.contains("Registered executor"), "{output}");
+    assert!(second.history.iter().all(|step| step.reason.as_deref() != Some("VOLUME_MOUNT")), "{second:#?}");
+    world.witness.assert_no_overlap().await;
+}

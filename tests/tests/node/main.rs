@@ -1,0 +1,11 @@
+//! Tests on the real node. `docs/testing.md` says how to run them, and what each part needs.
+
+mod apache;
+mod both;
+mod jobs;
+mod kubeflow;
+mod kubelet;
+mod kueue;
+mod rows;
+mod sandbox;
+mod spark;
