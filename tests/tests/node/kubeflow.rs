@@ -75,11 +75,12 @@ async fn a_forced_cancel_removes_the_pods_while_the_webhook_is_down() {
 async fn the_quota_webhook_is_treated_as_any_full_quota() {
     let world = start().await;
     let quotas = world.objects(Type("v1", "ResourceQuota"));
-    quotas.create(json!({"metadata": {"name": "team"}, "spec": {"hard": {"requests.cpu": "250m"}}})).await;
+    // The webhook goes by `cores`, so it counts two for this job, on top of what pods really request.
+    quotas.create(json!({"metadata": {"name": "team"}, "spec": {"hard": {"requests.cpu": "2050m"}}})).await;
     let job = scripted(pi(SHORT), "sleep inf");
     let old = world.run("job", &job).await;
     quotas.until("team", |quota| quota["status"]["used"]["requests.cpu"] == "100m").await;
-    let denial = async || world.try_replace("probe", "key", &job.clone().set("/spec/driver/coreRequest", "1")).await;
+    let denial = async || world.try_replace("probe", "key", &job.clone().set("/spec/driver/cores", 4)).await;
     assert_eq!(refusal(denial().await).reason, ErrorReason::Rejected);
 
     // The webhook learns of the use a moment after we do.
