@@ -19,6 +19,8 @@ use crate::program;
 pub enum Real {
     /// Only the node, on which drivers are shell scripts.
     Node,
+    /// The same, on a node that one test has to itself and may harm.
+    SpareNode,
     /// Spark, which the stand-in operators submit.
     Spark,
     /// Spark, and Kubeflow's operator with its webhook.
@@ -40,16 +42,16 @@ fn kueue() -> RealKueue {
 impl Real {
     pub(crate) async fn spark(self) -> Option<PathBuf> {
         static HOME: OnceCell<PathBuf> = OnceCell::const_new();
-        if self == Self::Node {
+        if matches!(self, Self::Node | Self::SpareNode) {
             return None;
         }
         let find = async || tools::spark(env::var_os("SPARK_HOME").map(Into::into)).await.unwrap();
         Some(HOME.get_or_init(find).await.clone())
     }
 
-    /// One node has no Spark, one has, and a third has Kueue's CRDs too.
+    /// Tests share a node with those that need the same Spark and CRDs.
     pub(crate) async fn node(self) -> &'static RealNode {
-        static NODES: [OnceCell<RealNode>; 3] = [const { OnceCell::const_new() }; 3];
+        static NODES: [OnceCell<RealNode>; 4] = [const { OnceCell::const_new() }; 4];
         let start = async || {
             let definitions = [crds::gateway(), crds::kubeflow(Kubeflow::V2), crds::apache()];
             let mut definitions: Vec<_> = definitions.into_iter().flat_map(Result::unwrap).collect();
@@ -60,6 +62,7 @@ impl Real {
             Self::Node => 0,
             Self::Spark | Self::Kubeflow | Self::Apache => 1,
             Self::Kueue => 2,
+            Self::SpareNode => 3,
         };
         NODES[which].get_or_init(start).await
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use k8s_openapi::ByteString;
 use kube::{
     Api, Client,
-    api::{Patch, PatchParams},
+    api::{DynamicObject, Patch, PatchParams},
 };
 use serde_json::{Value, json};
 
@@ -32,9 +32,17 @@ impl Webhooks {
         Ok(Self { name, port, namespace, client: place.access.client().await? })
     }
 
-    /// The name that their certificate must have.
-    pub fn host(&self) -> String {
-        format!("{}.{NAMESPACE}.svc", self.name)
+    fn at(&self, path: &str) -> Value {
+        json!({"service": {"namespace": NAMESPACE, "name": self.name, "port": self.port, "path": path}})
+    }
+
+    /// Has the operator convert between this CRD's versions. It is to fill in its own certificate.
+    pub async fn convert(&self, crd: &str) -> Result<()> {
+        let crds = Type("apiextensions.k8s.io/v1", "CustomResourceDefinition").resource();
+        let webhook = json!({"clientConfig": self.at("/convert"), "conversionReviewVersions": ["v1"]});
+        let patch = Patch::Merge(json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}));
+        let api = Api::<DynamicObject>::all_with(self.client.clone(), &crds);
+        Ok(api.patch(crd, &PatchParams::default(), &patch).await.map(drop)?)
     }
 
     /// A webhook for a kind, at the path that controller-runtime gives it. `step` is `mutate` or `validate`.
@@ -44,7 +52,7 @@ impl Webhooks {
         let served = self.namespace.as_ref().map(|name| json!({"matchLabels": {"kubernetes.io/metadata.name": name}}));
         json!({
             "name": format!("{}.{step}.sandbox", it.plural),
-            "clientConfig": {"service": {"namespace": NAMESPACE, "name": self.name, "port": self.port, "path": path}},
+            "clientConfig": self.at(&path),
             "rules": [{"apiGroups": [it.group], "apiVersions": [it.version], "resources": [it.plural], "operations": operations}],
             "namespaceSelector": served,
             "admissionReviewVersions": ["v1"],
@@ -57,7 +65,7 @@ impl Webhooks {
         &self,
         mutating: Vec<Value>,
         validating: Vec<Value>,
-        certificate: Option<&str>,
+        certificate: Option<&ByteString>,
     ) -> Result<()> {
         let service = json!({"spec": {"type": "ExternalName", "externalName": "localhost"}});
         self.apply(SERVICE.within(&self.client, NAMESPACE), SERVICE, service).await?;
@@ -65,7 +73,7 @@ impl Webhooks {
             [("MutatingWebhookConfiguration", mutating), ("ValidatingWebhookConfiguration", validating)]
         {
             for webhook in &mut webhooks {
-                webhook["clientConfig"]["caBundle"] = json!(certificate.map(|text| ByteString(text.into())));
+                webhook["clientConfig"]["caBundle"] = json!(certificate);
             }
             let kind = Type("admissionregistration.k8s.io/v1", kind);
             let api = Api::all_with(self.client.clone(), &kind.resource());
@@ -74,7 +82,7 @@ impl Webhooks {
         Ok(())
     }
 
-    async fn apply(&self, api: Api<kube::api::DynamicObject>, kind: Type, mut object: Value) -> Result<()> {
+    async fn apply(&self, api: Api<DynamicObject>, kind: Type, mut object: Value) -> Result<()> {
         (object["apiVersion"], object["kind"]) = (kind.0.into(), kind.1.into());
         object["metadata"] = json!({"name": self.name});
         Ok(api.patch(&self.name, &PatchParams::apply("sandbox").force(), &Patch::Apply(object)).await.map(drop)?)

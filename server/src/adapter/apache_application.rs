@@ -14,7 +14,7 @@ use sparkgate_crds::{
 use super::{Adapter, Companion, Type, drop_reserved_labels, spark_conf, submission};
 use crate::{
     name::{Name, is_dns_subdomain},
-    observed::{DRIVER_CONTAINER, Failure, Phase, Report},
+    observed::{Failure, Phase, Report},
     reason::Reason,
     text::clip,
 };
@@ -137,8 +137,7 @@ impl Adapter for ApacheApplication {
                 | "InitializedBelowThresholdExecutors"
         );
         let waiting = matches!(state, "" | "Submitted" | "ScheduledToRestart");
-        let container =
-            spark_conf(object, "spark.kubernetes.driver.podTemplateContainerName").unwrap_or(DRIVER_CONTAINER);
+        let container = super::driver_container(object, &object["spec"]["driverSpec"]["podTemplateSpec"]);
         let ending = |state: &State| ending(state, container);
         let phase = match (state, ending(&status.current_state)) {
             _ if waiting && spec.suspend => Phase::Suspended,
@@ -175,6 +174,7 @@ impl Adapter for ApacheApplication {
             state: (!state.is_empty()).then(|| clip(state, 64)),
             // Also in the last attempt, so that an earlier attempt's success is never taken for the verdict.
             repeats: policy == Restart::Always,
+            driver_container: container.into(),
             retries: retries || (any_left && policy != Restart::Never && may_time_out),
             retry_delay_seconds: backoff / 1000,
             executions: attempt.id.saturating_add(i32::from(!waiting)),

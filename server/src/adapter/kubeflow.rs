@@ -123,6 +123,7 @@ impl Adapter for Kubeflow {
                 || error.to_lowercase().contains(NOT_FOUND),
             repeats,
             endless: false,
+            driver_container: super::driver_container(object, &object["spec"]["driver"]["template"]).into(),
             submission_repeats: false,
             retries,
             retry_delay_seconds: interval

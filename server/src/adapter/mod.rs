@@ -11,7 +11,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use sparkgate_crds::{FINALIZER, RUN_ID_LABEL, Record};
 
-use crate::{name::Name, observed::Report};
+use crate::{
+    name::Name,
+    observed::{DRIVER_CONTAINER, Report},
+};
 
 static ADAPTERS: &[&dyn Adapter] =
     &[&kubeflow::Kubeflow, &apache_application::ApacheApplication, &apache_cluster::ApacheCluster];
@@ -147,4 +150,11 @@ fn drop_reserved_labels(manifest: &mut Value, maps: &[&str]) {
 
 fn spark_conf<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["spec"]["sparkConf"][key].as_str().filter(|value| !value.is_empty())
+}
+
+/// The container that Spark makes its driver: the chosen one if the pod template has it, and else the template's first.
+fn driver_container<'a>(object: &'a Value, template: &'a Value) -> &'a str {
+    let chosen = spark_conf(object, "spark.kubernetes.driver.podTemplateContainerName").unwrap_or(DRIVER_CONTAINER);
+    let names = || template["spec"]["containers"].as_array().into_iter().flatten().filter_map(|it| it["name"].as_str());
+    names().find(|name| *name == chosen).or(names().next()).unwrap_or(chosen)
 }

@@ -1,9 +1,14 @@
 //! What a replica cannot see. The leader puts this on its Lease, so that every replica reports those runs `stale`.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Cluster;
-use crate::{adapter::Kind, name::Name};
+use crate::{
+    adapter::{Kind, Type},
+    name::Name,
+};
 
 /// Past this many, the list becomes "everything".
 const MAX_SPOTS: usize = 200;
@@ -21,24 +26,41 @@ struct Spot {
 
 impl BlindSpots {
     pub fn of(cluster: &Cluster) -> Self {
-        let names = cluster.connection.changes.blind_names().into_iter();
-        let mut spots: Vec<Spot> =
-            names.map(|Name { namespace, name }| Spot { namespace, name, crd: String::new() }).collect();
+        let mut spots = Vec::new();
         for scope in cluster.connection.scopes() {
-            let unseen = Kind::all().filter(|kind| cluster.fault(scope, Some(*kind)).is_some());
-            spots.extend(unseen.map(|kind| Spot {
-                namespace: scope.into(),
-                name: String::new(),
-                crd: kind.resource().crd_name(),
+            let unseen = Kind::all().filter(|kind| cluster.fault(scope, Some(*kind)).is_some()).map(Kind::resource);
+            let queues = cluster.workloads.fault(scope).map(|_| cluster.workloads.resource);
+            let spot = |resource: Type| Spot { namespace: scope.into(), name: String::new(), crd: resource.crd_name() };
+            spots.extend(unseen.chain(queues).map(spot));
+        }
+        let names = cluster.connection.changes.blind_names();
+        if spots.len() + names.len() > MAX_SPOTS {
+            spots.truncate(MAX_SPOTS);
+            spots.push(Spot::default());
+        } else {
+            spots.extend(names.into_iter().map(|Name { namespace, name }| Spot {
+                namespace,
+                name,
+                crd: String::new(),
             }));
         }
         spots.sort();
-        Self(if spots.len() > MAX_SPOTS { vec![Spot::default()] } else { spots })
+        Self(spots)
     }
 
-    /// Whether a watch is broken. A spot with a name is only one read that fails, and might on any replica.
+    /// The other spots are only reads that fail, and might on any replica.
+    fn broken_watches(&self) -> BTreeSet<&Spot> {
+        self.0.iter().filter(|spot| !spot.crd.is_empty()).collect()
+    }
+
     pub fn has_broken_watch(&self) -> bool {
-        self.0.iter().any(|spot| spot.name.is_empty())
+        !self.broken_watches().is_empty()
+    }
+
+    /// Whether this replica has all the broken watches of the other, and more.
+    pub fn is_worse_than(&self, other: &Self) -> bool {
+        let (these, those) = (self.broken_watches(), other.broken_watches());
+        these.is_superset(&those) && these != those
     }
 
     pub fn cover(&self, name: &Name, kind: Option<Kind>) -> bool {
@@ -48,5 +70,22 @@ impl BlindSpots {
                 && fits(&spot.name, &name.name)
                 && kind.is_none_or(|kind| fits(&spot.crd, &kind.resource().crd_name()))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_watch_that_is_broken_for_both_does_not_count_and_neither_do_failed_reads() {
+        let blind_in = |namespaces: &[&str]| {
+            let spot = |namespace: &&str| Spot { namespace: (*namespace).into(), crd: "x".into(), ..Spot::default() };
+            BlindSpots(namespaces.iter().map(spot).collect())
+        };
+        assert!(blind_in(&["gone", "etl"]).is_worse_than(&blind_in(&["gone"])));
+        assert!(!blind_in(&["gone"]).is_worse_than(&blind_in(&["gone"])));
+        assert!(!blind_in(&["etl"]).is_worse_than(&blind_in(&["gone"])));
+        assert!(!BlindSpots(vec![Spot::default()]).is_worse_than(&blind_in(&[])));
     }
 }

@@ -49,7 +49,7 @@ struct Knowledge {
     held_until: Option<Instant>,
     /// Those of another replica, while it leads.
     blind_spots: BlindSpots,
-    /// Since when those have shown a broken watch while this replica has had none.
+    /// Since when those have been worse than this replica's.
     sees_more_since: Option<Instant>,
 }
 
@@ -155,13 +155,10 @@ impl Lease {
             }
         } else if !holder.is_empty() {
             let theirs = record["spec"]["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
-            let patience = if successor.is_some() && is_blind() { theirs * 2 } else { theirs };
+            let gives_way = successor.is_some_and(|successor| successor != self.identity) && is_blind();
+            let patience = if gives_way { theirs * 2 } else { theirs };
             if self.unchanged_for(&record) <= patience {
-                return if successor.is_none() && self.sees_more(!is_blind()) {
-                    self.ask(record).await
-                } else {
-                    Ok(())
-                };
+                return if successor.is_none() && self.sees_more() { self.ask(record).await } else { Ok(()) };
             }
         }
         self.write(record.take()).await
@@ -179,10 +176,10 @@ impl Lease {
         state.since.elapsed()
     }
 
-    /// Whether the leader has had a broken watch, and this replica none, for more than a passing moment.
-    fn sees_more(&self, sees: bool) -> bool {
-        let mut state = self.state.lock();
-        let is_so = sees && state.blind_spots.has_broken_watch() && !self.has_resigned();
+    /// Whether the leader has had more broken watches than this replica for more than a passing moment.
+    fn sees_more(&self) -> bool {
+        let (own, mut state) = (BlindSpots::of(&self.cluster), self.state.lock());
+        let is_so = state.blind_spots.is_worse_than(&own) && !self.has_resigned();
         state.sees_more_since = is_so.then(|| state.sees_more_since.unwrap_or_else(Instant::now));
         state.sees_more_since.is_some_and(|since| since.elapsed() > self.duration / 2)
     }

@@ -1,6 +1,6 @@
 //! Finds Spark among a pod's containers, and reads how it ended.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Container, ContainerStateTerminated, ContainerStatus, PodSpec, PodStatus};
 
 use crate::text::{brief, clip};
@@ -79,6 +79,13 @@ impl<'a> Containers<'a> {
             message: brief(ended.message.as_deref().unwrap_or_default()),
             at: ended.finished_at.as_ref().map(|time| time.0),
         })
+    }
+
+    /// Whether a sidecar ran on for so long after this end that no stop of the whole pod can have caused both.
+    pub fn outlived(&self, end: Timestamp, margin: SignedDuration) -> bool {
+        let grace = SignedDuration::from_secs(self.spec.termination_grace_period_seconds.unwrap_or(30));
+        let ends = self.status.container_statuses.iter().flatten().filter_map(|it| ended(it)?.finished_at.as_ref());
+        ends.map(|other| other.0.duration_since(end)).any(|gap| gap - margin > grace)
     }
 
     /// Whether the pod has a disk limit, or Spark a probe or a hook, for which the kubelet would stop it.

@@ -133,6 +133,7 @@ pub struct Report {
     /// Every attempt has the same `submission`, so only `executions` tells them apart.
     pub submission_repeats: bool,
     pub driver_name: String,
+    pub driver_container: String,
     pub spark_application_id: Option<String>,
     pub ui_url: Option<String>,
     pub executors_finished: i32,

@@ -41,6 +41,8 @@ pub struct Pod {
     pub started: Option<Timestamp>,
     /// Its Spark container has been started more than once.
     pub restarted: bool,
+    /// It has no status for its Spark container.
+    pub is_blank: bool,
     /// Its volumes are mounted, and it has its network.
     pub is_set_up: bool,
     /// Why a driver's Spark container has not started. This and the next are boxed, since most pods have none.
@@ -95,10 +97,13 @@ impl Pod {
         let is_late_cause = earlier.closing
             && earlier.disturbance.is_none()
             && self.disturbance.as_ref().is_some_and(Disturbance::is_the_kubelets);
-        if (!earlier.may_run() && !is_late_cause) || (earlier.deleting && self.disturbance.is_none()) {
+        let is_undecided = matches!(self.disturbance, None | Some(Disturbance::DeletedNearItsEnd));
+        if (!earlier.may_run() && !is_late_cause) || (earlier.deleting && is_undecided) {
             self.disturbance = earlier.disturbance.clone();
-        } else if earlier.deleting && self.disturbance == Some(Disturbance::DeletedNearItsEnd) {
-            self.disturbance = Some(Disturbance::Deleted);
+        }
+        if self.is_blank && earlier.started.is_some() {
+            // A restarted kubelet that no longer admits a pod wipes its status, stops it, and later reports a plain exit.
+            (self.started, self.may_be_stopped_quietly) = (earlier.started, true);
         }
         self.closing &= earlier.may_run() || earlier.closing;
         self.may_be_stopped_quietly =
@@ -138,6 +143,14 @@ impl Pod {
         let grace = meta.deletion_grace_period_seconds.unwrap_or(0);
         let deleted_at =
             meta.deletion_timestamp.map(|due| due.0.checked_sub(SignedDuration::from_secs(grace)).unwrap_or(due.0));
+        let (mark, ended) = (disruption(&status), exit.as_ref().and_then(|exit| exit.at));
+        let deleted = deleted_at.and_then(|at| deletion(at, ended));
+        let is_after_the_end = match &mark {
+            Some(mark) if mark.is_the_kubelets() => ended.is_some_and(|ended| containers.outlived(ended, CLOCK_MARGIN)),
+            // Such a mark stops nothing. The deletion that follows it does.
+            Some(_) => exit.is_some() && deleted != Some(Disturbance::Deleted),
+            None => false,
+        };
         Self {
             uid: meta.uid.unwrap_or_default(),
             version: meta.resource_version.and_then(|version| version.parse().ok()).unwrap_or(0),
@@ -160,11 +173,12 @@ impl Pod {
                 })
                 .filter(|time| *time > Timestamp::UNIX_EPOCH),
             restarted: containers.sparks_status().is_some_and(|container| container.restart_count > 0),
+            is_blank: containers.sparks_status().is_none(),
             is_set_up,
             waiting: if role == Role::Driver { Waiting::read(&containers).map(Box::new) } else { None },
             closing: exit.is_some() && completed.is_none() && !is_set_up && !containers.any_runs(),
-            may_be_stopped_quietly: containers.has_checks() || lost_its_sandbox || is_edited,
-            disturbance: disruption(&status).or_else(|| deletion(deleted_at?, exit.as_ref().and_then(|exit| exit.at))),
+            may_be_stopped_quietly: containers.has_checks() || lost_its_sandbox || is_edited || is_after_the_end,
+            disturbance: mark.filter(|_| !is_after_the_end).or(deleted),
             exit: exit.map(Box::new),
             node: spec.node_name.clone(),
             name,

@@ -42,7 +42,7 @@ impl Workload {
         let hold =
             match (condition("Evicted", "True"), condition("Admitted", "True"), condition("QuotaReserved", "True")) {
                 _ if is_inactive => {
-                    Some((Reason::Deactivated, "someone has deactivated its Workload; set spec.active to go on".into()))
+                    Some((Reason::Deactivated, "its Workload is deactivated; set spec.active to go on".into()))
                 }
                 (Some(why), ..) => {
                     let since = pending

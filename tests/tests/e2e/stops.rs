@@ -1,10 +1,11 @@
 //! The rows of `docs/verdicts.md` for a driver that was stopped, and took it so well that it exited 0.
 //! The tests play the kubelet, so they can choose what arrives first. `tests/tests/node` has the real one.
 
+use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
-use sparkgate::Client;
+use sparkgate::{Client, State};
 use sparkgate_sandbox::proxy::Fault;
-use sparkgate_tests::{DRIVER, Job, Play, Setup, World, eventually, exited, running, says, status};
+use sparkgate_tests::{DRIVER, Job, Play, Setup, World, eventually, exited, running, says, states, status};
 
 const OVERFULL: &str = "Usage of EmptyDir volume \"scratch\" exceeds the limit \"1Mi\".";
 
@@ -93,6 +94,51 @@ async fn v16_an_end_and_a_deletion_that_are_seen_at_once_are_told_apart_by_the_e
 }
 
 #[tokio::test]
+async fn v16_a_disruption_long_after_the_end_fails_no_success_that_is_seen_with_it() {
+    let long_ago = (jiff::Timestamp::now() - jiff::SignedDuration::from_mins(5)).strftime("%FT%TZ").to_string();
+    let end = json!({"terminated": {"exitCode": 0, "startedAt": long_ago, "finishedAt": long_ago}});
+    let spared = json!([{"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}]);
+    for (status, sidecar, is_drained) in [
+        (json!({"phase": "Failed", "reason": "DeadlineExceeded"}), exited(143, ""), false),
+        (json!({"phase": "Running", "conditions": spared}), running(), false),
+        (json!({"phase": "Running"}), running(), true),
+    ] {
+        let mut play = Play::new(World::setup(), Job::quick()).await;
+        play.create_driver(&[DRIVER, "agent"]).await;
+        play.report("RUNNING", "").await;
+        play.world.gateway.stop().await;
+        play.pod(status, &[(DRIVER, end.clone()), ("agent", sidecar)]).await;
+        if is_drained {
+            let pods = kube::Api::<Pod>::namespaced(play.world.kube.clone(), &play.world.namespace);
+            pods.evict("job-driver", &Default::default()).await.unwrap();
+        }
+        play.world.gateway.resume().await;
+        play.ends("SUCCEEDED").await;
+    }
+}
+
+#[tokio::test]
+async fn v17_a_stop_is_found_whatever_the_drivers_container_is_called() {
+    let mut play = Play::new(
+        World::setup().flags("--driver-grace 1s"),
+        Job::quick().pod(json!({"containers": [{"name": "main"}]})),
+    )
+    .await;
+    play.create_driver(&["main"]).await;
+    play.report("RUNNING", "").await;
+    play.pod(json!({"phase": "Running"}), &[("main", running())]).await;
+    play.shows("RUNNING").await;
+    play.world.gateway.stop().await;
+    let uid = play.world.pods().get("job-driver").await.unwrap()["metadata"]["uid"].take();
+    let about = json!({"kind": "Pod", "namespace": play.world.namespace, "name": "job-driver", "uid": uid, "fieldPath": "spec.containers{main}"});
+    play.event_with(json!({"reason": "Killing", "involvedObject": about})).await;
+    play.world.pods().force_delete("job-driver").await;
+    play.report("COMPLETED", "").await;
+    play.world.gateway.resume().await;
+    play.ends("FAILED DRIVER_LOST retryable").await;
+}
+
+#[tokio::test]
 async fn v17_the_operators_word_does_not_stand_against_the_kubelets() {
     let mut play = plain(World::setup().flags("--driver-grace 1s")).await;
     play.world.gateway.stop().await;
@@ -130,6 +176,33 @@ async fn v28_a_failed_probe() {
         quiet_stop(&play, &[("Unhealthy", cause), ("Killing", "Stopping container")]).await;
         assert!(says(&play.ends("FAILED DRIVER_FAILED").await, cause));
     }
+}
+
+#[tokio::test]
+async fn v28_a_probe_that_failed_at_the_start_does_not_hide_the_one_that_stopped_it() {
+    let play = driver_with(World::setup(), json!({"livenessProbe": {"exec": {"command": ["x"]}}}), json!({})).await;
+    let early = json!({"name": "a-first", "namespace": play.world.namespace});
+    let message = "Startup probe failed: refused";
+    play.event_with(
+        json!({"metadata": early, "reason": "Unhealthy", "message": message, "firstTimestamp": "2020-01-01T00:00:00Z"}),
+    )
+    .await;
+    play.event("Unhealthy", "Liveness probe failed: hung").await;
+    play.event("Killing", "Stopping container").await;
+    exit_0(&play).await;
+    assert!(says(&play.ends("FAILED DRIVER_FAILED").await, "hung"));
+}
+
+#[tokio::test]
+async fn v32_no_success_is_given_while_the_events_cannot_be_seen() {
+    let play = plain(proxied()).await;
+    play.world.proxy().inject([Fault::Status(503).on("list watch", "events")]);
+    eventually("the watch to break", async || play.world.gateway.log().contains("/events").then_some(())).await;
+    play.event("Killing", "Stopping container").await;
+    exit_0(&play).await;
+    play.world.until(&play.run, |run| run.stale).await;
+    play.world.proxy().heal();
+    play.ends("FAILED DRIVER_LOST retryable").await;
 }
 
 #[tokio::test]
@@ -214,13 +287,11 @@ async fn v35_a_shutdown_of_the_node() {
 
 #[tokio::test]
 async fn v36_a_restarted_kubelet_that_no_longer_admits_the_pod() {
-    let play = plain(World::setup()).await;
-    play.pod(
-        json!({"phase": "Failed", "reason": "NodeAffinity", "message": "Pod was rejected"}),
-        &[(DRIVER, running())],
-    )
-    .await;
-    play.ends("FAILED DRIVER_EVICTED retryable").await;
+    let play = plain(proxied()).await;
+    play.pod(json!({"conditions": []}), &[]).await;
+    quiet_stop(&play, &[("Killing", "Stopping container")]).await;
+    let run = play.ends("FAILED DRIVER_LOST retryable").await;
+    assert_eq!(states(&run).iter().filter(|state| **state == State::Starting).count(), 1);
 }
 
 #[tokio::test]

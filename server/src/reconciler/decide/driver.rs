@@ -78,8 +78,8 @@ impl Turn<'_> {
                 pod.spark_application_id.clone().or(record.run.spark_application_id.take());
             record.manifest = None;
         }
-        if present.is_none() && report.is_some_and(|report| report.phase == Phase::Succeeded) {
-            self.doubt_the_operator(record)?;
+        if let Some(report) = report.filter(|report| present.is_none() && report.phase == Phase::Succeeded) {
+            self.doubt_the_operator(record, report)?;
         }
         Ok(present.cloned())
     }

@@ -6,11 +6,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sparkgate_crds::{Record, Verdict};
-use sparkgate_proto::State;
 
 use super::{Halt, Played, Turn, verdict};
 use crate::{
-    observed::{DRIVER_CONTAINER, Disturbance, Happening, Pod, PodEvent},
+    observed::{Disturbance, Happening, Pod, PodEvent, Report},
     reason::Reason,
 };
 
@@ -45,22 +44,21 @@ impl Turn<'_> {
                 stopped
             }));
         }
-        let is_in_doubt = pod.may_be_stopped_quietly || pod.closing;
-        if (is_unordered || (is_in_doubt && own.state == State::Succeeded)) && !self.seen.has_read_events {
+        let is_in_doubt = is_unordered || pod.may_be_stopped_quietly || pod.closing || self.seen.misses_events;
+        if is_in_doubt && !self.seen.has_read_events {
             self.hold(pod, EVENT_LAG)?;
             return Err(Halt::ReadEvents(pod.uid.clone()));
-        }
-        if self.seen.misses_events {
-            self.hold(pod, EVENT_LAG)?;
         }
         Ok(Some(own))
     }
 
     /// Checks the operator's word for the success of a driver that went unseen.
-    pub(super) fn doubt_the_operator(&mut self, record: &mut Record) -> Played {
+    pub(super) fn doubt_the_operator(&mut self, record: &mut Record, report: &Report) -> Played {
         let Some(driver) = record.last_driver.as_mut().filter(|driver| driver.outcome.is_none()) else { return Ok(()) };
-        driver.outcome =
-            self.stopped_by_kubelet(&driver.uid, DRIVER_CONTAINER, |event| event.what != Happening::Evicted);
+        // With no date of the end to go by, only a stop of this very container counts, and only its last.
+        let counts =
+            |event: &PodEvent| event.what != Happening::Evicted && !event.message.contains("will be restarted");
+        driver.outcome = self.stopped_by_kubelet(&driver.uid, &report.driver_container, counts);
         if driver.outcome.is_none() && !self.seen.has_read_events {
             return Err(Halt::ReadEvents(driver.uid.clone()));
         }
@@ -75,16 +73,17 @@ impl Turn<'_> {
 
     /// The verdict, if the Events that `count` show that the kubelet stopped this container.
     fn stopped_by_kubelet(&self, uid: &str, container: &str, count: impl Fn(&PodEvent) -> bool) -> Option<Verdict> {
-        let find = |what: Happening| {
-            let is_its = |event: &PodEvent| what == Happening::Evicted || event.container.as_deref() == Some(container);
-            self.seen.events.iter().find(|it| it.what == what && it.pod_uid == uid && is_its(it) && count(it))
+        let all = |what: Happening| {
+            let is_its = move |it: &PodEvent| what == Happening::Evicted || it.container.as_deref() == Some(container);
+            let count = &count;
+            self.seen.events.iter().filter(move |it| it.what == what && it.pod_uid == uid && is_its(it) && count(it))
         };
-        if let Some(evicted) = find(Happening::Evicted) {
+        if let Some(evicted) = all(Happening::Evicted).next() {
             return Some(verdict::disrupted("Evicted", &evicted.message));
         }
-        let killing = find(Happening::Killing)?;
+        let killing = all(Happening::Killing).next()?;
         // A probe that failed once, long ago, explains nothing.
-        let check = find(Happening::FailedCheck).filter(|check| killing.last.duration_since(check.last) <= EVENT_LAG);
+        let check = all(Happening::FailedCheck).find(|check| killing.last.duration_since(check.last) <= EVENT_LAG);
         let text = |cause: &PodEvent| format!("the kubelet stopped the driver: {}", cause.message);
         Some(match check {
             Some(check) => Reason::DriverFailed.job_failure(&text(check)),
