@@ -117,9 +117,10 @@ impl ApiServer {
         network: Network,
         scratch: &Scratch,
     ) -> Result<Self> {
-        let (port, admission) = match network {
+        let (port, for_node) = match network {
             Network::Host => (free_port()?, "--disable-admission-plugins ServiceAccount"),
-            Network::Node { api_port, .. } => (api_port, ""),
+            // With this etcd, that gate would fail the watch that Spark keeps on its executors.
+            Network::Node { api_port, .. } => (api_port, "--feature-gates WatchList=false"),
         };
         // The API server writes its own certificate before it reads the signing key, so one key serves as both.
         let flags = format!(
@@ -128,7 +129,7 @@ impl ApiServer {
              --service-account-issuer sandbox --service-account-key-file certs/apiserver.key
              --service-account-signing-key-file certs/apiserver.key
              --kubelet-preferred-address-types InternalIP
-             --token-auth-file tokens.csv --authorization-mode RBAC {admission} {more}"
+             --token-auth-file tokens.csv --authorization-mode RBAC {for_node} {more}"
         );
         let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": scratch.join("certs/apiserver.crt")});
         let access = Access::write(&scratch.join(name), cluster, token)?;

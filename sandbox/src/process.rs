@@ -127,7 +127,11 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        let path = tempfile::Builder::new().prefix("sparkgate-").tempdir()?.keep();
+        Self::adopt(tempfile::Builder::new().prefix("sparkgate-").tempdir()?.keep())
+    }
+
+    /// Takes over a folder that the caller has just made.
+    pub fn adopt(path: PathBuf) -> Result<Self> {
         fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         // The second try is for files that a dying process wrote during the first.
         let script = r#"read -r _; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }"#;

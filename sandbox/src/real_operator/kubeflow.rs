@@ -1,6 +1,9 @@
 //! Kubeflow's operator, with a real spark-submit. Beside a real node, 2.x has its webhook too.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -11,7 +14,7 @@ use super::{
 };
 use crate::{
     crds,
-    process::Process,
+    process::{Process, Scratch},
     stand_in::{KUBEFLOW_APPLICATION, KUBEFLOW_SCHEDULE, Kubeflow, POD, QUICK_JVM},
 };
 
@@ -61,6 +64,7 @@ impl RealKubeflow {
                 "Starting workers"
             }
         };
+        prepare_templates()?;
         command
             .env("KUBERNETES_SERVICE_HOST", url.host().unwrap_or_default())
             .env("KUBERNETES_SERVICE_PORT", url.port_u16().unwrap_or(443).to_string())
@@ -98,4 +102,13 @@ impl RealKubeflow {
         process.until(has_defaults).await?;
         Ok(process)
     }
+}
+
+/// The operator leaves pod templates in this fixed folder. If it is ours, it goes when this process ends.
+fn prepare_templates() -> Result<()> {
+    const FOLDER: &str = "/tmp/spark";
+    static OURS: OnceLock<Option<Scratch>> = OnceLock::new();
+    OURS.get_or_init(|| std::fs::create_dir(FOLDER).ok().and_then(|()| Scratch::adopt(FOLDER.into()).ok()));
+    let tried = tempfile::tempdir_in(FOLDER).map(drop);
+    tried.with_context(|| format!("Kubeflow's operator must write to {FOLDER}, which is someone else's"))
 }

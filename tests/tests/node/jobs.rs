@@ -51,6 +51,7 @@ pub async fn replace_while_it_runs(world: &World, old: &Job, new: &Job) {
     let second = world.ends(&second, "SUCCEEDED").await;
     let output = log(world, &second).await;
     assert!(output.contains("Pi is roughly 3.1") && output.contains("Registered executor"), "{output}");
+    assert!(!output.contains("ERROR AbstractWatchManager"), "{output}");
     assert!(second.history.iter().all(|step| step.reason.as_deref() != Some("VOLUME_MOUNT")), "{second:#?}");
     world.witness.assert_no_overlap().await;
 }
