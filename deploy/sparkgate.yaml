@@ -234,6 +234,12 @@ spec:
                           items:
                             type: string
                           type: array
+                        speltHash:
+                          description: The same with the values that the CRD has as
+                            defaults, if it has any. An upgrade of the CRD does not
+                            change it.
+                          nullable: true
+                          type: string
                         startTimeoutSeconds:
                           format: int64
                           type: integer
@@ -315,7 +321,8 @@ spec:
                           nullable: true
                           type: string
                         history:
-                          description: The last 32 changes of state, oldest first.
+                          description: Up to 32 changes of state or reason, oldest
+                            first.
                           items:
                             description: One change of state.
                             properties:
@@ -675,6 +682,12 @@ spec:
                         items:
                           type: string
                         type: array
+                      speltHash:
+                        description: The same with the values that the CRD has as
+                          defaults, if it has any. An upgrade of the CRD does not
+                          change it.
+                        nullable: true
+                        type: string
                       startTimeoutSeconds:
                         format: int64
                         type: integer
@@ -756,7 +769,7 @@ spec:
                         nullable: true
                         type: string
                       history:
-                        description: The last 32 changes of state, oldest first.
+                        description: Up to 32 changes of state or reason, oldest first.
                         items:
                           description: One change of state.
                           properties:
@@ -1011,6 +1024,14 @@ spec:
                     - now
                     - next
                     type: string
+                  sparesChildren:
+                    description: The caller may not delete children or their pods,
+                      so the change waits for those that appear meanwhile.
+                    type: boolean
+                  sparesSchedule:
+                    description: The caller may create a schedule, but not change
+                      one that someone else has created meanwhile.
+                    type: boolean
                 required:
                 - drained
                 - id
@@ -1290,7 +1311,7 @@ spec:
             httpGet: {path: /readyz, port: http, scheme: HTTP}
             periodSeconds: 2
             timeoutSeconds: 2
-          # The port opens only after the cluster has been checked, which a slow API server draws out.
+          # The port opens only after a first check of the cluster, which takes up to five seconds.
           startupProbe:
             httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 2

@@ -87,9 +87,9 @@ impl Application {
         let (this, mut params) = (self.clone(), WatchParams { run_id: run_id.map(Into::into) });
         async_stream::try_stream! {
             let mut attempts = this.client.attempts();
-            let mut last: Option<(i64, bool)> = None;
+            let mut last: Option<Run> = None;
             loop {
-                let after = last.map(|(sequence, _)| sequence.to_string()).unwrap_or_default();
+                let after = last.as_ref().map(|last| last.sequence.to_string()).unwrap_or_default();
                 let response = attempts.send(|| this.request(Method::GET, &["watch"], &params).header("last-event-id", &after)).await?;
                 let mut events = response.bytes_stream().eventsource();
                 while let Some(Ok(event)) = events.next().await {
@@ -99,7 +99,7 @@ impl Application {
                         attempts = this.client.attempts();
                         params.run_id = Some(run.run_id.clone());
                         let is_final = run.is_final;
-                        if last.replace((run.sequence, run.stale)) != Some((run.sequence, run.stale)) {
+                        if last.replace(run.clone()).as_ref() != Some(&run) {
                             yield run;
                         }
                         if is_final {

@@ -23,7 +23,7 @@ impl Client {
                     if let ("error", Ok(problem)) = (&*event.event, serde_json::from_str(&event.data)) {
                         attempts.answered(problem).await?;
                     } else if let ("run", Ok(run)) = (&*event.event, serde_json::from_str::<Run>(&event.data)) {
-                        let now = (run.sequence, run.stale);
+                        let now = (if run.is_final { i64::MAX } else { run.sequence }, run.stale);
                         if given.get(&run.run_id).is_none_or(|last: &(i64, bool)| now.0 >= last.0 && now != *last) {
                             given.insert(run.run_id.clone(), now);
                             yield WatchEvent::Run(Box::new(run));

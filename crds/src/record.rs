@@ -68,6 +68,9 @@ pub struct Request {
     pub verb: Verb,
     /// SHA-256 of the manifest after intake.
     pub manifest_hash: String,
+    /// The same with the values that the CRD has as defaults, if it has any. An upgrade of the CRD does not change it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spelt_hash: Option<String>,
     pub start_timeout_seconds: i64,
     /// The name that the operator will give the first driver pod.
     pub driver_name: String,

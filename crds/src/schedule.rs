@@ -64,6 +64,12 @@ pub struct Change {
     pub drained: bool,
     /// The cluster has refused the manifest. What is left to do is to undo any suspension of ours.
     pub refused: bool,
+    /// The caller may create a schedule, but not change one that someone else has created meanwhile.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spares_schedule: bool,
+    /// The caller may not delete children or their pods, so the change waits for those that appear meanwhile.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spares_children: bool,
     /// The schedule stays suspended until then, since a child or a driver may still appear.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quiet_until: Option<Timestamp>,

@@ -65,6 +65,11 @@ impl Slot {
         self.runs.iter().position(|record| !record.run.is_final)
     }
 
+    /// The size of the manifests that it still holds.
+    pub fn manifest_bytes(&self) -> usize {
+        self.runs.iter().flat_map(|record| &record.manifest).map(String::len).sum()
+    }
+
     pub fn by_id(&self, run_id: &str) -> Option<&Record> {
         self.runs.iter().find(|record| record.run.run_id == run_id)
     }

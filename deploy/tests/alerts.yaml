@@ -226,3 +226,54 @@ tests:
             exp_annotations:
               summary: The replica a could not load a new certificate.
       - {eval_time: 70m, alertname: SparkgateCertificateNotReloaded, exp_alerts: []}
+
+  - name: runs are accepted and go nowhere, whether or not the caches show them
+    interval: 1m
+    input_series:
+      - series: sparkgate_accepted_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0+1x40
+      - series: sparkgate_dispatched_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0+1x15 15x24
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="one", instance="b", state="PENDING"}
+        values: 0x25 0+60x14
+      - series: sparkgate_dispatched_total{job="sparkgate", namespace="one", instance="b"}
+        values: 7x40
+    alert_rule_test:
+      - {eval_time: 22m, alertname: SparkgateNoProgress, exp_alerts: []}
+      - eval_time: 36m
+        alertname: SparkgateNoProgress
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: Runs have been accepted, and none has moved on for ten minutes.
+          - exp_labels: {severity: critical, namespace: one}
+            exp_annotations:
+              summary: Runs have been accepted, and none has moved on for ten minutes.
+
+  - name: etcd is restored
+    interval: 1m
+    input_series:
+      - series: sparkgate_restores_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0x5 1x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SparkgateEtcdRestored, exp_alerts: []}
+      - eval_time: 8m
+        alertname: SparkgateEtcdRestored
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: etcd has been restored, so keys accepted since its snapshot would run their jobs again.
+
+  - name: another gateway writes a slot
+    interval: 1m
+    input_series:
+      - series: sparkgate_rival_writes_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0x5 1x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SparkgateRivalGateway, exp_alerts: []}
+      - eval_time: 8m
+        alertname: SparkgateRivalGateway
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: A gateway with another Lease serves one of the same namespaces.

@@ -22,11 +22,12 @@ use crate::{
 };
 
 const ETCD_IS_UP: &str = "serving client traffic";
+const CONTROLLERS_ARE_UP: &str = "Proceeding to collect garbage";
 
 /// Dropping it ends its processes and deletes its data.
 pub struct ControlPlane {
     pub access: Access,
-    _controllers: Component,
+    controllers: Component,
     api_servers: Vec<ApiServer>,
     etcd: Component,
     /// etcd's URL.
@@ -46,7 +47,9 @@ impl Access {
     pub async fn config(&self) -> Result<Config> {
         sparkgate::install_crypto();
         let file = Kubeconfig::read_from(&self.kubeconfig)?;
-        Ok(Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?)
+        let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+        config.proxy_url = None;
+        Ok(config)
     }
 
     /// A client for the current Tokio runtime.
@@ -187,18 +190,9 @@ impl ControlPlane {
         );
         let mut controllers =
             Component::new("kube-controller-manager", &flags, network, &scratch, "kube-controller-manager").await?;
-        controllers.start_until("Proceeding to collect garbage").await?;
+        controllers.start_until(CONTROLLERS_ARE_UP).await?;
         let access = api_server.access.clone();
-        Ok(Self {
-            access,
-            _controllers: controllers,
-            api_servers: vec![api_server],
-            etcd,
-            store,
-            token,
-            network,
-            scratch,
-        })
+        Ok(Self { access, controllers, api_servers: vec![api_server], etcd, store, token, network, scratch })
     }
 
     /// Starts one more API server on the same etcd.
@@ -214,6 +208,28 @@ impl ControlPlane {
     /// `kill -9` for the API server that was added last, which then starts again.
     pub async fn restart_api_server(&mut self) -> Result<()> {
         self.api_servers.last_mut().context("there is no API server")?.start().await.map(drop)
+    }
+
+    /// Takes a snapshot of etcd.
+    pub async fn back_up(&self) -> Result<()> {
+        self.etcdctl(&format!("--endpoints {} snapshot save snapshot.db", self.store)).await
+    }
+
+    /// Stops everything, restores the last snapshot, and starts everything again.
+    pub async fn restore(&mut self) -> Result<()> {
+        self.api_servers.iter_mut().for_each(|server| server.component.process = None);
+        (self.controllers.process, self.etcd.process) = (None, None);
+        fs::remove_dir_all(self.scratch.join("etcd"))?;
+        self.etcdctl("snapshot restore snapshot.db --data-dir etcd").await?;
+        self.restart_etcd().await?;
+        for server in &mut self.api_servers {
+            server.start().await?;
+        }
+        self.controllers.start_until(CONTROLLERS_ARE_UP).await
+    }
+
+    async fn etcdctl(&self, words: &str) -> Result<()> {
+        Component::new("etcdctl", words, self.network, &self.scratch, "etcdctl").await?.start()?.succeeded().await
     }
 
     /// `kill -9` for etcd, which then starts again with its data.

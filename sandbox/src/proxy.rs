@@ -1,6 +1,6 @@
 //! A proxy in front of the API server that counts requests and injects faults.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use axum::{
@@ -19,6 +19,7 @@ use serde_json::json;
 use tokio::{
     net::TcpListener,
     sync::{oneshot, watch},
+    time::{Instant, sleep, sleep_until},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -42,6 +43,11 @@ pub enum Fault {
     Cut,
     /// Drop the connection after this many bytes of the reply.
     CutAfter(usize),
+    /// Serve only so many requests a second. One that would have to queue for longer gets a 429.
+    #[serde(rename_all = "camelCase")]
+    Throttle { per_second: u32, queue_millis: u64 },
+    /// Hold each request for this many milliseconds. It adds to any other fault.
+    Delay(u64),
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -69,6 +75,10 @@ impl Fault {
 impl Rule {
     pub fn times(self, times: u32) -> Self {
         Self { times: Some(times), ..self }
+    }
+
+    fn ends_watches(&self) -> bool {
+        self.times.is_none() && !matches!(self.fault, Fault::Throttle { .. } | Fault::Delay(_))
     }
 
     fn hits(&self, call: &Call) -> bool {
@@ -116,8 +126,20 @@ struct Shared {
     upstream: String,
     rules: watch::Sender<Vec<Rule>>,
     counts: Mutex<BTreeMap<Call, usize>>,
+    /// When a throttled API server has served all that it has let in.
+    idle_at: Mutex<Instant>,
     lagging_reads: Mutex<usize>,
     hold: Mutex<Option<(Rule, oneshot::Sender<HeldReply>)>>,
+}
+
+impl Shared {
+    /// When a throttled request is served, unless the queue is full.
+    fn turn(&self, per_second: u32, queue_millis: u64) -> Option<Instant> {
+        let (mut idle_at, now) = (self.idle_at.lock(), Instant::now());
+        let turn = Some(now.max(*idle_at)).filter(|turn| *turn - now <= Duration::from_millis(queue_millis))?;
+        *idle_at = turn + Duration::from_secs(1) / per_second.max(1);
+        Some(turn)
+    }
 }
 
 /// A reply that the API server has given. It goes on to the caller when this is dropped.
@@ -149,6 +171,7 @@ impl Proxy {
             upstream,
             rules: watch::Sender::default(),
             counts: Mutex::default(),
+            idle_at: Mutex::new(Instant::now()),
             lagging_reads: Mutex::default(),
             hold: Mutex::default(),
         });
@@ -199,19 +222,31 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     if call.verb != "watch" && parts.uri.query().is_some_and(|query| query.contains("resourceVersion=")) {
         *shared.lagging_reads.lock() += 1;
     }
-    let mut fault = None;
+    let (mut fault, mut delay) = (None, 0);
     shared.rules.send_if_modified(|rules| {
-        if let Some(rule) = rules.iter_mut().find(|rule| rule.hits(&call)) {
-            (fault, rule.times) = (Some(rule.fault), rule.times.map(|times| times - 1));
+        for rule in rules.iter_mut().filter(|rule| rule.hits(&call)) {
+            match rule.fault {
+                Fault::Delay(millis) => delay += millis,
+                _ if fault.is_some() => continue,
+                first => fault = Some(first),
+            }
+            rule.times = rule.times.map(|times| times - 1);
         }
         false
     });
+    if delay > 0 {
+        sleep(Duration::from_millis(delay)).await;
+    }
     match fault {
         Some(Fault::Status(code)) => return refusal(code),
         Some(Fault::TypeNotFound) => return (StatusCode::NOT_FOUND, "404 page not found\n").into_response(),
         Some(Fault::Silence) => return std::future::pending().await,
         Some(Fault::Cut) => return broken(),
-        Some(Fault::LoseReply | Fault::CutAfter(_)) | None => {}
+        Some(Fault::Throttle { per_second, queue_millis }) => match shared.turn(per_second, queue_millis) {
+            Some(turn) => sleep_until(turn).await,
+            None => return ([(header::RETRY_AFTER, "1")], refusal(429)).into_response(),
+        },
+        Some(Fault::LoseReply | Fault::CutAfter(_) | Fault::Delay(_)) | None => {}
     }
     let hold = shared.hold.lock().take_if(|(rule, _)| rule.hits(&call));
     let Ok(body) = axum::body::to_bytes(body, 4 << 20).await else { return refusal(413) };
@@ -228,7 +263,7 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     let mut rules = shared.rules.subscribe();
     let body = async_stream::stream! {
         loop {
-            let hit = rules.wait_for(|rules| rules.iter().any(|rule| call.verb == "watch" && rule.times.is_none() && rule.hits(&call)));
+            let hit = rules.wait_for(|rules| rules.iter().any(|rule| call.verb == "watch" && rule.ends_watches() && rule.hits(&call)));
             let hit = async { hit.await.is_ok_and(|rules| rules.iter().any(|rule| rule.hits(&call) && rule.fault == Fault::Silence)) };
             let silent = tokio::select! {
                 biased;
@@ -258,7 +293,7 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
 }
 
 fn relayed(headers: &HeaderMap) -> HeaderMap {
-    let names = [header::AUTHORIZATION, header::ACCEPT, header::CONTENT_TYPE, header::RETRY_AFTER];
+    let names = [header::AUTHORIZATION, header::ACCEPT, header::CONTENT_TYPE, header::DATE, header::RETRY_AFTER];
     names.into_iter().filter_map(|name| Some((name.clone(), headers.get(name)?.clone()))).collect()
 }
 

@@ -41,13 +41,13 @@ pub fn intake(body: &[u8], schemas: &Schemas) {
         }
         match Kind::of(&document.api_version, &document.kind) {
             None => {
-                if crate::schedule::prepare(&mut manifest.object, &mut manifest.warnings).is_ok() {
-                    crate::schedule::stamp(&mut manifest.object, schema);
+                if crate::schedule::prepare(&name, &mut manifest.object, &mut manifest.warnings).is_ok() {
+                    crate::schedule::stamp(&mut manifest.object, schema, None);
                 }
             }
             Some(kind) if kind.prepare(&name, &mut manifest.object).is_ok() => {
                 kind.adapter().driver_name(&name, &manifest.object);
-                kind.stamp(manifest.object, "id");
+                kind.stamp(manifest.object, "id").unwrap();
             }
             Some(_) => {}
         }

@@ -4,9 +4,9 @@
 
 mod access;
 mod adapter;
+mod backoff;
 mod clock;
 mod cluster;
-
 mod edge;
 mod flags;
 #[cfg(fuzzing)]
@@ -14,10 +14,12 @@ pub mod fuzz;
 mod grpc;
 mod heap;
 mod intake;
+mod lane;
 mod lock;
 mod logs;
 mod name;
 mod observed;
+mod panics;
 mod reason;
 mod reconciler;
 mod rest;

@@ -1,5 +1,5 @@
-//! A queue for each name. It keeps this replica's writers of one slot from all losing the same compare-and-swap,
-//! and one namespace from taking all of the reconciler. Correctness never rests on it: the slot is the lock.
+//! A queue for each name. It keeps this replica's writers of one slot from all losing the same compare-and-swap.
+//! Correctness never rests on it: the slot is the lock.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -8,9 +8,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::name::Name;
 
+#[derive(Default)]
 pub struct Locks {
-    /// How many may hold one name's lock at once.
-    width: usize,
     queues: Mutex<HashMap<Name, Queue>>,
 }
 
@@ -27,14 +26,10 @@ pub struct Lock<'a> {
 }
 
 impl Locks {
-    pub fn new(width: usize) -> Self {
-        Self { width, queues: Mutex::default() }
-    }
-
     pub async fn lock(&self, name: Name) -> Lock<'_> {
         let turns = {
             let mut queues = self.queues.lock();
-            let new = || Queue { turns: Arc::new(Semaphore::new(self.width)), length: 0 };
+            let new = || Queue { turns: Arc::new(Semaphore::new(1)), length: 0 };
             let queue = queues.entry(name.clone()).or_insert_with(new);
             queue.length += 1;
             queue.turns.clone()
@@ -66,7 +61,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_lock_holds_up_its_own_name_only_and_leaves_nothing_behind() {
-        let (locks, a, b) = (Locks::new(1), Name::new("n", "a"), Name::new("n", "b"));
+        let (locks, a, b) = (Locks::default(), Name::new("n", "a"), Name::new("n", "b"));
         let held = locks.lock(a.clone()).await;
         assert!(locks.lock(a).now_or_never().is_none());
         assert!(locks.lock(b).now_or_never().is_some());

@@ -11,6 +11,8 @@ use crate::text::brief;
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Reason {
     Accepted,
+    /// Never stored. It is shown in place of `Accepted`.
+    Throttled,
     WaitingForPredecessor,
     DriverNameTaken,
     CreateRetrying,

@@ -14,28 +14,36 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::{
     access::Access,
-    cluster::{Cluster, Connection, Lease, connect},
+    backoff::Backoff,
+    cluster::{
+        Cluster, Connection, Lease,
+        connect::{self, Unreachable},
+    },
     edge::{self, Tls},
     flags::Flags,
     grpc, heap,
+    lane::Lane,
     lock::Locks,
     logs::{Archive, Keeper},
     reconciler::{Reconciler, Settings},
     rest,
-    service::Service,
+    service::{Service, Trials},
     telemetry::Exporter,
 };
 
 /// How long requests in flight get to finish at shutdown, the callers' and the reconciler's.
 const DRAIN: Duration = Duration::from_secs(13);
+/// A cluster that takes longer to check is waited for with the port open, so that probes can tell why.
+const FIRST_CHECK: Duration = Duration::from_secs(5);
 /// All the watchers of a replica that stops arrive at once.
 const BACKLOG: u32 = 4096;
 
-/// A server that has checked its cluster and bound its port.
+/// A server that has bound its port, and found nothing wrong with its configuration.
 pub struct Server {
     flags: Flags,
     listener: TcpListener,
     connection: Connection,
+    is_checked: bool,
     archive: Option<Arc<Archive>>,
     access: Option<Arc<Access>>,
     tls: Option<Arc<Tls>>,
@@ -65,10 +73,13 @@ impl Server {
         let exporter = Exporter::start(flags.otlp_endpoint.as_ref())?;
         let location = flags.log_archive.as_deref().filter(|location| !location.is_empty());
         let archive = location.map(Archive::open).transpose().context("cannot use --log-archive")?.map(Arc::new);
-        connect::check(&connection).await?;
+        let is_checked = match timeout(FIRST_CHECK, connect::check(&connection)).await {
+            Ok(Err(error)) if !error.is::<Unreachable>() => return Err(error),
+            checked => matches!(checked, Ok(Ok(()))),
+        };
         let listener = listen(flags.listen)
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", flags.listen))?;
-        Ok(Self { flags, listener, connection, archive, access, tls, exporter })
+        Ok(Self { flags, listener, connection, is_checked, archive, access, tls, exporter })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -78,9 +89,9 @@ impl Server {
     /// Serves until `stop` completes. Calls in flight then finish, and the Lease is handed over.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         tracing::info!("listening on {}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address()?);
-        let Self { flags, listener, connection, archive, access, tls, exporter: _exporter } = self;
+        let Self { flags, listener, connection, is_checked, archive, access, tls, exporter: _exporter } = self;
         let mut tasks = JoinSet::new();
-        let (cluster, locks) = (Cluster::start(connection, &mut tasks), Arc::new(Locks::new(1)));
+        let (cluster, locks) = (Cluster::start(connection, &mut tasks), Arc::new(Locks::default()));
         let lease = Lease::new(cluster.clone(), flags.lease_duration);
         let settings = Settings {
             driver_grace: flags.driver_grace.try_into()?,
@@ -95,10 +106,16 @@ impl Server {
         let reconciling = tasks.spawn(reconciler.clone().run());
 
         let (reporter, health) = tonic_health::server::health_reporter();
-        let readiness = Readiness { rest: watch::Sender::new(false), grpc: reporter };
-        readiness.set(false).await;
+        let readiness = Readiness { rest: watch::Sender::new(None), grpc: reporter };
+        readiness.set(Some("the caches are not filled yet".into())).await;
         let stopping = CancellationToken::new();
+        // A sixth is for calls in flight, which hold several copies of theirs. The rest is for runs that have yet to start.
+        let manifest_bytes = (flags.limits.max_manifest_mib as usize) << 20;
+        let manifests = Lane::of_bytes(manifest_bytes / 6, "--max-manifest-mib");
         let service = Arc::new(Service {
+            manifests: manifests.clone(),
+            max_waiting_bytes: manifest_bytes - manifest_bytes / 6,
+            trials: Trials::new(),
             cluster: cluster.clone(),
             lease: lease.clone(),
             locks,
@@ -110,17 +127,22 @@ impl Server {
             stopping: stopping.clone(),
         });
         let (rest, grpc) = (rest::router(service.clone(), readiness.rest.subscribe()), grpc::router(service, health)?);
-        let serving =
-            edge::serve(listener, edge::router(rest, grpc, access, &flags.limits), tls, flags.limits, stopping.clone());
+        let serving = edge::serve(
+            listener,
+            edge::router(rest, grpc, access, manifests, &flags.limits),
+            tls,
+            flags.limits,
+            stopping.clone(),
+        );
         let serving = AbortOnDropHandle::new(tokio::spawn(serving));
 
         let outcome = tokio::select! {
             () = stop => Ok(()),
-            () = readiness.announce(&cluster) => Ok(()),
+            failed = readiness.announce(&cluster, is_checked) => failed,
             // None of these tasks ends by itself. A server that has lost one must not go on looking healthy.
             ended = tasks.join_next() => Err(anyhow::anyhow!("a task has stopped: {ended:?}")),
         };
-        readiness.set(false).await;
+        readiness.set(Some("it is stopping".into())).await;
         let hand_over = async {
             // A Lease whose requests are still in flight is left to lapse.
             let idle = timeout(DRAIN, reconciler.resign()).await.is_ok();
@@ -149,26 +171,38 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 
 /// `/readyz` and gRPC's health.
 struct Readiness {
-    rest: watch::Sender<bool>,
+    /// Why the server is not ready, unless it is.
+    rest: watch::Sender<Option<String>>,
     grpc: HealthReporter,
 }
 
 impl Readiness {
-    /// Never ends. Readiness is not taken back in an outage: watchers should be told `stale`, not cut off.
-    async fn announce(&self, cluster: &Cluster) {
+    /// Ends only if the configuration turns out to be wrong. Readiness is not taken back in an outage: watchers should
+    /// be told `stale`, not cut off.
+    async fn announce(&self, cluster: &Cluster, is_checked: bool) -> Result<()> {
+        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(5));
+        while !is_checked && let Err(error) = connect::check(&cluster.connection).await {
+            let why = error.downcast::<Unreachable>()?.to_string();
+            if self.rest.borrow().as_ref() != Some(&why) {
+                tracing::warn!("waiting, not ready: {why}");
+            }
+            self.set(Some(why)).await;
+            sleep(backoff.pause()).await;
+        }
         let mut health = cluster.connection.changes.health();
         while !cluster.is_synced() && health.changed().await.is_ok() {}
         heap::trim();
-        self.set(true).await;
+        self.set(None).await;
         std::future::pending().await
     }
 
-    async fn set(&self, ready: bool) {
+    async fn set(&self, why_not: Option<String>) {
+        let ready = why_not.is_none();
         for service in ["", grpc::SERVICE_NAME] {
             self.grpc
                 .set_service_status(service, if ready { ServingStatus::Serving } else { ServingStatus::NotServing })
                 .await;
         }
-        self.rest.send_replace(ready);
+        self.rest.send_replace(why_not);
     }
 }

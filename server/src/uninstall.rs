@@ -11,7 +11,7 @@ use crate::{
     adapter::Kind,
     cluster::{
         Connection, Definition, Lease, View,
-        api::{meta, version_of},
+        api::{LIST_TIMEOUT, meta, version_of},
         connect,
     },
     flags::Flags,
@@ -68,7 +68,7 @@ async fn held(
             held.push((serde_json::json!({"metadata": object["metadata"]}), finalizers));
         }
     };
-    let listed = connection.collection(api_version, plural, scope).list(&[], keep).await;
+    let listed = connection.collection(api_version, plural, scope).list(&[], LIST_TIMEOUT, keep).await;
     listed.with_context(|| format!("cannot list {plural}")).map(|_| held)
 }
 

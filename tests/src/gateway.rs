@@ -10,7 +10,7 @@ use crate::{eventually, program};
 pub struct Gateway {
     pub url: String,
     flags: Vec<String>,
-    env: Vec<(&'static str, String)>,
+    pub(crate) env: Vec<(&'static str, String)>,
     process: Option<Process>,
     scratch: Scratch,
 }
@@ -29,12 +29,16 @@ impl Gateway {
 
     /// Starts a server that is expected to give up, and returns what it says.
     pub async fn refusal(kubeconfig: &Path, flags: &str) -> String {
-        let mut gateway = Self::spawn(kubeconfig, flags, Vec::new());
-        assert!(!gateway.exit().await.success());
-        gateway.log()
+        Self::spawn(kubeconfig, flags, Vec::new()).gives_up().await
     }
 
-    fn spawn(kubeconfig: &Path, flags: &str, env: Vec<(&'static str, String)>) -> Self {
+    pub async fn gives_up(&mut self) -> String {
+        assert!(!self.exit().await.success());
+        self.log()
+    }
+
+    /// Starts a server, and does not wait for it.
+    pub fn spawn(kubeconfig: &Path, flags: &str, env: Vec<(&'static str, String)>) -> Self {
         let address = format!("127.0.0.1:{}", free_port().unwrap());
         let listen = if flags.contains("--listen") { String::new() } else { format!("--listen {address}") };
         let scheme = if flags.contains("--tls-cert") { "https" } else { "http" };
@@ -56,7 +60,7 @@ impl Gateway {
         self.process = Some(Process::start(command.args(&self.flags), &self.scratch.join("gateway.log")).unwrap());
     }
 
-    async fn ready(&mut self) {
+    pub async fn ready(&mut self) {
         sparkgate::install_crypto();
         // A test of TLS checks the certificate itself.
         let http = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
@@ -108,6 +112,13 @@ impl Gateway {
     fn mebibytes(&self, field: &str) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id())).unwrap();
         status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() / 1024
+    }
+
+    /// The sum of the metrics whose name, without `sparkgate_`, and labels begin so.
+    pub async fn metric(&self, begins: &str) -> f64 {
+        let all = crate::http().get(format!("{}/metrics", self.url)).send().await.unwrap().text().await.unwrap();
+        let found = all.lines().filter(|line| line.starts_with(&format!("sparkgate_{begins}")));
+        found.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
     /// Whether it last said that it leads.

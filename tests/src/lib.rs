@@ -9,6 +9,7 @@ mod play;
 pub mod rbac;
 mod real;
 mod setup;
+mod webhook;
 mod witness;
 mod world;
 
@@ -21,6 +22,7 @@ pub use play::{Play, exited, running, waiting};
 pub use real::Real;
 pub use setup::{Operator, Setup};
 pub use sparkgate_sandbox::stand_in::DRIVER_CONTAINER as DRIVER;
+pub use webhook::DeadWebhook;
 pub use witness::Witness;
 pub use world::{World, http};
 

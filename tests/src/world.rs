@@ -52,7 +52,17 @@ impl World {
 
     /// One more replica of the gateway, which reaches the API server directly.
     pub async fn replica(&self) -> Gateway {
-        Gateway::start(&self.account.kubeconfig, &self.flags).await
+        self.replica_with(self.gateway.env.clone()).await
+    }
+
+    /// A replica with these variables in its environment.
+    pub async fn replica_with(&self, env: Vec<(&'static str, String)>) -> Gateway {
+        Gateway::start_with(&self.account.kubeconfig, &self.flags, env).await
+    }
+
+    /// The objects of a kind that is in no namespace.
+    pub fn global(&self, kind: Type) -> Objects {
+        Objects(kube::Api::all_with(self.kube.clone(), &kind.resource()))
     }
 
     /// A replica that can see everything, and can never take the Lease.

@@ -34,6 +34,19 @@ groups:
         annotations:
           summary: The gateway cannot follow {{ $value }} runs.
 
+      # The second condition holds even if the caches show nothing of what is accepted.
+      - alert: SparkgateNoProgress
+        expr: >-
+          (
+            max by (namespace) (sparkgate_longest_wait_seconds{job="sparkgate", state="PENDING"}) > 300
+            or sum by (namespace) (increase(sparkgate_accepted_total{job="sparkgate"}[5m] offset 5m)) > 0
+          ) and sum by (namespace) (increase(sparkgate_dispatched_total{job="sparkgate"}[10m])) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Runs have been accepted, and none has moved on for ten minutes.
+
       - alert: SparkgateCallsFailing
         expr: >-
           sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate", outcome="CLUSTER_UNAVAILABLE"}[5m]))
@@ -119,3 +132,17 @@ groups:
           severity: warning
         annotations:
           summary: The replica {{ $labels.instance }} could not load a new certificate.
+
+      - alert: SparkgateEtcdRestored
+        expr: sum by (namespace) (increase(sparkgate_restores_total{job="sparkgate"}[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: etcd has been restored, so keys accepted since its snapshot would run their jobs again.
+
+      - alert: SparkgateRivalGateway
+        expr: sum by (namespace) (increase(sparkgate_rival_writes_total{job="sparkgate"}[1h])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: A gateway with another Lease serves one of the same namespaces.

@@ -200,6 +200,12 @@ spec:
                           items:
                             type: string
                           type: array
+                        speltHash:
+                          description: >-
+                            The same with the values that the CRD has as defaults, if it has any. An
+                            upgrade of the CRD does not change it.
+                          nullable: true
+                          type: string
                         startTimeoutSeconds:
                           format: int64
                           type: integer
@@ -277,7 +283,7 @@ spec:
                           nullable: true
                           type: string
                         history:
-                          description: The last 32 changes of state, oldest first.
+                          description: Up to 32 changes of state or reason, oldest first.
                           items:
                             description: One change of state.
                             properties:
@@ -623,6 +629,12 @@ spec:
                         items:
                           type: string
                         type: array
+                      speltHash:
+                        description: >-
+                          The same with the values that the CRD has as defaults, if it has any. An
+                          upgrade of the CRD does not change it.
+                        nullable: true
+                        type: string
                       startTimeoutSeconds:
                         format: int64
                         type: integer
@@ -700,7 +712,7 @@ spec:
                         nullable: true
                         type: string
                       history:
-                        description: The last 32 changes of state, oldest first.
+                        description: Up to 32 changes of state or reason, oldest first.
                         items:
                           description: One change of state.
                           properties:
@@ -945,6 +957,16 @@ spec:
                     - now
                     - next
                     type: string
+                  sparesChildren:
+                    description: >-
+                      The caller may not delete children or their pods, so the change waits for those
+                      that appear meanwhile.
+                    type: boolean
+                  sparesSchedule:
+                    description: >-
+                      The caller may create a schedule, but not change one that someone else has
+                      created meanwhile.
+                    type: boolean
                 required:
                 - drained
                 - id

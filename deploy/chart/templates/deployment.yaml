@@ -85,7 +85,7 @@ spec:
             httpGet: {path: /readyz, port: {{ $port }}, scheme: {{ upper $port }}}
             periodSeconds: 2
             timeoutSeconds: 2
-          # The port opens only after the cluster has been checked, which a slow API server draws out.
+          # The port opens only after a first check of the cluster, which takes up to five seconds.
           startupProbe:
             httpGet: {path: /healthz, port: {{ $port }}, scheme: {{ upper $port }}}
             periodSeconds: 2

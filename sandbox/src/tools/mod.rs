@@ -30,7 +30,7 @@ const PACKAGES: &[Package] = &[
     Package {
         file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
         sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
-        programs: &["etcd"],
+        programs: &["etcd", "etcdctl"],
     },
     Package {
         file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
@@ -71,6 +71,11 @@ const PACKAGES: &[Package] = &[
         file: "buf-1.66.0-ha8f183a_0.conda",
         sha256: "7c6ee35d348ab57625507cb136b87a224730d93d9aa86d3387d29532a243418f",
         programs: &["buf"],
+    },
+    Package {
+        file: "libfaketime-0.9.8-h516909a_0.tar.bz2",
+        sha256: "9b076cb09e518f170612d4bbb7603aa3f64b0946a826198cf54d967df707e65f",
+        programs: &["libfaketimeMT.so.1"],
     },
     Package {
         file: "micromamba-2.9.0-0.tar.bz2",
@@ -209,7 +214,9 @@ fn extract(package: &Package, tar: impl Read, into: &Path) -> Result<()> {
     for entry in tar::Archive::new(tar).entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
-        if let Some(program) = package.programs.iter().find(|program| path == Path::new("bin").join(program)) {
+        let is_it =
+            |program: &&&str| ["bin", "lib/faketime"].iter().any(|folder| path == Path::new(folder).join(program));
+        if let Some(program) = package.programs.iter().find(is_it) {
             write_program(&mut entry, &into.join(program))?;
         }
     }

@@ -50,10 +50,10 @@ impl Adapter for ApacheApplication {
     }
 
     /// The object's own labels do not reach its pods.
-    fn label_pods(&self, manifest: &mut Value, run_id: &str) {
-        for role in ["driver", "executor"] {
-            manifest["spec"]["sparkConf"][format!("spark.kubernetes.{role}.label.{RUN_ID_LABEL}")] = run_id.into();
-        }
+    fn run_id_fields(&self) -> Vec<(&'static str, String)> {
+        ["driver", "executor"]
+            .map(|role| ("/spec/sparkConf", format!("spark.kubernetes.{role}.label.{RUN_ID_LABEL}")))
+            .into()
     }
 
     fn driver_name(&self, name: &Name, object: &Value) -> String {
@@ -96,6 +96,10 @@ impl Adapter for ApacheApplication {
     fn before_delete(&self) -> Option<Value> {
         let timeouts = json!({"forceTerminationGracePeriodMillis": TEN_YEARS_MILLIS});
         Some(json!({"spec": {"applicationTolerations": {"applicationTimeoutConfig": timeouts}}}))
+    }
+
+    fn guards_submissions(&self) -> bool {
+        true
     }
 
     fn deletes_finished_drivers(&self) -> bool {

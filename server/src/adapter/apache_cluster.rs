@@ -17,6 +17,10 @@ pub struct ApacheCluster;
 
 /// A StatefulSet's name must leave room for a hash in a label value, or it silently gets no pods.
 const MAX_NAME: usize = 52 - "-master".len();
+const POD_LABELS: [&str; 2] = [
+    "/spec/masterSpec/statefulSetSpec/template/metadata/labels",
+    "/spec/workerSpec/statefulSetSpec/template/metadata/labels",
+];
 
 impl Adapter for ApacheCluster {
     fn resource(&self) -> Type {
@@ -31,11 +35,9 @@ impl Adapter for ApacheCluster {
         if manifest["metadata"]["name"].as_str().is_some_and(|name| name.len() > MAX_NAME) {
             return Err(format!("a SparkCluster's name has at most {MAX_NAME} characters"));
         }
-        for role in ["master", "worker"] {
-            let labels = format!("/spec/{role}Spec/statefulSetSpec/template/metadata/labels");
-            drop_reserved_labels(manifest, &[&labels]);
-            // An export has these maps only because `label_pods` made them.
-            let mut path = labels.as_str();
+        drop_reserved_labels(manifest, &POD_LABELS);
+        for mut path in POD_LABELS {
+            // An export has these maps only because the run's id was put in them.
             while let Some((parent, key)) = path.rsplit_once('/').filter(|_| manifest.pointer(path) == Some(&json!({})))
             {
                 manifest.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.remove(key));
@@ -45,10 +47,12 @@ impl Adapter for ApacheCluster {
         Ok(None)
     }
 
-    fn label_pods(&self, manifest: &mut Value, run_id: &str) {
-        for role in ["masterSpec", "workerSpec"] {
-            manifest["spec"][role]["statefulSetSpec"]["template"]["metadata"]["labels"][RUN_ID_LABEL] = run_id.into();
-        }
+    fn run_id_fields(&self) -> Vec<(&'static str, String)> {
+        POD_LABELS.map(|map| (map, RUN_ID_LABEL.into())).into()
+    }
+
+    fn guards_submissions(&self) -> bool {
+        true
     }
 
     fn driver_name(&self, name: &Name, _: &Value) -> String {

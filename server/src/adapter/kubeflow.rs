@@ -51,7 +51,9 @@ impl Adapter for Kubeflow {
     }
 
     /// The operator copies the object's labels to its pods, and `prepare` has removed what could override them.
-    fn label_pods(&self, _: &mut Value, _: &str) {}
+    fn run_id_fields(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
 
     fn driver_name(&self, name: &Name, object: &Value) -> String {
         let chosen = object["spec"]["driver"]["podName"].as_str().filter(|name| !name.is_empty());

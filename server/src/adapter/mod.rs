@@ -50,8 +50,8 @@ pub trait Adapter: Sync {
     /// to live in seconds, since the operator would enforce that on a driver which we still follow.
     fn prepare(&self, manifest: &mut Value) -> Result<Option<i64>, String>;
 
-    /// Makes every pod of the manifest carry the run's id.
-    fn label_pods(&self, manifest: &mut Value, run_id: &str);
+    /// The maps, as JSON pointers, and the keys in them that make every pod of the manifest carry the run's id.
+    fn run_id_fields(&self) -> Vec<(&'static str, String)>;
 
     /// The name of the object's current driver pod, or of the first if it has no status.
     fn driver_name(&self, name: &Name, object: &Value) -> String;
@@ -67,6 +67,11 @@ pub trait Adapter: Sync {
     /// A merge patch that the object needs just before it is deleted.
     fn before_delete(&self) -> Option<Value> {
         None
+    }
+
+    /// Whether the operator's own finalizer holds a deleted object until any submission is over.
+    fn guards_submissions(&self) -> bool {
+        false
     }
 
     /// Whether a driver can be gone the moment it exits, and its log with it.
@@ -111,15 +116,31 @@ impl Kind {
         }
         // A CRD can allow what the adapter cannot read, and such an object could be neither followed nor stopped.
         self.adapter().report(name, manifest).map_err(|error| format!("spec: the gateway cannot read it: {error}"))?;
+        for (map, _) in self.adapter().run_id_fields() {
+            check_maps(manifest, map)?;
+        }
         self.adapter().prepare(manifest)
     }
 
     /// The object to create for a run.
-    pub fn stamp(self, mut manifest: Value, run_id: &str) -> Value {
-        manifest["metadata"]["labels"][RUN_ID_LABEL] = run_id.into();
+    pub fn stamp(self, mut manifest: Value, run_id: &str) -> Result<Value, String> {
+        for (map, key) in self.adapter().run_id_fields().into_iter().chain([("/metadata/labels", RUN_ID_LABEL.into())])
+        {
+            check_maps(&manifest, map)?;
+            map.split('/').skip(1).fold(&mut manifest, |object, step| &mut object[step])[key] = run_id.into();
+        }
         manifest["metadata"]["finalizers"] = [FINALIZER].into();
-        self.adapter().label_pods(&mut manifest, run_id);
-        manifest
+        Ok(manifest)
+    }
+}
+
+/// Checks that all there is along this JSON pointer is a map. A lax CRD allows anything.
+fn check_maps(manifest: &Value, pointer: &str) -> Result<(), String> {
+    let ends = pointer.match_indices('/').map(|(at, _)| at).chain([pointer.len()]);
+    let is_odd = |path: &&str| manifest.pointer(path).is_some_and(|value| !value.is_object() && !value.is_null());
+    match ends.map(|end| &pointer[..end]).find(is_odd) {
+        Some(path) => Err(format!("{}: expected a map", path.trim_start_matches('/').replace('/', "."))),
+        None => Ok(()),
     }
 }
 

@@ -1,125 +1,41 @@
-//! Requests to the API server. Each has a deadline and is sent once: a retried write could land minutes late.
+//! Requests to the API server. Each takes its share of the budget, and has a deadline. Only one that was refused with
+//! a 429 is sent again: any other write could land twice, or minutes late.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use http::{Method, Request, header::CONTENT_TYPE};
-use http_body_util::BodyExt;
-use kube::core::{ObjectMeta, Status, WatchEvent};
-use serde::Serialize;
-use serde_json::{Value, json};
+use http::{
+    HeaderMap, Method, Request,
+    header::{CONTENT_TYPE, DATE, HeaderName, RETRY_AFTER},
+};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use jiff::fmt::rfc2822::DateTimeParser;
+use kube::{
+    client::Body,
+    core::{ObjectMeta, Status, WatchEvent},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
 use sparkgate_crds::FINALIZER;
+use tokio::time::{Instant, timeout};
 
+use super::budget::{Budget, Need};
+pub use super::error::{ApiError, without_values};
 use crate::{
+    clock,
     telemetry::{METRICS, labels},
-    wording::{Meaning, Topic, meaning},
 };
 
 pub const READ_TIMEOUT: Duration = Duration::from_secs(4);
-const LIST_TIMEOUT: Duration = Duration::from_secs(30);
-/// Above an admission webhook's default of ten seconds. The API server is told to give up by then too.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(12);
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum ApiError {
-    #[error("{} ({})", .0.message, .0.code)]
-    Status(Box<Status>),
-    #[error("the API server did not answer: {0}")]
-    NoAnswer(String),
-}
-
-impl ApiError {
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Status(status) => Some(status.code),
-            Self::NoAnswer(_) => None,
-        }
-    }
-
-    pub fn says(&self, words: &str) -> bool {
-        matches!(self, Self::Status(status) if status.message.contains(words))
-    }
-
-    /// Someone else's write came first.
-    pub fn is_conflict(&self) -> bool {
-        self.code() == Some(409)
-    }
-
-    /// The API server looked for this very object and found none. A 404 for the resource type names no object.
-    pub fn is_absence_of(&self, name: &str) -> bool {
-        self.missing().is_some_and(|(_, missing)| missing == name)
-    }
-
-    /// A compare-and-swap found the object changed, created or deleted since it was read.
-    pub fn is_lost_race(&self, name: &str) -> bool {
-        self.is_conflict() || (self.is_absence_of(name) && !self.is_missing_namespace())
-    }
-
-    pub fn is_missing_namespace(&self) -> bool {
-        self.missing().is_some_and(|(kind, _)| kind == "namespaces") || self.says("because it is being terminated")
-    }
-
-    fn missing(&self) -> Option<(&str, &str)> {
-        let Self::Status(status) = self else { return None };
-        status.details.as_ref().filter(|_| status.code == 404).map(|details| (&*details.kind, &*details.name))
-    }
-
-    /// Validation or admission has looked at the object and refused it, and would again.
-    /// Any other 403 is about our own rights or a quota, and may pass.
-    pub fn is_refusal(&self) -> bool {
-        let denied = self.says("denied the request") || self.says("denied request");
-        let is_refused = matches!(self.code(), Some(400 | 413 | 422))
-            || (denied && self.code().is_some_and(|code| code < 500 && code != 429));
-        is_refused && self.meaning().is_none()
-    }
-
-    pub fn is_full_quota(&self) -> bool {
-        self.meaning() == Some(Meaning::Queued)
-    }
-
-    fn meaning(&self) -> Option<Meaning> {
-        // Validation quotes the manifest, in which any words can stand.
-        let Self::Status(status) = self else { return None };
-        meaning(Topic::Admission, &status.message).filter(|_| status.code != 422)
-    }
-
-    /// Without the words of validation or admission, which can quote a manifest.
-    pub fn for_log(&self) -> String {
-        match self {
-            Self::Status(status) if self.is_refusal() || self.says("denied") => {
-                format!("the cluster refuses it ({})", status.code)
-            }
-            _ => without_values(&self.to_string()).into(),
-        }
-    }
-
-    /// The write may have happened, or may yet.
-    pub fn is_in_doubt(&self) -> bool {
-        self.code().is_none_or(|code| code >= 500) && !self.says("failed calling webhook")
-    }
-}
-
-impl From<kube::Error> for ApiError {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::Status(status),
-            other => Self::NoAnswer(anyhow::Error::new(other).root_cause().to_string()),
-        }
-    }
-}
-
-/// A decoder's complaint goes on to quote the value that it met, so that is cut off.
-pub fn without_values(cause: &str) -> &str {
-    let complaint = cause.find("cannot decode").and_then(|start| Some(start + cause[start..].find(": ")?));
-    &cause[..complaint.unwrap_or(cause.len())]
-}
-
-/// Counts a request, and whether it failed.
-async fn counted<T>(verb: &str, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-    METRICS.api_requests.get_or_create(&labels([("verb", &verb)])).inc();
-    request.await.inspect_err(|error| count_error(verb, error))
-}
+pub const LIST_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most that the API server gives any write, with all its webhooks. It is told to give up by then too.
+pub const WRITE_TIMEOUT: Duration = Duration::from_secs(34);
+/// A page of a list has at most this many objects, and this many bytes unless it has only one.
+const PAGE_OBJECTS: usize = 500;
+const PAGE_BYTES: usize = 8 << 20;
+/// The time of a larger reply says more about its size than about the API server.
+const SMALL_BYTES: usize = 64 << 10;
 
 pub fn count_error(verb: &str, error: &ApiError) {
     if !error.is_conflict() && error.missing().is_none_or(|(_, name)| name.is_empty()) {
@@ -128,36 +44,75 @@ pub fn count_error(verb: &str, error: &ApiError) {
     }
 }
 
+/// Counts one sending of a request, and whether it failed or took too long.
+async fn counted<T>(
+    verb: &str,
+    limit: Duration,
+    request: impl Future<Output = Result<T, ApiError>>,
+) -> Result<T, ApiError> {
+    METRICS.api_requests.get_or_create(&labels([("verb", &verb)])).inc();
+    let timed_out = |_| Err(no_answer(format!("{TIMED_OUT} after {} s", limit.as_secs())));
+    timeout(limit, request).await.unwrap_or_else(timed_out).inspect_err(|error| count_error(verb, error))
+}
+
+const TIMED_OUT: &str = "timed out";
+
 fn no_answer(cause: impl ToString) -> ApiError {
     ApiError::NoAnswer(cause.to_string())
 }
 
-pub fn timed_out(limit: Duration) -> ApiError {
-    no_answer(format!("timed out after {} s", limit.as_secs()))
+fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// An object as it is sent. In this form it takes least memory while it waits.
+pub fn encode(object: &impl Serialize) -> Result<Bytes, ApiError> {
+    Ok(serde_json::to_vec(object).map_err(no_answer)?.into())
+}
+
+fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(json).map_err(no_answer)
 }
 
 /// The objects of one resource, in one namespace or in all.
 #[derive(Clone)]
 pub struct Collection {
     client: kube::Client,
+    budget: Arc<Budget>,
+    /// Empty for all.
+    namespace: String,
     path: String,
 }
 
 /// A query's parameters.
 pub type Query<'a> = &'a [(&'a str, &'a str)];
 
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: Value,
+    #[serde(borrow)]
+    items: Vec<&'a RawValue>,
+}
+
+impl Page<'_> {
+    fn version(&self) -> u64 {
+        self.metadata["resourceVersion"].as_str().and_then(|version| version.parse().ok()).unwrap_or(0)
+    }
+}
+
 impl Collection {
-    pub fn new(client: &kube::Client, api_version: &str, plural: &str, namespace: Option<&str>) -> Self {
+    pub fn new(client: &kube::Client, budget: &Arc<Budget>, api_version: &str, plural: &str, namespace: &str) -> Self {
         let root = if api_version.contains('/') { "apis" } else { "api" };
-        let scope = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
-        Self { client: client.clone(), path: format!("/{root}/{api_version}{scope}/{plural}") }
+        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+        let path = format!("/{root}/{api_version}{scope}/{plural}");
+        Self { client: client.clone(), budget: budget.clone(), namespace: namespace.into(), path }
     }
 
     pub fn path(&self) -> &str {
         &self.path
     }
 
-    fn request(&self, method: Method, name: &str, query: Query, body: Vec<u8>) -> Result<Request<Vec<u8>>, ApiError> {
+    fn request<B>(&self, method: Method, name: &str, query: Query, body: B) -> Result<Request<B>, ApiError> {
         let slash = if name.is_empty() { "" } else { "/" };
         let query = serde_urlencoded::to_string(query).map_err(no_answer)?;
         let content = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
@@ -165,65 +120,116 @@ impl Collection {
         builder.header(CONTENT_TYPE, content).body(body).map_err(no_answer)
     }
 
-    async fn send(&self, request: Request<Vec<u8>>, limit: Duration) -> Result<Value, ApiError> {
-        let verb = request.method().clone();
-        let sent = async {
-            let answer = tokio::time::timeout(limit, self.client.request_text(request)).await;
-            Ok(answer.map_err(|_| timed_out(limit))??)
+    /// Sends a request once, and gives the body of a reply that is no error.
+    async fn open(&self, request: &Request<Bytes>) -> Result<Body, ApiError> {
+        let began = Instant::now();
+        let (head, body) = self.client.send(request.clone().map(Body::from)).await?.into_parts();
+        if head.status.is_success() {
+            if let Some(date) =
+                header(&head.headers, DATE).and_then(|it| DateTimeParser::new().parse_timestamp(it).ok())
+            {
+                clock::learn(date, began.elapsed());
+            }
+            return Ok(body);
+        }
+        // Neither a 429 nor a 404 for a resource type comes as a Status.
+        let bytes = body.collect_bytes().await?;
+        let plain = |_| Status::failure(String::from_utf8_lossy(&bytes).trim(), "");
+        let mut status = decode::<Status>(&bytes).unwrap_or_else(plain).with_code(head.status.as_u16());
+        if let Some(seconds) = header(&head.headers, RETRY_AFTER).and_then(|it| it.parse::<u32>().ok()) {
+            status.details = serde_json::from_value(json!({"retryAfterSeconds": seconds})).ok();
+        }
+        Err(ApiError::Status(status.boxed()))
+    }
+
+    /// The whole reply, or `None` if it has more than `most` bytes.
+    async fn read(
+        &self,
+        name: &str,
+        query: Query<'_>,
+        limit: Duration,
+        most: usize,
+    ) -> Result<Option<Bytes>, ApiError> {
+        let request = self.request(Method::GET, name, query, Bytes::new())?;
+        let whole = || async {
+            match Limited::new(self.open(&request).await?, most).collect().await {
+                Err(error) if error.is::<LengthLimitError>() => Ok(None),
+                body => Ok(Some(body.map_err(no_answer)?.to_bytes())),
+            }
         };
-        serde_json::from_str(&counted(verb.as_str(), sent).await?).map_err(no_answer)
+        let is_gauge = |outcome: &Result<Option<Bytes>, ApiError>| match outcome {
+            Ok(body) => !name.is_empty() && body.as_ref().is_some_and(|body| body.len() < SMALL_BYTES),
+            Err(ApiError::NoAnswer(cause)) => cause.starts_with(TIMED_OUT),
+            Err(error) => error.is_absence_of(name),
+        };
+        let send = || counted("GET", limit + self.budget.allowance(), whole());
+        self.budget.spend(Need::Request, &self.namespace, is_gauge, send).await
     }
 
     async fn write(
         &self,
+        need: Need,
         method: Method,
         name: &str,
         query: Query<'_>,
-        body: &impl Serialize,
+        body: Bytes,
     ) -> Result<Value, ApiError> {
-        let timeout = format!("{}s", WRITE_TIMEOUT.as_secs());
-        let query = [query, &[("timeout", &timeout)]].concat();
-        let request = self.request(method, name, &query, serde_json::to_vec(body).map_err(no_answer)?)?;
-        self.send(request, WRITE_TIMEOUT).await
+        let seconds = format!("{}s", WRITE_TIMEOUT.as_secs());
+        let request = self.request(method, name, &[query, &[("timeout", &seconds)]].concat(), body)?;
+        let whole = || async { Ok(self.open(&request).await?.collect_bytes().await?) };
+        let send = || counted(request.method().as_str(), WRITE_TIMEOUT, whole());
+        decode(&self.budget.spend(need, &self.namespace, |_| false, send).await?)
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<Value>, ApiError> {
-        match self.send(self.request(Method::GET, name, &[], Vec::new())?, READ_TIMEOUT).await {
+        match self.read(name, &[], READ_TIMEOUT, usize::MAX).await {
             Err(error) if error.is_absence_of(name) => Ok(None),
-            answer => answer.map(Some),
+            answer => answer?.map(|body| decode(&body)).transpose(),
         }
     }
 
-    /// Passes every matching object to `each`, a page at a time, and returns the list's resource version.
-    pub async fn list(&self, filter: Query<'_>, mut each: impl FnMut(Value)) -> Result<u64, ApiError> {
-        let mut next = String::new();
+    /// Passes every matching object to `each`, and returns the list's resource version. `limit` is for one page.
+    pub async fn list(&self, filter: Query<'_>, limit: Duration, mut each: impl FnMut(Value)) -> Result<u64, ApiError> {
+        let (mut next, mut size) = (String::new(), PAGE_OBJECTS);
         loop {
-            let query = [filter, &[("limit", "500"), ("continue", &next)]].concat();
-            let mut page = self.send(self.request(Method::GET, "", &query, Vec::new())?, LIST_TIMEOUT).await?;
-            let Value::Array(items) = page["items"].take() else { return Err(no_answer("the reply is not a list")) };
-            items.into_iter().for_each(&mut each);
-            next = page["metadata"]["continue"].as_str().unwrap_or_default().into();
-            if next.is_empty() {
-                return Ok(version_of(&page));
+            let (objects, most) = (size.to_string(), if size > 1 { PAGE_BYTES } else { usize::MAX });
+            let query = [filter, &[("limit", &objects), ("continue", &next)]].concat();
+            let Some(body) = self.read("", &query, limit, most).await? else {
+                size = size.div_ceil(8);
+                continue;
+            };
+            let page: Page = decode(&body)?;
+            for item in &page.items {
+                each(decode(item.get().as_bytes())?);
             }
+            next = page.metadata["continue"].as_str().unwrap_or_default().into();
+            if next.is_empty() {
+                return Ok(page.version());
+            }
+            size = if body.len() < PAGE_BYTES / 4 { PAGE_OBJECTS.min(size * 2) } else { size };
         }
     }
 
-    /// Checks that the collection can be listed.
-    pub async fn probe(&self) -> Result<(), ApiError> {
-        self.send(self.request(Method::GET, "", &[("limit", "1")], Vec::new())?, READ_TIMEOUT).await.map(drop)
+    /// Checks that the collection can be listed, and returns its resource version as of now.
+    pub async fn probe(&self, filter: Query<'_>) -> Result<u64, ApiError> {
+        let body = self.read("", &[filter, &[("limit", "1")]].concat(), READ_TIMEOUT, usize::MAX).await?;
+        Ok(decode::<Page>(&body.unwrap_or_default())?.version())
     }
 
-    /// A short list, under the deadline of a single read.
-    pub async fn select(&self, labels: &str) -> Result<Vec<Value>, ApiError> {
-        self.select_within(labels, READ_TIMEOUT).await
+    /// What `keep` leaves of each object of a short list, under the deadline of a single read.
+    pub async fn select<T>(&self, labels: &str, keep: impl Fn(Value) -> T) -> Result<Vec<T>, ApiError> {
+        self.select_within(labels, READ_TIMEOUT, keep).await
     }
 
-    pub async fn select_within(&self, labels: &str, limit: Duration) -> Result<Vec<Value>, ApiError> {
-        let (filter, mut items) = ([("labelSelector", labels)], Vec::new());
-        let listed = tokio::time::timeout(limit, self.list(&filter, |item| items.push(item))).await;
-        listed.map_err(|_| timed_out(limit))??;
-        Ok(items)
+    pub async fn select_within<T>(
+        &self,
+        labels: &str,
+        limit: Duration,
+        keep: impl Fn(Value) -> T,
+    ) -> Result<Vec<T>, ApiError> {
+        let mut kept = Vec::new();
+        self.list(&[("labelSelector", labels)], limit, |object| kept.push(keep(object))).await?;
+        Ok(kept)
     }
 
     /// The events after a version. The caller sets the deadline.
@@ -241,8 +247,12 @@ impl Collection {
             ("timeoutSeconds", &seconds),
         ];
         let request = self.request(Method::GET, "", &[filter, &watch].concat(), Vec::new())?;
-        METRICS.api_requests.get_or_create(&labels([("verb", &"WATCH")])).inc();
-        Ok(self.client.request_events::<Value>(request).await?.map(|event| Ok(event?)))
+        let send = || async {
+            METRICS.api_requests.get_or_create(&labels([("verb", &"WATCH")])).inc();
+            Ok(self.client.request_events::<Value>(request.clone()).await?)
+        };
+        let events = self.budget.spend(Need::Request, &self.namespace, |_| false, send).await?;
+        Ok(events.map(|event| Ok(event?)))
     }
 
     /// A body that is read as it comes. Only its start has a deadline.
@@ -251,27 +261,24 @@ impl Collection {
         name: &str,
         query: Query<'_>,
     ) -> Result<impl Stream<Item = Result<Bytes, ApiError>> + use<>, ApiError> {
-        let request = self.request(Method::GET, name, query, Vec::new())?.map(Into::into);
-        let opened = async {
-            let (head, body) = self.client.send(request).await?.into_parts();
-            if head.status.is_success() {
-                return Ok(body);
-            }
-            let refusal = serde_json::from_slice(&body.collect_bytes().await?);
-            Err(refusal.map_or_else(|_| no_answer(head.status), ApiError::Status))
-        };
-        let opened = async { tokio::time::timeout(READ_TIMEOUT, opened).await.map_err(|_| timed_out(READ_TIMEOUT))? };
-        let body = counted("LOG", opened).await?;
+        let request = self.request(Method::GET, name, query, Bytes::new())?;
+        let send = || counted("LOG", READ_TIMEOUT + self.budget.allowance(), self.open(&request));
+        let body = self.budget.spend(Need::Request, &self.namespace, |_| false, send).await?;
         Ok(body.into_data_stream().map(|bytes| Ok(bytes?)))
     }
 
     pub async fn create(&self, object: &impl Serialize) -> Result<Value, ApiError> {
-        self.write(Method::POST, "", &[], object).await
+        self.write(Need::Request, Method::POST, "", &[], encode(object)?).await
+    }
+
+    /// Creates an operator's object, which its webhooks may hold up.
+    pub async fn create_job(&self, object: Bytes) -> Result<Value, ApiError> {
+        self.write(Need::Create, Method::POST, "", &[], object).await
     }
 
     /// Has validation and admission look at a create. The name's being taken is checked after both.
-    pub async fn dry_run(&self, object: &Value) -> Result<(), ApiError> {
-        match self.write(Method::POST, "", &[("dryRun", "All")], object).await {
+    pub async fn dry_run(&self, object: Bytes) -> Result<(), ApiError> {
+        match self.write(Need::Create, Method::POST, "", &[("dryRun", "All")], object).await {
             Err(ApiError::Status(status)) if status.reason == "AlreadyExists" => Ok(()),
             answer => answer.map(drop),
         }
@@ -279,7 +286,7 @@ impl Collection {
 
     /// A compare-and-swap on the object's resource version.
     pub async fn replace(&self, name: &str, object: &impl Serialize) -> Result<Value, ApiError> {
-        self.write(Method::PUT, name, &[], object).await
+        self.write(Need::Request, Method::PUT, name, &[], encode(object)?).await
     }
 
     /// Replaces the object if it is meant to exist, and else creates it.
@@ -288,7 +295,7 @@ impl Collection {
     }
 
     pub async fn patch(&self, name: &str, patch: &Value) -> Result<Value, ApiError> {
-        self.write(Method::PATCH, name, &[], patch).await
+        self.write(Need::Request, Method::PATCH, name, &[], encode(patch)?).await
     }
 
     /// Takes our finalizer off the object, if it is still at this version.
@@ -314,7 +321,7 @@ impl Collection {
             "propagationPolicy": "Background",
             "gracePeriodSeconds": forced.then_some(0),
         });
-        match self.write(Method::DELETE, name, &[], &options).await {
+        match self.write(Need::Request, Method::DELETE, name, &[], encode(&options)?).await {
             Err(error) if error.is_absence_of(name) => Ok(()),
             answer => answer.map(drop),
         }

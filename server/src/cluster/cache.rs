@@ -11,7 +11,7 @@ use super::{
     changes::Changes,
     index::Index,
 };
-use crate::{name::Name, observed::Observation};
+use crate::{name::Name, observed::Observation, panics};
 
 /// How long, and how many of each application's, deleted objects are remembered.
 const DEPARTED_FOR: Duration = Duration::from_secs(3600);
@@ -35,6 +35,11 @@ pub trait View: Send + Sync + Sized + 'static {
     /// Carries over what a later state of the same object no longer shows.
     fn inherit(&mut self, _earlier: &Self) {}
 
+    /// The bytes of manifests that it holds.
+    fn weight(&self) -> usize {
+        0
+    }
+
     /// Whether its last state is still of use after it is deleted.
     fn outlives_deletion(&self) -> bool {
         false
@@ -54,7 +59,11 @@ struct State<T> {
     value: Result<Arc<T>, Box<str>>,
 }
 
-impl<T> State<T> {
+impl<T: View> State<T> {
+    fn weight(&self) -> usize {
+        self.value.as_ref().map_or(0, |value| value.weight())
+    }
+
     fn value(&self) -> Result<Arc<T>, String> {
         self.value.clone().map_err(Into::into)
     }
@@ -64,7 +73,8 @@ impl<T: View> Entry<T> {
     pub fn new(object: Value) -> Self {
         let id = Name::new(meta(&object, "namespace"), meta(&object, "name"));
         let (group, uid, version) = (T::group(&object).into(), meta(&object, "uid").into(), version_of(&object));
-        let value = T::decode(object).map(Arc::new).map_err(|cause| format!("cannot decode {id}: {cause}").into());
+        let value = panics::contain(|| T::decode(object)).flatten();
+        let value = value.map(Arc::new).map_err(|cause| format!("cannot decode {id}: {cause}").into());
         Self { id, group, state: State { uid, version, value } }
     }
 }
@@ -80,6 +90,8 @@ struct Scope {
 struct Inner<T> {
     scopes: HashMap<String, Scope>,
     objects: Index<State<T>>,
+    /// By namespace.
+    weights: HashMap<String, usize>,
     departed: HashMap<Name, Vec<(Instant, Arc<T>)>>,
 }
 
@@ -92,7 +104,8 @@ pub struct Cache<T> {
 impl<T: View> Cache<T> {
     /// `changed` gets the group of each object that changes.
     pub fn new(changes: &Arc<Changes>, changed: impl Fn(Name) + Send + Sync + 'static) -> Arc<Self> {
-        let inner = Inner { scopes: HashMap::new(), objects: Index::new(), departed: HashMap::new() };
+        let inner =
+            Inner { scopes: HashMap::new(), objects: Index::new(), weights: HashMap::new(), departed: HashMap::new() };
         Arc::new(Self { inner: RwLock::new(inner), changed: Box::new(changed), changes: changes.clone() })
     }
 
@@ -135,6 +148,12 @@ impl<T: View> Cache<T> {
 
     pub fn len(&self) -> usize {
         self.inner.read().objects.len()
+    }
+
+    /// The weight of one namespace's objects, and of all.
+    pub fn weights(&self, namespace: &str) -> (usize, usize) {
+        let weights = &self.inner.read().weights;
+        (weights.get(namespace).copied().unwrap_or(0), weights.values().sum())
     }
 
     pub fn groups(&self) -> Vec<Name> {
@@ -197,12 +216,28 @@ impl<T: View> Cache<T> {
         });
     }
 
+    /// The highest version that the cache has heard of for this scope.
+    pub(super) fn newest(&self, scope: &str) -> u64 {
+        let inner = self.inner.read();
+        let versions = inner.objects.following(scope, None).map(|(.., state)| state.version);
+        versions.chain(inner.scopes.get(scope).map(|scope| scope.version)).max().unwrap_or(0)
+    }
+
     /// Replaces a scope's objects by a list, which reports no deletions of its own.
-    pub(super) fn replace(&self, scope: &str, entries: Vec<Entry<T>>, version: u64) {
+    ///
+    /// `newest` is as of before the list began. The list overrules all that was known then, even with lower versions.
+    pub(super) fn replace(&self, scope: &str, entries: Vec<Entry<T>>, version: u64, newest: u64) {
+        let mut went_back = version < newest;
         self.update(|inner| {
-            let listed: HashMap<&Name, &str> = entries.iter().map(|entry| (&entry.id, &*entry.state.uid)).collect();
+            let listed: HashMap<&Name, &State<T>> = entries.iter().map(|entry| (&entry.id, &entry.state)).collect();
             let known = inner.objects.following(scope, None).map(|(space, name, it)| (Name::new(space, name), it));
-            let gone = known.filter(|(id, state)| state.version <= version && listed.get(id) != Some(&&*state.uid));
+            let gone = known.filter(|(id, known)| {
+                let is_undone =
+                    listed.get(id).is_some_and(|now| now.version < known.version && known.version <= newest);
+                went_back |= is_undone;
+                is_undone
+                    || (known.version <= version.max(newest) && listed.get(id).is_none_or(|now| now.uid != known.uid))
+            });
             let gone: Vec<Name> = gone.map(|(id, _)| id).collect();
             let mut touched: Vec<Name> = gone.iter().filter_map(|id| inner.remove(id)).collect();
             touched.extend(entries.into_iter().filter_map(|entry| inner.put(entry)));
@@ -210,6 +245,9 @@ impl<T: View> Cache<T> {
             (scope.version, scope.lists) = (version, scope.lists + 1);
             touched
         });
+        if went_back {
+            self.changes.note_restore();
+        }
     }
 
     pub(super) fn bookmark(&self, scope: &str, version: u64) {
@@ -243,6 +281,13 @@ impl<T: View> Inner<T> {
         scope.version = scope.version.max(version);
     }
 
+    fn weigh(&mut self, id: &Name, before: usize, after: usize) {
+        if before != after {
+            let sum = self.weights.remove(&id.namespace).unwrap_or(0) + after - before;
+            self.weights.extend((sum > 0).then(|| (id.namespace.clone(), sum)));
+        }
+    }
+
     /// Returns the entry's group, unless the cache is ahead of it.
     fn put(&mut self, Entry { id, group, mut state }: Entry<T>) -> Option<Name> {
         if let Some(earlier) = self.objects.get(&id) {
@@ -253,6 +298,7 @@ impl<T: View> Inner<T> {
                 Arc::get_mut(value).into_iter().for_each(|value| value.inherit(earlier));
             }
         }
+        self.weigh(&id, self.objects.get(&id).map_or(0, State::weight), state.weight());
         self.objects.insert(&id, &group, state);
         Some(Name { namespace: id.namespace, name: group })
     }
@@ -260,6 +306,7 @@ impl<T: View> Inner<T> {
     /// Returns the object's group.
     fn remove(&mut self, id: &Name) -> Option<Name> {
         let (group, state) = self.objects.remove(id)?;
+        self.weigh(id, state.weight(), 0);
         if let Some(value) = state.value.ok().filter(|value| value.outlives_deletion()) {
             let departed = self.departed.entry(group.clone()).or_default();
             departed.push((Instant::now(), value));
@@ -279,6 +326,7 @@ mod tests {
 
     impl View for Version {
         fn decode(object: Value) -> Result<Self, String> {
+            assert_ne!(object["broken"], "badly");
             if object["broken"] == true { Err("broken".into()) } else { Ok(Self(version_of(&object))) }
         }
     }
@@ -289,7 +337,7 @@ mod tests {
 
     fn listed(objects: &[Value], version: u64) -> Arc<Cache<Version>> {
         let cache = Cache::new(&Changes::new(), drop);
-        cache.replace("", objects.iter().cloned().map(Entry::new).collect(), version);
+        cache.replace("", objects.iter().cloned().map(Entry::new).collect(), version, 0);
         cache
     }
 
@@ -302,7 +350,7 @@ mod tests {
         let cache = listed(&[], 1);
         cache.learn(object("a", 9)).unwrap();
         cache.apply("", Entry::new(object("a", 5)), true);
-        cache.replace("", Vec::new(), 7);
+        cache.replace("", Vec::new(), 7, 1);
         assert_eq!(version(&cache, "a"), Ok(Some(9)));
     }
 
@@ -317,7 +365,7 @@ mod tests {
     #[test]
     fn a_new_list_removes_what_vanished_unseen() {
         let cache = listed(&[object("a", 2), object("b", 3)], 3);
-        cache.replace("", vec![Entry::new(object("b", 3))], 8);
+        cache.replace("", vec![Entry::new(object("b", 3))], 8, 3);
         assert_eq!((version(&cache, "a"), version(&cache, "b")), (Ok(None), Ok(Some(3))));
     }
 
@@ -328,6 +376,24 @@ mod tests {
         let cache = listed(&[broken, object("b", 3)], 3);
         assert!(version(&cache, "a").is_err());
         assert_eq!(version(&cache, "b"), Ok(Some(3)));
+    }
+
+    #[test]
+    fn a_panic_in_decoding_makes_only_that_object_unreadable() {
+        let mut broken = object("a", 2);
+        broken["broken"] = "badly".into();
+        let cache = listed(&[broken, object("b", 3)], 3);
+        assert_eq!((version(&cache, "a").is_err(), version(&cache, "b")), (true, Ok(Some(3))));
+    }
+
+    #[test]
+    fn a_list_from_a_restored_store_overrules_higher_versions() {
+        for now in [4, 30] {
+            let cache = listed(&[object("reverted", 8), object("lost", 9)], 9);
+            cache.replace("", vec![Entry::new(object("reverted", 3))], now, cache.newest(""));
+            assert_eq!((version(&cache, "reverted"), version(&cache, "lost")), (Ok(Some(3)), Ok(None)));
+            assert!(cache.changes.restores().borrow().is_some());
+        }
     }
 
     #[test]

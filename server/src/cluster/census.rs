@@ -9,11 +9,12 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::{sync::OnceCell, time::timeout};
+use tokio::sync::OnceCell;
 
 use super::{
     Cluster, View,
-    api::{ApiError, READ_TIMEOUT, timed_out},
+    api::{ApiError, READ_TIMEOUT},
+    budget::Work,
 };
 use crate::{
     adapter::Kind,
@@ -41,7 +42,7 @@ struct Batch<T> {
 
 impl<T> Batches<T> {
     pub fn new() -> Self {
-        Self { open: Mutex::default(), in_flight: Locks::new(1) }
+        Self { open: Mutex::default(), in_flight: Locks::default() }
     }
 
     async fn join<F: Future<Output = T>>(&self, question: Name, name: &str, ask: impl Fn(Vec<String>) -> F) -> Arc<T> {
@@ -62,15 +63,21 @@ impl<T> Batches<T> {
     }
 }
 
-pub type Census = Batches<Result<Vec<Value>, ApiError>>;
+/// Each pod comes with its application's name. One that cannot be decoded affects only that name.
+pub type Census = Batches<Result<Vec<(String, Result<Pod, ApiError>)>, ApiError>>;
 
 impl Cluster {
     /// A live list of pods, under a deadline that grows with their number.
     ///
     /// The API server's cache would be far faster, but it lags, and the gateway's own is fed by it: both miss the same pod.
-    pub(super) async fn select_pods(&self, scope: &str, labels: &str) -> Result<Vec<Value>, ApiError> {
+    pub(super) async fn select_pods<T>(
+        &self,
+        scope: &str,
+        labels: &str,
+        keep: impl Fn(Value) -> T,
+    ) -> Result<Vec<T>, ApiError> {
         let limit = MAX_TIME.min(READ_TIMEOUT + TIME_PER_POD * self.pods.len() as u32);
-        self.pods_in(scope).select_within(labels, limit).await
+        self.pods_in(scope).select_within(labels, limit, keep).await
     }
 
     /// The pods that are labelled as this name's by an operator of this kind.
@@ -80,16 +87,21 @@ impl Cluster {
             return Ok(Vec::new());
         }
         let label = kind.adapter().name_label();
+        let class = Work::current().class;
         let list = async |names: Vec<String>| {
             let selector = format!("{label} in ({})", names.join(","));
-            self.select_pods(&name.namespace, &selector).await
+            let keep = |pod: Value| {
+                let is_its = pod["metadata"]["labels"][label] == *Pod::group(&pod);
+                (if is_its { Pod::group(&pod).into() } else { String::new() }, Pod::read_live(pod))
+            };
+            // The others still want it if the one who sends it does not.
+            Work::new(class).wanted_while(|| true).run(self.select_pods(&name.namespace, &selector, keep)).await
         };
-        let question = Name::new(&name.namespace, label);
+        // A stop does not wait behind a list for starts.
         let listed =
-            timeout(MAX_TIME, self.census.join(question, &name.name, list)).await.map_err(|_| timed_out(MAX_TIME))?;
+            self.census.join(Name::new(&name.namespace, &format!("{label} {class:?}")), &name.name, list).await;
         let pods = listed.as_ref().as_ref().map_err(Clone::clone)?.iter();
-        let own = pods.filter(|pod| pod["metadata"]["labels"][label] == *name.name && Pod::group(pod) == name.name);
-        own.cloned().map(Pod::read_live).collect()
+        pods.filter(|(owner, _)| *owner == name.name).map(|(_, pod)| pod.clone()).collect()
     }
 }
 

@@ -5,17 +5,23 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::{Arc, Weak},
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use crate::name::Name;
+use crate::{name::Name, telemetry::METRICS};
+
+/// Signs of a restore within this time are taken for signs of the same one.
+const ONE_RESTORE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Changes {
     watched: Mutex<HashMap<Name, watch::Sender<()>>>,
     health: watch::Sender<()>,
+    /// When the cluster's store was last found to have gone back in time.
+    restored: watch::Sender<Option<Instant>>,
     /// Names that the reconciler should look at.
     pub work: Backlog,
     /// One for each watcher of all names.
@@ -76,6 +82,28 @@ impl Changes {
 
     pub fn health(&self) -> watch::Receiver<()> {
         self.health.subscribe()
+    }
+
+    /// The cluster's store has gone back in time, so every cache must be filled anew.
+    pub fn note_restore(&self) {
+        // Each cache finds out by itself, and so does the Lease.
+        let is_new = self.restored.send_if_modified(|last| {
+            let is_new = last.is_none_or(|at| at.elapsed() > ONE_RESTORE);
+            if is_new {
+                *last = Some(Instant::now());
+            }
+            is_new
+        });
+        if is_new {
+            METRICS.restores.inc();
+            tracing::warn!(
+                "etcd has been restored from an earlier state: runs and keys accepted since then are forgotten, and repeating such a key runs its job again"
+            );
+        }
+    }
+
+    pub fn restores(&self) -> watch::Receiver<Option<Instant>> {
+        self.restored.subscribe()
     }
 
     /// Returns whether this is news.

@@ -15,16 +15,16 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{Connection, OUR_API, crowd::Crowd};
+use super::{
+    Connection, OUR_API,
+    budget::{Class, Work},
+};
 use crate::{clock, name::Name};
 
 const QUEUE: usize = 16_384;
 const CONCURRENCY: usize = 2;
 /// Keeps an Event from competing with the writes that follow from the same change.
 const DELAY: Duration = Duration::from_millis(200);
-
-/// How much longer it waits for a burst of callers to pass.
-const GIVE_WAY: Duration = Duration::from_secs(3);
 
 pub struct Events {
     queue: mpsc::Sender<Event>,
@@ -92,14 +92,14 @@ impl Event {
     }
 }
 
-pub async fn publish(connection: Connection, crowd: Crowd, mut queued: mpsc::Receiver<Event>) {
-    let (connection, crowd) = (&connection, &crowd);
+pub async fn publish(connection: Connection, mut queued: mpsc::Receiver<Event>) {
+    let connection = &connection;
     let send = |event: Event| async move {
         sleep_until(event.due).await;
-        crowd.give_way(event.due + GIVE_WAY).await;
         if let Err(error) = connection.collection("v1", "events", &event.name.namespace).create(&event.object()).await {
             tracing::warn!("cannot record an Event: {}", error.for_log());
         }
     };
-    stream::poll_fn(|context| queued.poll_recv(context)).for_each_concurrent(CONCURRENCY, send).await;
+    let sending = stream::poll_fn(|context| queued.poll_recv(context)).for_each_concurrent(CONCURRENCY, send);
+    Work::new(Class::Event).run(sending).await;
 }

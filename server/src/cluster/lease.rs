@@ -18,15 +18,20 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{adapter::Kind, name::Name};
+use crate::{adapter::Kind, clock, name::Name};
 
 use super::{
     Cluster,
-    api::{ApiError, Collection, version_of},
+    api::{ApiError, Collection, meta, version_of},
     blind_spots::BlindSpots,
+    budget::{Class, Work},
+    delays::Delays,
 };
 
 const BLIND_SPOTS: &str = "sparkgate.dev/blind-spots";
+const DELAYS: &str = "sparkgate.dev/delays";
+/// Rises with each renewal, so it falls only if etcd is restored.
+const RENEWALS: &str = "sparkgate.dev/renewals";
 /// The identity of a follower that asks for the Lease.
 const SUCCESSOR: &str = "sparkgate.dev/successor";
 /// Also how late the other replicas can learn of a blind spot.
@@ -39,6 +44,9 @@ pub struct Lease {
     duration: Duration,
     cluster: Arc<Cluster>,
     state: Mutex<Knowledge>,
+    /// The UID of the Lease as last seen, and its count of renewals.
+    renewals: Mutex<(String, u64)>,
+    taken_over_at: Mutex<Option<Timestamp>>,
     resigned: AtomicBool,
 }
 
@@ -49,7 +57,9 @@ struct Knowledge {
     held_until: Option<Instant>,
     /// Those of another replica, while it leads.
     blind_spots: BlindSpots,
-    /// Since when those have been worse than this replica's.
+    /// The leader's, whichever replica that is.
+    delays: Delays,
+    /// Since when those blind spots have been worse than this replica's.
     sees_more_since: Option<Instant>,
 }
 
@@ -64,10 +74,13 @@ impl Lease {
             since: Instant::now(),
             held_until: None,
             blind_spots: BlindSpots::default(),
+            delays: Delays::default(),
             sees_more_since: None,
         });
         Arc::new(Self {
             leases: cluster.connection.leases(),
+            renewals: Mutex::default(),
+            taken_over_at: Mutex::default(),
             resigned: AtomicBool::new(false),
             identity,
             duration,
@@ -78,7 +91,12 @@ impl Lease {
 
     /// Whether this replica may act at this instant.
     pub fn is_held(&self) -> bool {
-        !self.has_resigned() && self.state.lock().held_until.is_some_and(|until| Instant::now() < until)
+        !self.has_resigned() && self.covers()
+    }
+
+    /// Whether no other replica acts yet, so that what is in flight may go on.
+    pub fn covers(&self) -> bool {
+        self.state.lock().held_until.is_some_and(|until| Instant::now() < until)
     }
 
     /// Begins no more actions. A Lease that is held is still renewed, to cover those in flight, until `release`.
@@ -88,6 +106,11 @@ impl Lease {
 
     fn has_resigned(&self) -> bool {
         self.resigned.load(Ordering::SeqCst)
+    }
+
+    /// When this replica last took the Lease from one that had not given it up.
+    pub fn taken_over_at(&self) -> Option<Timestamp> {
+        *self.taken_over_at.lock()
     }
 
     /// Whether some replica has acted as the leader lately.
@@ -100,18 +123,32 @@ impl Lease {
         self.state.lock().blind_spots.cover(name, kind)
     }
 
+    /// Whether the leader has lately kept this class of work waiting in the namespace.
+    pub fn is_held_up(&self, class: Class, namespace: &str) -> bool {
+        self.state.lock().delays.held_up.iter().any(|(which, place)| *which == class && place == namespace)
+    }
+
+    /// Whether a log of the run may be on its way to the archive.
+    pub fn is_uploading(&self, run_id: &str) -> bool {
+        self.state.lock().delays.is_uploading(run_id) || self.cluster.uploads.lock().iter().any(|id| id == run_id)
+    }
+
     pub async fn run(self: Arc<Self>) {
-        let (mut announced, mut failing) = ((false, true, BlindSpots::default()), false);
+        let (mut announced, mut failing) = ((false, true, Default::default()), false);
         loop {
-            let attempt = timeout(self.duration / 3, self.claim()).await;
+            let began = Instant::now();
+            let attempt = timeout(self.duration / 2, Work::new(Class::Lease).run(self.claim())).await;
             match attempt.unwrap_or_else(|_| Err(ApiError::NoAnswer("timed out".into()))) {
                 Err(error) if !error.is_conflict() && !std::mem::replace(&mut failing, true) => {
                     tracing::warn!("cannot reach the Lease in {}: {error}", self.leases.path());
                 }
                 outcome => failing &= outcome.is_err(),
             }
-            let (held, blind_spots) = (self.is_held(), self.state.lock().blind_spots.clone());
-            let now = (held, self.has_leader(), blind_spots);
+            let (held, troubles) = (self.is_held(), {
+                let state = self.state.lock();
+                (state.blind_spots.clone(), state.delays.held_up.clone())
+            });
+            let now = (held, self.has_leader(), troubles);
             if now != announced {
                 if now.0 != announced.0 {
                     tracing::info!("this replica {} the leader", if now.0 { "is" } else { "is no longer" });
@@ -120,7 +157,7 @@ impl Lease {
                 self.cluster.connection.changes.health_changed();
             }
             sleep(if held && !failing {
-                MAX_RENEWAL_GAP.min(self.duration / 4)
+                MAX_RENEWAL_GAP.min(self.duration / 4).saturating_sub(began.elapsed())
             } else {
                 FOLLOWER_POLL.min(self.duration / 8)
             })
@@ -135,7 +172,7 @@ impl Lease {
         let cached = self.state.lock().record.take_if(|_| held);
         let record = match cached {
             Some(record) => Some(record),
-            None => self.leases.get(Self::NAME).await?,
+            None => self.leases.get(Self::NAME).await?.inspect(|record| self.count_renewals(record)),
         };
         let Some(mut record) = record else {
             // Someone has deleted the Lease, and its holder may not know yet.
@@ -160,8 +197,18 @@ impl Lease {
             if self.unchanged_for(&record) <= patience {
                 return if successor.is_none() && self.sees_more() { self.ask(record).await } else { Ok(()) };
             }
+            *self.taken_over_at.lock() = Some(clock::now());
         }
         self.write(record.take()).await
+    }
+
+    /// Resource versions do not show a restore once they have caught up again, but this does.
+    fn count_renewals(&self, record: &Value) {
+        let now = (meta(record, "uid").to_owned(), renewals(record));
+        let before = std::mem::replace(&mut *self.renewals.lock(), now.clone());
+        if now.0 == before.0 && now.1 < before.1 {
+            self.cluster.connection.changes.note_restore();
+        }
     }
 
     /// Notes another replica's Lease, and returns for how long it has been as it is.
@@ -169,8 +216,9 @@ impl Lease {
         let mut state = self.state.lock();
         state.held_until = None;
         if state.record.as_ref().map(version_of) != Some(version_of(record)) {
-            let spots = record["metadata"]["annotations"][BLIND_SPOTS].as_str().unwrap_or_default();
-            state.blind_spots = serde_json::from_str(spots).unwrap_or_default();
+            state.blind_spots = serde_json::from_str(annotation(record, BLIND_SPOTS)).unwrap_or_default();
+            let delays = serde_json::from_str::<Delays>(annotation(record, DELAYS)).ok();
+            state.delays = delays.filter(|delays| record["spec"]["holderIdentity"] == *delays.of).unwrap_or_default();
             (state.record, state.since) = (Some(record.clone()), Instant::now());
         }
         state.since.elapsed()
@@ -199,16 +247,21 @@ impl Lease {
             "renewTime": format!("{:.6}", Timestamp::now()),
         });
         record["metadata"]["annotations"][BLIND_SPOTS] = json!(BlindSpots::of(&self.cluster)).to_string().into();
+        let delays = Delays::of(&self.cluster, &self.identity);
+        record["metadata"]["annotations"][DELAYS] = json!(delays).to_string().into();
+        record["metadata"]["annotations"][RENEWALS] = (renewals(&record) + 1).to_string().into();
         record["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove(SUCCESSOR));
         let sent = Instant::now();
         let is_new = version_of(&record) == 0;
         let stored =
             if is_new { self.leases.create(&record).await? } else { self.leases.replace(Self::NAME, &record).await? };
+        self.count_renewals(&stored);
         *self.state.lock() = Knowledge {
             record: Some(stored),
             since: sent,
             held_until: Some(sent + self.duration.mul_f32(0.75)),
             blind_spots: BlindSpots::default(),
+            delays,
             sees_more_since: None,
         };
         Ok(())
@@ -228,4 +281,12 @@ impl Lease {
         }
         Ok(())
     }
+}
+
+fn annotation<'a>(record: &'a Value, key: &str) -> &'a str {
+    record["metadata"]["annotations"][key].as_str().unwrap_or_default()
+}
+
+fn renewals(record: &Value) -> u64 {
+    annotation(record, RENEWALS).parse().unwrap_or(0)
 }

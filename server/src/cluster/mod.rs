@@ -2,15 +2,18 @@
 
 pub mod api;
 mod blind_spots;
+pub mod budget;
 mod cache;
 mod census;
 mod changes;
 pub mod connect;
-mod crowd;
+mod delays;
+mod error;
 mod events;
 mod index;
 mod lease;
 mod optional;
+mod rivals;
 mod schedules;
 mod store;
 mod views;
@@ -18,17 +21,17 @@ mod watch;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use sparkgate_crds::{SparkScheduleSlot, SparkSlot};
 use tokio::{sync::Notify, task::JoinSet};
 
 pub use cache::{Cache, View};
 pub use changes::{Changes, Subscription};
-pub use crowd::Crowd;
 pub use lease::Lease;
 pub use optional::Optional;
 pub use views::{Archived, Definition};
 
-use self::{api::Collection, census::Census, events::Events, watch::Watch};
+use self::{api::Collection, budget::Budget, census::Census, events::Events, rivals::Rivals, watch::Watch};
 use crate::{
     adapter::{Kind, Type},
     name::Name,
@@ -43,6 +46,7 @@ const WORKLOAD: Type = Type { group: "kueue.x-k8s.io", kind: "Workload", plural:
 #[derive(Clone)]
 pub struct Connection {
     pub client: kube::Client,
+    pub budget: Arc<Budget>,
     /// The API server's URL.
     pub server: String,
     /// Empty for all.
@@ -55,7 +59,7 @@ pub struct Connection {
 impl Connection {
     /// A namespace's objects, or with "" those of all.
     pub fn collection(&self, api_version: &str, plural: &str, namespace: &str) -> Collection {
-        Collection::new(&self.client, api_version, plural, Some(namespace).filter(|namespace| !namespace.is_empty()))
+        Collection::new(&self.client, &self.budget, api_version, plural, namespace)
     }
 
     pub fn definitions(&self) -> Collection {
@@ -82,7 +86,8 @@ impl Connection {
         scope: &str,
         filter: Vec<(&'static str, String)>,
     ) -> Watch<T> {
-        Watch { cache: cache.clone(), collection, scope: scope.into(), filter, period: self.watch_period }
+        let changes = self.changes.clone();
+        Watch { cache: cache.clone(), changes, collection, scope: scope.into(), filter, period: self.watch_period }
     }
 
     fn watches<T: View>(
@@ -108,7 +113,9 @@ pub struct Cluster {
     pub schedules: Arc<Optional<()>>,
     pub schedule_slots: Arc<Cache<SparkScheduleSlot>>,
     pub schedule_changed: Arc<Notify>,
-    pub crowd: Crowd,
+    pub rivals: Rivals,
+    /// The runs whose logs this replica has yet to upload, once for each log.
+    pub uploads: Mutex<Vec<String>>,
     applications: Vec<(Kind, Arc<Optional<Application>>)>,
     census: Census,
     events: Events,
@@ -161,9 +168,10 @@ impl Cluster {
         });
         spawn_all(tasks, connection.watches(&schedule_slots, OUR_API, "sparkscheduleslots", &[]));
         let (events, queued) = Events::new();
-        let crowd = Crowd::default();
-        tasks.spawn(events::publish(connection.clone(), crowd.clone(), queued));
+        tasks.spawn(events::publish(connection.clone(), queued));
         Arc::new(Self {
+            rivals: Rivals::new(&connection.lease_namespace),
+            uploads: Mutex::default(),
             connection,
             slots,
             archive,
@@ -173,7 +181,6 @@ impl Cluster {
             schedules,
             schedule_slots,
             schedule_changed,
-            crowd,
             applications,
             census: Census::new(),
             events,

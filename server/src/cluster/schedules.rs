@@ -1,6 +1,6 @@
 //! Reads and writes for schedules. They change seldom, so only their slots are cached.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use futures::future::try_join_all;
 use serde_json::Value;
@@ -79,21 +79,24 @@ impl Cluster {
             )
         };
         let mut families: BTreeMap<Name, Family> = BTreeMap::new();
-        let mut children = self.children_in(scope)?.select(selector).await?;
-        children.sort_by(|a, b| {
-            (meta(b, "creationTimestamp"), meta(b, "name")).cmp(&(meta(a, "creationTimestamp"), meta(a, "name")))
-        });
-        for object in children {
-            let (family, name) = (families.entry(parent(&object)).or_default(), meta(&object, "name").into());
-            match Application::read_live(object.clone()) {
-                Ok(application) => family.children.push(Offspring { name, application, object }),
+        let keep = |object: Value| {
+            let order = Reverse((meta(&object, "creationTimestamp").to_owned(), meta(&object, "name").to_owned()));
+            let child = Application::read_live(object.clone()).map(|application| Offspring::new(application, &object));
+            (order, parent(&object), child)
+        };
+        let mut children = self.children_in(scope)?.select(selector, keep).await?;
+        children.sort_by(|a, b| a.0.cmp(&b.0));
+        for (_, parent, child) in children {
+            let family = families.entry(parent).or_default();
+            match child {
+                Ok(child) => family.children.push(child),
                 Err(error) => family.unreadable = Some(error.to_string()),
             }
         }
-        let pods = self.select_pods(scope, selector).await?;
-        for pod in pods.into_iter().filter(|pod| !Pod::group(pod).is_empty()) {
-            let family = families.entry(parent(&pod)).or_default();
-            match Pod::read_live(pod) {
+        let keep = |pod: Value| (!Pod::group(&pod).is_empty()).then(|| (parent(&pod), Pod::read_live(pod)));
+        for (parent, pod) in self.select_pods(scope, selector, keep).await?.into_iter().flatten() {
+            let family = families.entry(parent).or_default();
+            match pod {
                 Ok(pod) => family.pods.push(Arc::new(pod)),
                 Err(error) => family.unreadable = Some(error.to_string()),
             }

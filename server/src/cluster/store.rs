@@ -36,6 +36,7 @@ impl Cluster {
     ) -> Result<Arc<SparkSlot>, ApiError> {
         let mut slot = SparkSlot::new(&name.name, after);
         slot.metadata = before.map_or(slot.metadata, |before| before.metadata.clone());
+        self.rivals.sign(&mut slot.metadata);
         let stored = self.slots_in(&name.namespace).put(&name.name, before.is_some(), &slot).await?;
         let stored = self.slots.learn(stored).map_err(ApiError::NoAnswer)?;
         telemetry::runs::stored(before.map(|slot| &slot.spec), &stored.spec);
@@ -68,8 +69,8 @@ impl Cluster {
         match self.archive.group(name).known() {
             Ok(cached) if !is_behind => Ok(cached.unwrap_or_default()),
             _ => {
-                let runs = archive.select(&format!("{NAME_LABEL}={}", name.name)).await?;
-                runs.into_iter().map(|run| Archived::read_live(run).map(Arc::new)).collect()
+                let keep = |run| Archived::read_live(run).map(Arc::new);
+                archive.select(&format!("{NAME_LABEL}={}", name.name), keep).await?.into_iter().collect()
             }
         }
     }

@@ -37,6 +37,10 @@ fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
 }
 
 impl View for SparkSlot {
+    fn weight(&self) -> usize {
+        self.spec.manifest_bytes()
+    }
+
     fn decode(object: Value) -> Result<Self, String> {
         decode_stored(object)
     }

@@ -5,22 +5,25 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use futures::TryStreamExt;
+use futures::{Stream, TryStreamExt};
 use kube::core::WatchEvent;
+use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    api::{ApiError, Collection, count_error},
+    api::{ApiError, Collection, LIST_TIMEOUT, count_error},
+    budget::{Class, Work},
     cache::{Cache, Entry, View},
+    changes::Changes,
 };
+use crate::backoff::Backoff;
 
 /// After a fault, a watch this long must end cleanly, which also catches the cache up.
 const PROBE_SECONDS: u64 = 1;
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const MAX_BACKOFF: Duration = Duration::from_secs(2);
 
 pub struct Watch<T> {
     pub cache: Arc<Cache<T>>,
+    pub changes: Arc<Changes>,
     pub collection: Collection,
     /// The collection's namespace, or "".
     pub scope: String,
@@ -32,10 +35,24 @@ pub struct Watch<T> {
 impl<T: View> Watch<T> {
     pub async fn run(self) {
         let filter: Vec<(&str, &str)> = self.filter.iter().map(|(key, value)| (*key, value.as_str())).collect();
-        let (mut version, mut healthy, mut backoff) = (None, true, FIRST_BACKOFF);
+        let (mut version, mut healthy, mut restores) = (None, true, self.changes.restores());
+        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(2));
         loop {
-            match self.round(&filter, &mut version, healthy).await {
-                Ok(()) => (healthy, backoff) = (true, FIRST_BACKOFF),
+            let round = tokio::select! {
+                biased;
+                _ = restores.changed() => None,
+                round = Work::new(Class::Verdict).run(self.round(&filter, &mut version, healthy)) => Some(round),
+            };
+            let Some(round) = round else {
+                self.cache.set_fault(&self.scope, Some("etcd has been restored".into()));
+                (version, healthy) = (None, false);
+                continue;
+            };
+            match round {
+                Ok(()) => {
+                    healthy = true;
+                    backoff.reset();
+                }
                 Err(error) => {
                     count_error("WATCH", &error);
                     // The version is too old, or from an etcd that has since been restored.
@@ -46,27 +63,35 @@ impl<T: View> Watch<T> {
                     if self.cache.set_fault(&self.scope, Some(fault.clone())) {
                         tracing::warn!("{fault}");
                     }
-                    sleep(backoff).await;
-                    (healthy, backoff) = (false, MAX_BACKOFF.min(backoff * 2));
+                    sleep(backoff.pause()).await;
+                    healthy = false;
                 }
             }
         }
     }
 
     async fn round(&self, filter: &[(&str, &str)], version: &mut Option<u64>, healthy: bool) -> Result<(), ApiError> {
+        let newest = if healthy && version.is_some() { 0 } else { self.cache.newest(&self.scope) };
+        // A watch from a version that a restored etcd has yet to reach is accepted, and delivers nothing.
+        if !healthy && version.is_some() && self.collection.probe(filter).await? < newest {
+            *version = None;
+        }
         if version.is_none() {
             let mut entries = Vec::new();
-            let listed = self.collection.list(filter, |object| entries.push(Entry::new(object))).await?;
-            self.cache.replace(&self.scope, entries, listed);
+            let listed = self.collection.list(filter, LIST_TIMEOUT, |object| entries.push(Entry::new(object))).await?;
+            self.cache.replace(&self.scope, entries, listed, newest);
             *version = Some(listed);
             if healthy {
                 self.cache.set_fault(&self.scope, None);
             }
         }
         let seconds = if healthy { self.period.as_secs().max(PROBE_SECONDS) } else { PROBE_SECONDS };
-        let (began, asked) = (Instant::now(), Duration::from_secs(seconds));
-        let followed = timeout(asked + self.period / 2, self.follow(filter, version.get_or_insert(0), seconds)).await;
-        followed.map_err(|_| ApiError::NoAnswer("the connection has gone silent".into()))??;
+        let (version, asked) = (version.get_or_insert(0), Duration::from_secs(seconds));
+        let silent = |_| ApiError::NoAnswer("the connection has gone silent".into());
+        let began = Instant::now();
+        let opening = Work::new(Class::Lease).run(self.collection.watch(filter, *version, seconds));
+        let events = timeout(asked + self.period / 2, opening).await.map_err(silent)??;
+        timeout(asked + self.period / 2, self.follow(events, version)).await.map_err(silent)??;
         if began.elapsed() < asked.mul_f32(0.9) {
             return Err(ApiError::NoAnswer("the watch was cut".into()));
         }
@@ -76,8 +101,12 @@ impl<T: View> Watch<T> {
         Ok(())
     }
 
-    async fn follow(&self, filter: &[(&str, &str)], version: &mut u64, seconds: u64) -> Result<(), ApiError> {
-        let mut events = pin!(self.collection.watch(filter, *version, seconds).await?);
+    async fn follow(
+        &self,
+        events: impl Stream<Item = Result<WatchEvent<Value>, ApiError>>,
+        version: &mut u64,
+    ) -> Result<(), ApiError> {
+        let mut events = pin!(events);
         while let Some(event) = events.try_next().await? {
             let (object, deleted) = match event {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),

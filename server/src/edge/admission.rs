@@ -22,12 +22,13 @@ use super::{
     Protocol,
     call::{Subject, is_grpc},
     connections::Peer,
-    lane::{Lane, Place},
 };
 use crate::{
     access::{Access, Caller},
+    cluster::budget::{Class, Work},
     flags::Limits,
     intake,
+    lane::{Lane, Place},
     name::Name,
     rpc::Rpc,
     telemetry::{METRICS, Report},
@@ -49,6 +50,8 @@ pub struct Admission {
     wide_streams: Arc<Lane>,
     /// Those that need no token.
     open_streams: Arc<Lane>,
+    /// The bytes of the calls' bodies.
+    manifests: Arc<Lane>,
     read_timeout: Duration,
 }
 
@@ -70,9 +73,10 @@ pub async fn admit(
         };
     };
     let report = Arc::new(Report::begin(rpc, protocol.name(), &head.headers));
-    let response = match admission.let_in(rpc, &peer, head, body, &report).await {
+    let work = Work::new(if rpc == Rpc::Cancel { Class::Stop } else { Class::Call });
+    let response = match work.clone().run(admission.let_in(rpc, &peer, head, body, &report)).await {
         Ok((request, stream)) => {
-            let response = next.run(request).await;
+            let response = work.run(next.run(request)).await;
             holding(response, stream.filter(|_| rpc.streams()).map(|stream| (stream, busy)))
         }
         Err(problem) => protocol.refuse(problem),
@@ -100,9 +104,10 @@ impl Drop for Open {
 }
 
 impl Admission {
-    pub fn new(access: Option<Arc<Access>>, limits: &Limits) -> Arc<Self> {
+    pub fn new(access: Option<Arc<Access>>, manifests: Arc<Lane>, limits: &Limits) -> Arc<Self> {
         Arc::new(Self {
             access,
+            manifests,
             calls: Lane::new(limits.max_calls as usize, "--max-calls"),
             cancels: Lane::new(limits.max_calls as usize, "--max-calls"),
             streams: Lane::new(limits.max_streams as usize, "--max-streams"),
@@ -138,7 +143,7 @@ impl Admission {
             Err(problem) => {
                 drop(unknown);
                 // A client that is still sending would not see the answer. Nothing of the body is kept.
-                let _ = self.read(body, 0).await;
+                let _ = self.read(body, 0, |_| Ok(())).await;
                 return Err(problem);
             }
         };
@@ -151,7 +156,13 @@ impl Admission {
         let known = (rest.is_some() || user.is_some()).then(|| enter(lane, rest.as_ref().map(|it| &it.name)));
         let place = known.transpose()?.or(unknown);
         let limit = SMALL_BODY + if rpc.brings_manifest() { intake::MAX_BYTES } else { 0 };
-        let body = self.read(body, limit).await?.ok_or_else(|| match rpc.brings_manifest() {
+        let mut blocks = Vec::new();
+        let cover = |name: Option<&Name>, bytes: usize, blocks: &mut Vec<Place>| {
+            let owners = user.iter().map(|user| ("user", &**user)).chain(name.map(|it| ("namespace", &*it.namespace)));
+            self.manifests.cover(&Vec::from_iter(owners), if rpc.brings_manifest() { bytes } else { 0 }, blocks)
+        };
+        let body = self.read(body, limit, |bytes| cover(rest.as_ref().map(|it| &it.name), bytes, &mut blocks)).await?;
+        let body = body.ok_or_else(|| match rpc.brings_manifest() {
             true => intake::too_large(),
             false => ErrorReason::TooLarge.because("the request exceeds the limit of 64 KiB"),
         })?;
@@ -161,6 +172,8 @@ impl Admission {
                 let subject = Subject::of_grpc(rpc, &body);
                 report.note().name = Some(subject.name.clone());
                 drop(place);
+                blocks.clear();
+                cover(Some(&subject.name), body.len(), &mut blocks)?;
                 let place = enter(lane, Some(&subject.name))?;
                 (subject, Some(place))
             }
@@ -168,15 +181,20 @@ impl Admission {
         let streams = if rpc == Rpc::WatchAll { &self.wide_streams } else { &self.streams };
         let stream = (rpc.streams() || subject.waits).then(|| enter(streams, Some(&subject.name))).transpose()?;
         // A stream is a call as well until it has begun, since it may begin with a live read.
-        report.note().place = Some(Box::new(place));
+        report.note().place = Some(Box::new((place, blocks)));
         head.extensions.insert(caller);
         Ok((Request::from_parts(head, body.into()), stream.map(Open::new)))
     }
 
-    /// The body, unless it is longer than the limit.
-    async fn read(&self, mut body: Body, limit: usize) -> Result<Option<Bytes>, Problem> {
+    /// The body, unless it is longer than the limit. `cover` finds room for so many bytes, or refuses them.
+    async fn read(
+        &self,
+        mut body: Body,
+        limit: usize,
+        mut cover: impl FnMut(usize) -> Result<(), Problem>,
+    ) -> Result<Option<Bytes>, Problem> {
         let read = async {
-            let (mut bytes, mut length) = (Vec::new(), 0);
+            let (mut bytes, mut length) = (Ok(Vec::new()), 0);
             while length <= DISCARD_BYTES
                 && let Some(frame) = body.frame().await
             {
@@ -184,10 +202,11 @@ impl Admission {
                 let data = frame.into_data().unwrap_or_default();
                 length += data.len();
                 if length <= limit {
-                    bytes.extend_from_slice(&data);
+                    bytes = bytes.and_then(|kept| cover(length).map(|()| kept));
+                    bytes.iter_mut().for_each(|kept| kept.extend_from_slice(&data));
                 }
             }
-            Ok((length <= limit).then(|| bytes.into()))
+            (length <= limit).then(|| bytes.map(Into::into)).transpose()
         };
         tokio::time::timeout(self.read_timeout, read).await.unwrap_or_else(|_| {
             let detail = "the request's body did not arrive within --read-timeout; nothing was changed";

@@ -20,10 +20,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use super::{
-    Tls,
-    lane::{Lane, Place},
-};
+use super::Tls;
+use crate::lane::{Lane, Place};
 use crate::{flags::Limits, telemetry::METRICS};
 
 /// This many connections past the limit get one request: a Cancel or a probe is served, and all else gets 429.

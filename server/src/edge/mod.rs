@@ -3,7 +3,6 @@
 mod admission;
 mod call;
 mod connections;
-mod lane;
 mod tls;
 
 use std::{convert::Infallible, sync::Arc};
@@ -23,7 +22,7 @@ pub use connections::serve;
 pub use tls::Tls;
 
 use self::admission::Admission;
-use crate::{access::Access, flags::Limits, rest::Refusal};
+use crate::{access::Access, flags::Limits, lane::Lane, rest::Refusal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Protocol {
@@ -64,10 +63,17 @@ impl<S: Sync> FromRequestParts<S> for Protocol {
 }
 
 /// Both protocols as one service.
-pub fn router(rest: Router, grpc: Router, access: Option<Arc<Access>>, limits: &Limits) -> Router {
+pub fn router(
+    rest: Router,
+    grpc: Router,
+    access: Option<Arc<Access>>,
+    manifests: Arc<Lane>,
+    limits: &Limits,
+) -> Router {
     let by_protocol = async move |protocol: Protocol, request: Request| {
         if protocol == Protocol::Grpc { grpc } else { rest }.oneshot(request).await
     };
-    let layers = ServiceBuilder::new().layer(from_fn_with_state(Admission::new(access, limits), admission::admit));
+    let layers =
+        ServiceBuilder::new().layer(from_fn_with_state(Admission::new(access, manifests, limits), admission::admit));
     Router::new().fallback(by_protocol).layer(layers)
 }

@@ -163,8 +163,9 @@ fn labels(given: &Value) -> Result<BTreeMap<String, String>, Problem> {
 
 /// What "the same manifest" means. Stored runs hold these hashes, so the recipe must never change.
 pub fn hash(object: &Value, schema: &Schema, ttl_seconds: Option<i64>) -> String {
-    let mut essence = object.clone();
-    schema.drop_defaults(&mut essence);
-    essence.sort_all_objects();
+    digest(&schema.essence(object), ttl_seconds)
+}
+
+pub fn digest(essence: &Value, ttl_seconds: Option<i64>) -> String {
     hex::encode(Sha256::digest(json!([essence, ttl_seconds]).to_string()))
 }

@@ -10,6 +10,10 @@ use regex_lite::Regex;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
+/// These bound the search for a manifest's past essence.
+const MAX_NEW_DEFAULTS: usize = 16;
+const MAX_ESSENCES: usize = 64;
+
 #[derive(Debug, Default)]
 pub struct Schema {
     pub shape: Shape,
@@ -74,17 +78,53 @@ impl Schema {
         schema
     }
 
-    /// Drops what says nothing: empty maps, and values that the cluster would fill in by itself.
-    pub fn drop_defaults(&self, value: &mut Value) {
+    /// The value without what says nothing: empty maps, and values that the cluster would fill in by itself.
+    pub fn essence(&self, value: &Value) -> Value {
+        self.without(value, &mut |_| true)
+    }
+
+    /// The same, with every value that is spelt out. No change of a default changes this.
+    pub fn spelt_out(&self, value: &Value) -> Value {
+        self.without(value, &mut |_| false)
+    }
+
+    /// What the essence may have been while some of these fields had no default yet, the likeliest first.
+    pub fn past_essences<'a>(&'a self, value: &'a Value) -> impl Iterator<Item = Value> + 'a {
+        let mut fields: Vec<usize> = Vec::new();
+        let id = |field: &Self| std::ptr::from_ref(field).addr();
+        self.without(value, &mut |field| {
+            fields.extend(Some(id(field)).filter(|id| !fields.contains(id) && fields.len() < MAX_NEW_DEFAULTS));
+            true
+        });
+        let mut choices: Vec<u32> = (0..1 << fields.len()).collect();
+        choices.sort_by_key(|kept| kept.count_ones());
+        let keeping = move |kept: u32| {
+            self.without(value, &mut |field| {
+                fields.iter().position(|it| *it == id(field)).is_none_or(|at| kept & 1 << at == 0)
+            })
+        };
+        choices.into_iter().take(MAX_ESSENCES).map(keeping).chain(std::iter::once_with(|| self.spelt_out(value)))
+    }
+
+    fn without(&self, value: &Value, drops: &mut impl FnMut(&Self) -> bool) -> Value {
+        let mut value = value.clone();
+        self.drop_defaults(&mut value, drops);
+        value.sort_all_objects();
+        value
+    }
+
+    /// `drops` is asked about each field that has its default.
+    fn drop_defaults(&self, value: &mut Value, drops: &mut impl FnMut(&Self) -> bool) {
         match (&self.shape, value) {
-            (Shape::List(item), Value::Array(items)) => items.iter_mut().for_each(|value| item.drop_defaults(value)),
-            (Shape::Map(item), Value::Object(map)) => map.values_mut().for_each(|value| item.drop_defaults(value)),
+            (Shape::List(item), Value::Array(items)) => items.iter_mut().for_each(|it| item.drop_defaults(it, drops)),
+            (Shape::Map(item), Value::Object(map)) => map.values_mut().for_each(|it| item.drop_defaults(it, drops)),
             (Shape::Object { fields, .. }, Value::Object(map)) => map.retain(|key, value| {
                 let Some(field) = fields.get(key) else { return true };
-                field.drop_defaults(value);
+                field.drop_defaults(value, drops);
                 let is_empty_map =
                     matches!(field.shape, Shape::Map(_)) && value.as_object().is_some_and(|map| map.is_empty());
-                !is_empty_map && field.rules.as_ref().and_then(|rules| rules.default.as_ref()) != Some(value)
+                let is_default = field.rules.as_ref().and_then(|rules| rules.default.as_ref()) == Some(value);
+                !(is_empty_map || (is_default && drops(field)))
             }),
             _ => {}
         }

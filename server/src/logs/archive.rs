@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use object_store::{ObjectStore, ObjectStoreExt, buffered::BufWriter, local::LocalFileSystem, path::Path};
 use sparkgate_proto::Run;
-use tokio::{io::AsyncWriteExt, time::timeout};
+use tokio::{io::AsyncWriteExt, sync::OnceCell, time::timeout};
 use url::Url;
 
 use super::Raw;
@@ -19,6 +19,8 @@ const PART_BYTES: usize = 5 << 20;
 pub struct Archive {
     store: Arc<dyn ObjectStore>,
     prefix: Path,
+    /// Set once it is known that the store lets us read an object that exists.
+    may_read: OnceCell<()>,
 }
 
 impl Archive {
@@ -38,12 +40,13 @@ impl Archive {
                 let settings =
                     settings.map(|(name, value)| (name.to_lowercase(), value)).chain([("timeout".into(), "1h".into())]);
                 let (store, prefix) = object_store::parse_url_opts(&url, settings)?;
-                return Ok(Self { store: store.into(), prefix });
+                return Ok(Self { store: store.into(), prefix, may_read: OnceCell::new() });
             }
             None => location.into(),
         };
         std::fs::create_dir_all(&folder)?;
-        Ok(Self { store: Arc::new(LocalFileSystem::new_with_prefix(folder)?), prefix: Path::default() })
+        let store = Arc::new(LocalFileSystem::new_with_prefix(folder)?);
+        Ok(Self { store, prefix: Path::default(), may_read: OnceCell::new() })
     }
 
     pub fn path(&self, run: &Run, attempt: i32) -> Path {
@@ -55,12 +58,12 @@ impl Archive {
     }
 
     pub async fn read(&self, path: &Path) -> Result<Option<Raw>, String> {
-        let found = answered(self.store.get(path)).await?;
+        let found = self.answered(self.store.get(path)).await?;
         Ok(found.map(|object| object.into_stream().map_err(|error| error.to_string()).boxed()))
     }
 
     pub async fn has(&self, path: &Path) -> Result<bool, String> {
-        Ok(answered(self.store.head(path)).await?.is_some())
+        Ok(self.answered(self.store.head(path)).await?.is_some())
     }
 
     /// The object appears whole or not at all.
@@ -72,11 +75,26 @@ impl Archive {
         }
         writer.shutdown().await
     }
-}
 
-async fn answered<T>(request: impl Future<Output = object_store::Result<T>>) -> Result<Option<T>, String> {
-    match timeout(ANSWER_TIMEOUT, request).await.map_err(|_| "the log archive did not answer")? {
-        Err(object_store::Error::NotFound { .. }) => Ok(None),
-        answer => answer.map(Some).map_err(|error| format!("cannot read the log archive: {error}")),
+    async fn answered<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> Result<Option<T>, String> {
+        let answer = async {
+            match request.await {
+                Err(object_store::Error::NotFound { .. }) => Ok(None),
+                // Without the right to list, S3 answers so for a missing object too.
+                Err(object_store::Error::PermissionDenied { .. }) => self.prove_reading().await.map(|()| None),
+                answer => answer.map(Some),
+            }
+        };
+        let answer = timeout(ANSWER_TIMEOUT, answer).await.map_err(|_| "the log archive did not answer")?;
+        answer.map_err(|error| format!("cannot read the log archive: {error}"))
+    }
+
+    async fn prove_reading(&self) -> object_store::Result<()> {
+        let path: Path = self.prefix.parts().chain([".sparkgate".into()]).collect();
+        let prove = || async {
+            self.store.put(&path, "sparkgate checks its rights with this\n".into()).await?;
+            self.store.head(&path).await.map(drop)
+        };
+        self.may_read.get_or_try_init(prove).await.copied()
     }
 }

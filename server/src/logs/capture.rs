@@ -1,6 +1,6 @@
 //! Follows one driver's log to its end, and uploads it.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{io::ErrorKind, pin::pin, sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -17,7 +17,13 @@ use super::{
     Archive, PodLog, Start, pieces,
     tail::{LAST_LINES, Tail},
 };
-use crate::{clock, cluster::Cluster, name::Name};
+use crate::{
+    backoff::Backoff,
+    clock,
+    cluster::Cluster,
+    name::Name,
+    telemetry::{METRICS, labels},
+};
 
 const RETRY_UPLOAD_FOR: Duration = Duration::from_secs(3600);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
@@ -33,6 +39,7 @@ pub enum Progress {
 pub struct Job {
     pub cluster: Arc<Cluster>,
     pub name: Name,
+    pub run_id: String,
     pub uid: String,
     pub report: watch::Sender<Progress>,
     pub tail: Arc<Mutex<Tail>>,
@@ -59,18 +66,43 @@ impl Job {
             }
         }
         let archived = async {
-            let mut file = File::from_std(tempfile::tempfile()?);
-            self.copy(&mut file, None).await?;
+            let file = self.spool().await?;
+            let _announced = Uploading::new(&self.cluster, &self.run_id);
             upload(&archive, &path, file, finished.is_some(), &uploads).await
         };
         if let Err(error) = archived.await {
+            count_failure("lost");
             tracing::warn!(name = %self.name, "the log {path} is not archived: {error}");
+        }
+    }
+
+    /// Copies the log into a file. If that fails, as on a full disk, it begins again for as long as the pod exists.
+    async fn spool(&self) -> std::io::Result<File> {
+        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(5));
+        loop {
+            let copied = async {
+                let mut file = File::from_std(tempfile::tempfile()?);
+                self.copy(&mut file, None).await.map(|()| file)
+            };
+            match copied.await {
+                Err(error)
+                    if PodLog::find(&self.cluster, &self.name, &self.uid).is_some()
+                        && error.kind() != ErrorKind::Other =>
+                {
+                    count_failure("spool");
+                    tracing::warn!(name = %self.name, "cannot keep the driver's log under TMPDIR yet: {error}");
+                }
+                outcome => return outcome,
+            }
+            self.report.send_replace(Progress::Connecting);
+            *self.tail.lock() = Tail::default();
+            sleep(backoff.pause()).await;
         }
     }
 
     /// Follows the log until it is complete or the pod is gone.
     async fn copy(&self, file: &mut (impl AsyncWrite + Unpin), tail_lines: Option<i64>) -> std::io::Result<()> {
-        let (mut after, mut backoff) = (None, Duration::from_millis(50));
+        let (mut after, mut backoff) = (None, Backoff::new(Duration::from_millis(50), MAX_BACKOFF));
         while let Some(pod) = PodLog::find(&self.cluster, &self.name, &self.uid) {
             match (PodLog { namespace: &self.name.namespace, pod: &pod, follow: true, tail_lines, after })
                 .open(&self.cluster)
@@ -86,7 +118,8 @@ impl Job {
                         if let Ok(piece) = piece {
                             file.write_all(&piece.bytes).await?;
                             self.tail.lock().push(&piece.bytes);
-                            (after, backoff) = (Some(piece.end), Duration::from_millis(50));
+                            after = Some(piece.end);
+                            backoff.reset();
                         }
                     }
                     // A stream can also end at a rotation, so only one opened after the exit is known to be complete.
@@ -96,8 +129,7 @@ impl Job {
                 }
                 Err(error) => tracing::debug!(name = %self.name, "cannot follow the driver's log: {error}"),
             }
-            sleep(backoff).await;
-            backoff = MAX_BACKOFF.min(backoff * 2);
+            sleep(backoff.pause()).await;
         }
         let has_read = self.report.send_replace(Progress::Copied) == Progress::Following;
         if has_read {
@@ -108,6 +140,27 @@ impl Job {
     }
 }
 
+fn count_failure(stage: &str) {
+    METRICS.log_failures.get_or_create(&labels([("stage", &stage)])).inc();
+}
+
+/// Lists the run among the uploads under way, so that no reader is told that its log is gone.
+struct Uploading<'a>(&'a Cluster, &'a str);
+
+impl<'a> Uploading<'a> {
+    fn new(cluster: &'a Cluster, run_id: &'a str) -> Self {
+        cluster.uploads.lock().push(run_id.into());
+        Self(cluster, run_id)
+    }
+}
+
+impl Drop for Uploading<'_> {
+    fn drop(&mut self) {
+        let mut uploads = self.0.uploads.lock();
+        uploads.iter().position(|id| id == self.1).map(|at| uploads.swap_remove(at));
+    }
+}
+
 async fn upload(
     archive: &Archive,
     path: &Path,
@@ -115,7 +168,7 @@ async fn upload(
     only_if_absent: bool,
     uploads: &Semaphore,
 ) -> std::io::Result<()> {
-    let (began, mut backoff) = (Instant::now(), Duration::from_millis(500));
+    let (began, mut backoff) = (Instant::now(), Backoff::new(Duration::from_millis(500), MAX_BACKOFF));
     loop {
         let written = async {
             let _permit = uploads.acquire().await;
@@ -126,10 +179,12 @@ async fn upload(
             archive.write(path, &mut file).await
         };
         match written.await {
-            Err(error) if began.elapsed() < RETRY_UPLOAD_FOR => tracing::warn!("cannot archive {path} yet: {error}"),
+            Err(error) if began.elapsed() < RETRY_UPLOAD_FOR => {
+                count_failure("upload");
+                tracing::warn!("cannot archive {path} yet: {error}");
+            }
             outcome => return outcome,
         }
-        sleep(backoff).await;
-        backoff = MAX_BACKOFF.min(backoff * 2);
+        sleep(backoff.pause()).await;
     }
 }

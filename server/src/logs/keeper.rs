@@ -64,6 +64,7 @@ impl Keeper {
                     let job = Job {
                         cluster: self.cluster.clone(),
                         name: name.clone(),
+                        run_id: run.run_id.clone(),
                         uid: driver.uid.clone(),
                         report,
                         tail: tail.clone(),

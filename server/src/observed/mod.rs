@@ -102,9 +102,23 @@ impl Application {
         self.finalizers.iter().any(|finalizer| finalizer == sparkgate_crds::FINALIZER)
     }
 
+    /// All but the details, which an operator can rewrite many times a second, and on which no action rests.
+    pub fn essence(&self) -> Self {
+        let report = Report {
+            state: None,
+            spark_application_id: None,
+            ui_url: None,
+            executors_finished: 0,
+            executors_failed: 0,
+            ..self.report.clone()
+        };
+        Self { version: 0, report, ..self.clone() }
+    }
+
     /// Whether it is at work or may yet be. The operator can call it failed while its driver runs.
     pub fn is_live(&self, pods: &[Arc<Pod>]) -> bool {
-        let driver_runs = pods.iter().any(|pod| pod.role == Role::Driver && pod.may_run() && !pod.deleting);
+        let mut own = pods.iter().filter(|pod| pod.kind.is_none_or(|kind| kind == self.kind));
+        let driver_runs = own.any(|pod| pod.role == Role::Driver && pod.may_run() && !pod.deleting);
         !self.deleting && (!self.report.phase.is_over() || driver_runs)
     }
 }

@@ -23,6 +23,8 @@ pub struct Pod {
     pub created: Timestamp,
     /// The application that it is labelled as belonging to.
     pub application: Option<String>,
+    /// The kind of that application.
+    pub kind: Option<Kind>,
     pub run_id: Option<String>,
     /// Tells this pod's submission from the run's other ones.
     pub submission: Option<String>,
@@ -117,7 +119,8 @@ impl Pod {
     pub fn read(pod: core::Pod) -> Self {
         let (meta, spec, status) = (pod.metadata, pod.spec.unwrap_or_default(), pod.status.unwrap_or_default());
         let labels = meta.labels.unwrap_or_default();
-        let adapter = Kind::all().map(Kind::adapter).find(|adapter| labels.contains_key(adapter.name_label()));
+        let kind = Kind::all().find(|kind| labels.contains_key(kind.adapter().name_label()));
+        let adapter = kind.map(Kind::adapter);
         let name = meta.name.unwrap_or_default();
         let spark_role = labels.get("spark-role").map_or("", String::as_str);
         let role = match spark_role {
@@ -156,6 +159,7 @@ impl Pod {
             version: meta.resource_version.and_then(|version| version.parse().ok()).unwrap_or(0),
             created: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             application: adapter.and_then(|adapter| labels.get(adapter.name_label()).cloned()),
+            kind,
             run_id: labels.get(RUN_ID_LABEL).cloned(),
             submission: adapter.and_then(|adapter| adapter.submission_of(&name, &labels)),
             spark_application_id: labels.get("spark-app-selector").filter(|_| role == Role::Driver).cloned(),

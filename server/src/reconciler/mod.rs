@@ -11,8 +11,9 @@ mod retention;
 mod schedules;
 #[cfg(test)]
 mod simulation;
+mod step;
 mod tend;
-mod turns;
+mod urgency;
 mod witness;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -21,10 +22,12 @@ use jiff::SignedDuration;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, task::JoinSet};
 
-use self::turns::Turns;
 use crate::{
     adapter::Kind,
-    cluster::{Cluster, Lease},
+    cluster::{
+        Cluster, Lease,
+        budget::{Class, Work},
+    },
     lock::Locks,
     logs::Keeper,
     name::Name,
@@ -46,7 +49,6 @@ pub struct Reconciler {
     logs: Arc<Keeper>,
     settings: Settings,
     retention_cutoffs: Mutex<retention::Cutoffs>,
-    turns: Turns,
 }
 
 impl Reconciler {
@@ -57,21 +59,19 @@ impl Reconciler {
         logs: Arc<Keeper>,
         settings: Settings,
     ) -> Arc<Self> {
-        Arc::new(Self {
-            turns: Turns::new(cluster.crowd.clone()),
-            cluster,
-            lease,
-            locks,
-            logs,
-            settings,
-            retention_cutoffs: Mutex::default(),
-        })
+        Arc::new(Self { cluster, lease, locks, logs, settings, retention_cutoffs: Mutex::default() })
     }
 
     /// Stops acting, and waits for the requests in flight: a create that is cut off may yet land.
     pub async fn resign(&self) {
         self.lease.resign();
-        self.turns.finished().await;
+        self.cluster.connection.budget.no_steps().await;
+    }
+
+    /// Work that only the leader may do, for as long as `is_current` holds too.
+    fn as_leader(&self, class: Class, is_current: impl Fn() -> bool + Send + Sync + 'static) -> Work {
+        let (lease, cover) = (self.lease.clone(), self.lease.clone());
+        Work::new(class).wanted_while(move || lease.is_held() && is_current()).allowed_while(move || cover.covers())
     }
 
     /// Reconciles the names that arrive, while this replica leads. Dropping the future stops all work.
@@ -86,7 +86,7 @@ impl Reconciler {
             tokio::select! {
                 names = self.cluster.connection.changes.work.take() => due.extend(names),
                 Some(ended) = tasks.join_next() => {
-                    let name: Name = ended.expect("a name's task never panics");
+                    let name: Name = ended.expect("a name's task contains its panics");
                     // A signal that came as the task was ending must not be lost.
                     if busy.remove(&name).is_some_and(|signal| futures::FutureExt::now_or_never(signal.notified()).is_some()) {
                         due.push(name);
@@ -102,6 +102,7 @@ impl Reconciler {
                 due.extend(self.known_names());
             }
             for name in due {
+                self.cluster.slots.last_seen(&name).inspect(|slot| self.cluster.rivals.check(&slot.metadata));
                 match busy.get(&name) {
                     _ if !leading => self.witness(name, &mut witnesses),
                     Some(signal) => signal.notify_one(),

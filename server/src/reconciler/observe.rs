@@ -12,13 +12,13 @@ use std::{
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use serde_json::Value;
-use sparkgate_crds::{Slot, SparkSlot};
+use sparkgate_crds::{RUN_ID_LABEL, Record, Slot, SparkSlot};
 
 use crate::{
     adapter::{Companion, Kind, kind_of},
     cluster::{
         Cluster, View,
-        api::{ApiError, meta, version_of},
+        api::{ApiError, LIST_TIMEOUT, meta, version_of},
     },
     name::{Name, is_dns_subdomain},
     observed::{Application, Leftover, Observation, Observed, Pod, PodEvent, Role},
@@ -69,15 +69,17 @@ fn present_applications(all: &[(Kind, Observation<Arc<Application>>)]) -> impl I
     })
 }
 
-/// The versions of the objects and the drivers.
-fn evidence(seen: &Observed) -> Vec<u64> {
+/// The objects, and the versions of the drivers.
+fn evidence(seen: &Observed) -> (Vec<Application>, Vec<u64>) {
     let pods = seen.pods.clone().known().ok().flatten().unwrap_or_default();
     let drivers = pods.iter().chain(&seen.departed).filter(|pod| pod.role == Role::Driver).map(|pod| pod.version);
-    present_applications(&seen.applications).map(|application| application.version).chain(drivers).collect()
+    (present_applications(&seen.applications).map(Application::essence).collect(), drivers.collect())
 }
 
 pub enum Confirmation {
     Agrees(Box<Observed>),
+    /// The watches have delivered something meanwhile.
+    Overtaken,
     /// The watches have yet to deliver something.
     Behind,
 }
@@ -92,34 +94,48 @@ pub async fn confirm(
 ) -> Result<Confirmation, ApiError> {
     let spec = slot.map(|slot| &slot.spec);
     let began = Instant::now();
+    let kinds: Vec<Kind> = seen.applications.iter().map(|(kind, _)| *kind).collect();
+    let live_applications = || join_all(kinds.iter().map(|kind| live_application(cluster, name, *kind)));
     let optional = async {
         Ok(tokio::join!(
             workloads_agree(cluster, name, &seen),
-            join_all(seen.applications.iter().map(|(kind, _)| live_application(cluster, name, *kind))),
-            leftovers(cluster, name, spec, &seen),
+            live_applications(),
+            leftovers(cluster, name, spec, &seen)
         ))
     };
-    let (live_slot, live, mut holders, (workloads, applications, leftovers)) = tokio::try_join!(
+    let uninstalled = spec.and_then(|slot| kind_of(&slot.runs[slot.holder()?])).filter(|kind| !kinds.contains(kind));
+    let (live_slot, live, mut holders, (), (workloads, mut applications, leftovers)) = tokio::try_join!(
         cluster.read_slot(name),
-        live_pods(cluster, name, &seen),
+        live_pods(cluster, name, &seen, uninstalled),
         name_holders(cluster, name, spec, &seen),
+        is_uninstalled(cluster, uninstalled),
         optional,
     )?;
     // A list can take many seconds, and what has happened meanwhile counts too.
     if began.elapsed() > SLOW {
         holders = name_holders(cluster, name, spec, &seen).await?;
     }
+    // Something is left over only if its owner was still gone after it was read.
+    if leftovers.as_ref().is_ok_and(|found| !found.is_empty()) {
+        applications = live_applications().await;
+    }
     let version = |slot: &SparkSlot| slot.metadata.resource_version.clone();
-    let slots = [live_slot, cluster.slots.last_seen(name)];
-    let mut agrees = slots.iter().all(|now| now.as_deref().map(version) == slot.map(version))
-        && evidence(&seen) == evidence(&cached(cluster, name, seen.retention_cutoff));
+    if cluster.slots.last_seen(name).as_deref().map(version) != slot.map(version)
+        || evidence(&seen) != evidence(&cached(cluster, name, seen.retention_cutoff))
+    {
+        return Ok(Confirmation::Overtaken);
+    }
+    let mut agrees = live_slot.as_deref().map(version) == slot.map(version);
     match workloads {
         Ok(same) => agrees &= same,
         Err(cause) => seen.workloads = Observation::Unreadable(cause),
     }
     for ((_, cached), live) in seen.applications.iter_mut().zip(applications) {
         match (cached.clone().known(), live) {
-            (Ok(cached), Ok(live)) => agrees &= cached.map(|application| application.version) == live,
+            (Ok(Some(known)), Ok(Some(live))) if known.essence() == live.essence() => {
+                *cached = Observation::Present(Arc::new(Application { version: live.version, ..(*known).clone() }));
+            }
+            (Ok(known), Ok(live)) => agrees &= known.is_none() && live.is_none(),
             (_, Err(cause)) => *cached = Observation::Unreadable(cause),
             (Err(_), Ok(_)) => {}
         }
@@ -151,13 +167,25 @@ pub async fn stranger(cluster: &Cluster, name: &Name, pod: &str) -> Result<Optio
 pub async fn live_events(cluster: &Cluster, name: &Name, uid: &str) -> Result<Vec<Arc<PodEvent>>, ApiError> {
     let (selector, mut found) = (format!("involvedObject.uid={uid}"), Vec::new());
     let keep = |event: Value| found.push(Arc::new(PodEvent::read(&event, version_of(&event))));
-    cluster.connection.collection("v1", "events", &name.namespace).list(&[("fieldSelector", &selector)], keep).await?;
+    cluster
+        .connection
+        .collection("v1", "events", &name.namespace)
+        .list(&[("fieldSelector", &selector)], LIST_TIMEOUT, keep)
+        .await?;
     Ok(found)
 }
 
-async fn live_application(cluster: &Cluster, name: &Name, kind: Kind) -> Result<Option<u64>, String> {
+pub async fn live_application(cluster: &Cluster, name: &Name, kind: Kind) -> Result<Option<Application>, String> {
     let collection = cluster.applications(kind).collection(&name.namespace)?.ok_or("the CRD has been removed")?;
-    Ok(collection.get(&name.name).await.map_err(|error| error.to_string())?.as_ref().map(version_of))
+    let live = collection.get(&name.name).await.and_then(|live| live.map(Application::read_live).transpose());
+    live.map_err(|error| error.to_string())
+}
+
+/// A CRD that serves no version looks like none in the cache, and yet may have objects.
+async fn is_uninstalled(cluster: &Cluster, kind: Option<Kind>) -> Result<(), ApiError> {
+    let Some(crd) = kind.map(|kind| kind.resource().crd_name()) else { return Ok(()) };
+    let found = cluster.connection.definitions().get(&crd).await?;
+    found.map_or(Ok(()), |_| Err(ApiError::NoAnswer(format!("the CRD {crd} serves no version yet"))))
 }
 
 async fn workloads_agree(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<bool, String> {
@@ -170,10 +198,19 @@ async fn workloads_agree(cluster: &Cluster, name: &Name, seen: &Observed) -> Res
     Ok(agree)
 }
 
-async fn live_pods(cluster: &Cluster, name: &Name, seen: &Observed) -> Result<Vec<Pod>, ApiError> {
+async fn live_pods(
+    cluster: &Cluster,
+    name: &Name,
+    seen: &Observed,
+    uninstalled: Option<Kind>,
+) -> Result<Vec<Pod>, ApiError> {
     let cached = seen.pods.clone().known().ok().flatten().unwrap_or_default();
     // Pods can outlive their operator's CRD.
-    let in_use = |kind: &Kind| !cached.is_empty() || seen.applications.iter().any(|(installed, _)| installed == kind);
+    let in_use = |kind: &Kind| {
+        cached.iter().any(|pod| pod.kind == Some(*kind))
+            || uninstalled == Some(*kind)
+            || seen.applications.iter().any(|(installed, _)| installed == kind)
+    };
     let lists = try_join_all(Kind::all().filter(in_use).map(|kind| cluster.list_pods(name, kind))).await?;
     Ok(lists.into_iter().flatten().collect())
 }
@@ -206,8 +243,12 @@ async fn leftovers(
     slot: Option<&Slot>,
     seen: &Observed,
 ) -> Result<Vec<Leftover>, ApiError> {
-    let companions = slot.and_then(|slot| {
-        let record = &slot.runs[slot.holder()?];
+    let holder = slot.and_then(|slot| Some(&slot.runs[slot.holder()?]));
+    let is_in_the_way = |object: &Value| match holder.filter(|record| record.stop.is_some()) {
+        Some(stopping) => belongs_to_run(object, stopping),
+        None => was_made_for(object, name),
+    };
+    let companions = holder.and_then(|record| {
         let adapter = kind_of(record)?.adapter();
         if record.stop.is_some() {
             return record.object_uid.as_ref().map(|_| adapter.pod_controllers(name));
@@ -222,7 +263,7 @@ async fn leftovers(
             Err(error) if error.code() == Some(404) && plural == "podgroups" => None,
             found => found?,
         };
-        Ok::<_, ApiError>(found.filter(|found| belongs_to(found, name)).map(|found| Leftover {
+        Ok::<_, ApiError>(found.filter(is_in_the_way).map(|found| Leftover {
             api_version,
             plural,
             name: object,
@@ -233,7 +274,15 @@ async fn leftovers(
     Ok(try_join_all(companions.into_iter().flatten().map(read)).await?.into_iter().flatten().collect())
 }
 
-fn belongs_to(object: &Value, name: &Name) -> bool {
+/// Someone may have made another application of the name, which has objects of the same names.
+fn belongs_to_run(object: &Value, record: &Record) -> bool {
+    let owners = object["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
+    owners.iter().any(|owner| owner["uid"].as_str() == record.object_uid.as_deref())
+        || (owners.is_empty() && object["spec"]["template"]["metadata"]["labels"][RUN_ID_LABEL] == *record.run.run_id)
+}
+
+/// Whether an operator made it for some application of this name. It is removed only once there is none.
+fn was_made_for(object: &Value, name: &Name) -> bool {
     let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     owners.any(|owner| {

@@ -7,7 +7,7 @@ use sparkgate_crds::Record;
 use tokio::time::sleep;
 
 use super::Reconciler;
-use crate::{clock, telemetry::METRICS};
+use crate::{clock, cluster::budget::Class, telemetry::METRICS};
 
 /// A sweep reads only the caches, so it costs the API server nothing while nothing is due.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
@@ -29,7 +29,7 @@ impl Reconciler {
     pub(super) async fn sweep(self: Arc<Self>) {
         loop {
             if self.lease.is_held() && self.cluster.is_synced() {
-                self.sweep_once().await;
+                self.as_leader(Class::Start, || true).run(self.sweep_once()).await;
             }
             self.logs.sweep();
             sleep(SWEEP_EVERY).await;

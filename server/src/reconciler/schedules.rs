@@ -4,13 +4,20 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
 use sparkgate_crds::{Change, ScheduleSlot, SparkScheduleSlot};
-use tokio::{task::JoinSet, time::sleep};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
 
-use super::{Reconciler, turns::Work};
+use super::{Reconciler, tend::MAX_STEP};
 use crate::{
     clock,
-    cluster::api::{ApiError, meta, version_of},
+    cluster::{
+        api::{ApiError, encode, meta, version_of},
+        budget::{Class, Need},
+    },
     name::Name,
+    panics,
     schedule::rollout::{Step, decide},
     text::brief,
 };
@@ -31,7 +38,7 @@ impl Reconciler {
                 }
             }
             tokio::select! {
-                Some(ended) = tasks.join_next() => drop(busy.remove(&ended.expect("a schedule's task never panics"))),
+                Some(ended) = tasks.join_next() => drop(busy.remove(&ended.expect("a schedule's task contains its panics"))),
                 () = self.cluster.schedule_changed.notified() => {}
                 () = sleep(IDLE_SCAN) => {}
             }
@@ -45,9 +52,17 @@ impl Reconciler {
     async fn tend_schedule(self: Arc<Self>, name: Name) -> Name {
         let mut last_error = String::new();
         while self.lease.is_held() {
-            match self.schedule_turn(&name).await {
+            let budget = &self.cluster.connection.budget;
+            let place = budget.step(Class::Call, Need::Step, &name.namespace, 0, budget.ticket()).await;
+            let (slots, id, began) = (self.cluster.schedule_slots.clone(), name.clone(), Instant::now());
+            let change = move || Some(slots.last_seen(&id)?.spec.change.as_ref()?.id.clone());
+            let in_hand = change();
+            let work = self.as_leader(Class::Call, move || change() == in_hand && began.elapsed() < MAX_STEP);
+            let turn = panics::contain_async(place.take(work, self.schedule_turn(&name)));
+            match turn.await.unwrap_or_else(|cause| Err(ApiError::NoAnswer(cause))) {
                 Ok(true) => {}
                 Ok(false) => break,
+                Err(ApiError::NotSent) => {}
                 Err(error) => {
                     if !error.is_conflict() && std::mem::replace(&mut last_error, error.to_string()) != last_error {
                         tracing::warn!(schedule = %name, "the change is held up: {}", error.for_log());
@@ -77,7 +92,6 @@ impl Reconciler {
         let family = cluster.read_family(name).await?;
         let step = decide(&slot.spec, change, &family, self.settings.driver_grace, clock::now());
         let brings_manifest = matches!(step, Step::Create(_) | Step::Write { is_manifest: true, .. });
-        let _turn = if step == Step::Wait { None } else { Some(self.turns.take(name, Work::Status).await) };
         let done = match step {
             _ if !self.lease.is_held() => return Ok(false),
             Step::Wait => {
@@ -85,7 +99,7 @@ impl Reconciler {
                 Ok(())
             }
             Step::Store(after) => return cluster.commit_schedule(name, Some(&slot), after).await.map(|()| true),
-            Step::Create(object) => schedules.create(&object).await.map(drop),
+            Step::Create(object) => schedules.create_job(encode(&object)?).await.map(drop),
             Step::Write { object, .. } => schedules.replace(&name.name, &object).await.map(drop),
             Step::PatchStatus(patch) => schedules.patch(&format!("{}/status", name.name), &patch).await.map(drop),
             Step::DeleteChild(child, uid, version) => {
@@ -107,7 +121,11 @@ impl Reconciler {
         let what =
             if refused { "the cluster has refused the change" } else { "waiting for the cluster to allow a write" };
         let message = Some(brief(&format!("{what}: {error}")));
-        if !error.is_conflict() && message != slot.spec.message && !change.refused {
+        if !error.is_conflict()
+            && !matches!(error, ApiError::NotSent)
+            && message != slot.spec.message
+            && !change.refused
+        {
             let after =
                 ScheduleSlot { message, change: Some(Change { refused, ..change.clone() }), ..slot.spec.clone() };
             cluster.commit_schedule(name, Some(&slot), after).await?;

@@ -1,4 +1,4 @@
-//! One name's task: observe, decide, take the step, and wait for a reason to do so again.
+//! One name's task: wait for its turn, take a step, and wait for a reason to do so again.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,47 +10,40 @@ use tokio::{
 
 use super::{
     Reconciler,
-    decide::{Action, Memory, Step, decide},
-    observe::{self, Confirmation},
-    perform,
-    turns::Work,
+    decide::{Memory, Step, decide},
+    observe,
+    step::{AFTER_WRITE, Next, Setback, idle},
+    urgency,
 };
 use crate::{
+    backoff::Backoff,
     clock,
-    cluster::api::{ApiError, without_values},
+    cluster::{
+        api::{ApiError, WRITE_TIMEOUT, without_values},
+        budget::{Class, Ticket},
+    },
     name::Name,
+    observed::Observed,
+    panics,
 };
 
-/// The event that follows a write normally wakes the name. This is for one that no watch reports.
-const AFTER_WRITE: Duration = Duration::from_millis(500);
 /// A watch that trails the live reads for longer than this has stopped, whatever its connection says.
 const MAX_LAG: Duration = Duration::from_secs(3);
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+/// What was read at the start of a step is not acted on after this long.
+pub(super) const MAX_STEP: Duration = Duration::from_secs(60);
 const MAX_BACKOFF: Duration = Duration::from_secs(2);
-
-/// When a name is to be looked at again, if nothing changes first.
-enum Next {
-    Now,
-    After(Duration),
-    /// When the watches have caught up with a live read.
-    CaughtUp,
-    OnChange,
-}
-
-enum Setback {
-    Read(String),
-    Write(ApiError),
-}
 
 impl Reconciler {
     /// Works on one name until it has no unfinished run and nothing is due.
     pub(super) async fn tend(self: Arc<Self>, name: Name, signal: Arc<Notify>) -> Name {
         let changes = &self.cluster.connection.changes;
-        let (mut memory, mut backoff, mut behind_since) = (Memory::default(), FIRST_BACKOFF, None);
+        let (mut memory, mut ticket, mut behind_since) = (Memory::default(), None, None);
+        let mut backoff = Backoff::new(Duration::from_millis(200), MAX_BACKOFF);
         loop {
             // Without the Lease the task idles, so that nothing is forgotten if this replica regains it.
             let turn = if self.lease.is_held() {
-                Box::pin(self.turn(&name, &mut memory)).await
+                let turn = Box::pin(self.turn(&name, &mut memory, &mut ticket, &signal));
+                panics::contain_async(turn).await.unwrap_or_else(|cause| Err(Setback::Read(cause)))
             } else {
                 Ok(Next::After(MAX_BACKOFF))
             };
@@ -63,7 +56,7 @@ impl Reconciler {
             let news = changes.set_blind(&name, matches!(turn, Err(Setback::Read(_))));
             let next = match turn {
                 Ok(next) => {
-                    backoff = FIRST_BACKOFF;
+                    backoff.reset();
                     next
                 }
                 Err(setback) => {
@@ -71,13 +64,12 @@ impl Reconciler {
                         Setback::Read(cause) if news && self.cluster.is_synced() => {
                             tracing::warn!(%name, "cannot see: {}", without_values(&cause))
                         }
-                        Setback::Write(error) if !error.is_conflict() => {
+                        Setback::Write(error) if !error.is_conflict() && !matches!(error, ApiError::NotSent) => {
                             tracing::warn!(%name, "a write failed: {}", error.for_log())
                         }
                         _ => {}
                     }
-                    backoff = MAX_BACKOFF.min(backoff * 2);
-                    Next::After(backoff)
+                    Next::After(backoff.pause())
                 }
             };
             let unfinished = self.cluster.slots.last_seen(&name).is_some_and(|slot| slot.spec.holder().is_some());
@@ -92,103 +84,96 @@ impl Reconciler {
         }
     }
 
-    async fn turn(&self, name: &Name, memory: &mut Memory) -> Result<Next, Setback> {
-        let slot = self.cluster.slots.get(name).known().map_err(Setback::Read)?;
-        let slot = slot.as_deref();
-        slot.into_iter().for_each(|slot| self.logs.capture(name, &slot.spec));
-        let stepped = self.step(name, slot, memory).await;
+    async fn turn(
+        &self,
+        name: &Name,
+        memory: &mut Memory,
+        ticket: &mut Option<Ticket>,
+        signal: &Notify,
+    ) -> Result<Next, Setback> {
+        let stepped = self.wait_and_step(name, memory, ticket, signal).await;
         // Archiving needs nothing but the slot, and a name that is busy or blind needs it most.
-        let archived = match slot {
-            Some(slot) if slot.spec.retired().next().is_some() && !matches!(stepped, Ok(Next::Now)) => {
-                Box::pin(self.archive(name, slot)).await
+        let archived = match self.slot(name) {
+            Ok(Some(slot)) if slot.spec.retired().next().is_some() && !matches!(stepped, Ok(Next::Now)) => {
+                Box::pin(self.as_leader(Class::Verdict, || true).run(self.archive(name, &slot))).await
             }
             _ => Ok(()),
         };
         stepped.and_then(|next| archived.map(|()| next).map_err(Setback::Write))
     }
 
-    /// Requests are boxed, so that a name which waits for its turn holds little.
-    async fn step(&self, name: &Name, slot: Option<&SparkSlot>, memory: &mut Memory) -> Result<Next, Setback> {
+    fn slot(&self, name: &Name) -> Result<Option<Arc<SparkSlot>>, Setback> {
+        self.cluster.slots.get(name).known().map_err(Setback::Read)
+    }
+
+    pub(super) fn observe(&self, name: &Name) -> Observed {
         let cutoff = self.retention_cutoffs.lock().of(&name.namespace);
-        let mut seen = observe::cached(&self.cluster, name, cutoff);
-        let mut permit = None;
-        loop {
-            let now = clock::now();
-            let step = decide(slot.map(|slot| &slot.spec), &seen, memory, self.settings.driver_grace, now);
-            if permit.is_none() && !matches!(step, Step::Wait(_) | Step::Blind(_)) {
-                let work = match slot.and_then(|slot| Some(&slot.spec.runs[slot.spec.holder()?])) {
-                    Some(holder) if holder.stop.is_some() => Work::Stop,
-                    Some(holder) if holder.object_uid.is_none() => Work::Start,
-                    _ if matches!(step, Step::Confirm | Step::ReadEvents(_)) => Work::Proof,
-                    _ => Work::Status,
-                };
-                permit = Some(self.turns.take(name, work).await);
-            }
-            return match step {
-                Step::Wait(None) => Ok(Next::OnChange),
-                Step::Wait(Some(until)) => Ok(Next::After(until.duration_since(now).unsigned_abs())),
-                Step::Blind(cause) => Err(Setback::Read(cause)),
-                Step::LookFor(pod) => {
-                    let found = Box::pin(observe::stranger(&self.cluster, name, &pod)).await;
-                    seen.strangers.extend(found.map_err(|error| Setback::Read(error.to_string()))?);
-                    seen.has_looked = true;
-                    continue;
-                }
-                Step::ReadEvents(uid) => {
-                    let found = Box::pin(observe::live_events(&self.cluster, name, &uid)).await;
-                    seen.events.extend(found.map_err(|error| Setback::Read(error.to_string()))?);
-                    seen.has_read_events = true;
-                    continue;
-                }
-                Step::Confirm => match Box::pin(observe::confirm(&self.cluster, name, slot, seen)).await {
-                    Ok(Confirmation::Agrees(confirmed)) => {
-                        seen = *confirmed;
-                        continue;
-                    }
-                    Ok(Confirmation::Behind) => Ok(Next::CaughtUp),
-                    Err(error) => Err(Setback::Read(error.to_string())),
-                },
-                _ if !self.lease.is_held() => Ok(Next::Now),
-                Step::Store(after) => Box::pin(self.store(name, slot, after)).await,
-                Step::Act(action) => Box::pin(self.act(name, slot, action, memory)).await,
-            };
-        }
+        observe::cached(&self.cluster, name, cutoff)
     }
 
-    async fn store(&self, name: &Name, slot: Option<&SparkSlot>, mut after: Slot) -> Result<Next, Setback> {
-        if let Some(before) = slot {
-            self.logs.add_last_lines(name, &before.spec, &mut after).await;
-        }
-        self.cluster.commit(name, slot, after).await.map(|_| Next::Now).map_err(Setback::Write)
-    }
-
-    async fn act(
+    /// Only a step that needs the cluster waits for the budget. It holds nothing meanwhile, and is decided anew after.
+    async fn wait_and_step(
         &self,
         name: &Name,
-        slot: Option<&SparkSlot>,
-        action: Action,
         memory: &mut Memory,
+        ticket: &mut Option<Ticket>,
+        signal: &Notify,
     ) -> Result<Next, Setback> {
-        if matches!(action, Action::Delete(_) | Action::DeletePods(_)) {
-            self.logs.settle(name).await;
-            if !self.lease.is_held() {
-                return Ok(Next::Now);
+        let ((class, need), bytes, patience) = {
+            let (slot, seen) = (self.slot(name)?, self.observe(name));
+            let (slot, now) = (slot.as_ref().map(|slot| &slot.spec), clock::now());
+            if let Some(slot) = slot {
+                self.logs.capture(name, slot);
+                self.allow_for_last_leader(slot, memory);
             }
+            match decide(slot, &seen, memory, self.settings.driver_grace, now) {
+                step @ (Step::Wait(_) | Step::Blind(_)) => {
+                    *ticket = None;
+                    return idle(step, now);
+                }
+                step => {
+                    let rises = slot
+                        .and_then(|slot| urgency::rises_at(slot, now))
+                        .map(|at| at.duration_since(now).unsigned_abs());
+                    // A name that waits in line is no longer held up by its last failed read.
+                    let recovers = self.cluster.connection.changes.is_blind(name).then_some(MAX_BACKOFF);
+                    let patience = rises.into_iter().chain(recovers).min().unwrap_or(Duration::MAX);
+                    (urgency::of(slot, &seen, &step, now), slot.map_or(0, Slot::manifest_bytes), patience)
+                }
+            }
+        };
+        let budget = &self.cluster.connection.budget;
+        let place = tokio::select! {
+            biased;
+            place = budget.step(class, need, &name.namespace, bytes, *ticket.get_or_insert_with(|| budget.ticket())) => place,
+            // A Cancel may have come, which goes into another line. The ticket keeps its place in this one.
+            _ = timeout(patience, signal.notified()) => return Ok(Next::After(Duration::ZERO)),
+        };
+        let (slot, began) = (self.slot(name)?, Instant::now());
+        let version = |slot: &Option<Arc<SparkSlot>>| slot.as_ref()?.metadata.resource_version.clone();
+        let (slots, id, judged) = (self.cluster.slots.clone(), name.clone(), version(&slot));
+        let work =
+            self.as_leader(class, move || version(&slots.last_seen(&id)) == judged && began.elapsed() < MAX_STEP);
+        match place.take(work.clone(), Box::pin(self.step(name, slot.as_deref(), memory, ticket))).await {
+            Err(Setback::Read(_) | Setback::Write(ApiError::NotSent)) if !work.is_wanted() => Ok(Next::Now),
+            stepped => stepped,
         }
-        let watched = !matches!(action, Action::Create(_) | Action::DeleteLeftover(_));
-        let done = perform::perform(&self.cluster, &self.lease, name, slot, action.clone(), memory).await;
-        memory.note_result(&action, done.as_ref().err().filter(|error| !error.is_conflict()).map(ToString::to_string));
-        done.map(|()| if watched { Next::After(AFTER_WRITE) } else { Next::Now }).map_err(Setback::Write)
+    }
+
+    /// A leader that vanished may have sent this run's create, and a webhook may still hold it.
+    fn allow_for_last_leader(&self, slot: &Slot, memory: &mut Memory) {
+        let holder = slot.holder().map(|at| &slot.runs[at].run);
+        if let Some((run, at)) = holder.zip(self.lease.taken_over_at()).filter(|(run, at)| run.accepted_at <= *at) {
+            memory.note_create_in_flight(&run.run_id, at + WRITE_TIMEOUT);
+        }
     }
 
     /// Copies finished runs to SparkRuns, and only then removes them from the slot, so a key is always in one.
     async fn archive(&self, name: &Name, slot: &SparkSlot) -> Result<(), ApiError> {
-        let turn = self.turns.take(name, Work::Status).await;
         let retired: Vec<_> = slot.spec.retired().collect();
         for record in &retired {
             self.cluster.archive_run(name, record).await?;
         }
-        drop(turn);
         // Under the name's lock, so that a stream of calls cannot starve this write.
         let _lock = self.locks.lock(name.clone()).await;
         let Some(current) = self.cluster.slots.last_seen(name) else { return Ok(()) };

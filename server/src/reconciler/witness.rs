@@ -8,7 +8,12 @@ use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Reconciler, decide, observe};
-use crate::{clock, name::Name};
+use crate::{
+    clock,
+    cluster::budget::{Class, Work},
+    name::Name,
+    panics,
+};
 
 /// The head start of a leader that sees, and the pause after a failed write.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -28,7 +33,8 @@ impl Reconciler {
                 loop {
                     sleep(PAUSE).await;
                     let Some((before, after)) = reconciler.testimony(&name) else { return };
-                    if let Err(error) = reconciler.cluster.commit(&name, Some(&before), after).await {
+                    let commit = reconciler.cluster.commit(&name, Some(&before), after);
+                    if let Err(error) = Work::new(Class::Verdict).run(commit).await {
                         tracing::debug!(%name, "cannot note that the driver was stopped: {}", error.for_log());
                     }
                 }
@@ -39,7 +45,8 @@ impl Reconciler {
     /// The slot as it is, and as it should be.
     fn testimony(&self, name: &Name) -> Option<(Arc<SparkSlot>, Slot)> {
         let before = self.cluster.slots.last_seen(name).filter(|slot| slot.spec.holder().is_some())?;
-        let after = decide::witness(&before.spec, &observe::cached(&self.cluster, name, Timestamp::MIN), clock::now())?;
+        let seen = observe::cached(&self.cluster, name, Timestamp::MIN);
+        let after = panics::contain(|| decide::witness(&before.spec, &seen, clock::now())).ok()??;
         Some((before, after))
     }
 }

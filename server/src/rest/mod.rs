@@ -71,10 +71,13 @@ pub fn openapi() -> OpenApi {
     routes().1
 }
 
-pub fn router(service: Arc<Service>, ready: watch::Receiver<bool>) -> Router {
+pub fn router(service: Arc<Service>, why_not_ready: watch::Receiver<Option<String>>) -> Router {
     let (router, document) = routes();
     let readiness = move || async move {
-        if *ready.borrow() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready\n") }
+        match &*why_not_ready.borrow() {
+            None => (StatusCode::OK, "ok\n".into()),
+            Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready\n{why}\n")),
+        }
     };
     let docs = SwaggerUi::new("/docs").url("/openapi.json", document).config(Config::default().validator_url("none"));
     let metrics = async |State(service): State<Arc<Service>>| {

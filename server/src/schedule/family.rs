@@ -7,7 +7,7 @@ use serde_json::Value;
 use sparkgate_crds::ScheduleSlot;
 use sparkgate_proto::{Child, Schedule, ScheduleState, State};
 
-use super::TEMPLATE_LABEL;
+use super::{TEMPLATE_LABEL, template_of};
 use crate::{
     name::Name,
     observed::{Application, Phase, Pod, Role},
@@ -46,18 +46,26 @@ pub struct Family {
 pub struct Offspring {
     pub name: String,
     pub application: Application,
-    pub object: Value,
+    /// The digest of its template, if the gateway knew the schedule when it was made.
+    template: Option<String>,
+    /// Its spec as JSON, which takes far less memory than the tree.
+    spec: String,
 }
 
 impl Offspring {
+    pub fn new(application: Application, object: &Value) -> Self {
+        let name = object["metadata"]["name"].as_str().unwrap_or_default().into();
+        Self { name, application, template: template_of(object).map(Into::into), spec: object["spec"].to_string() }
+    }
+
     /// Whether it was made from another template than this schedule's.
     pub fn is_outdated(&self, schedule: &Value) -> bool {
-        let digest = |object: &'_ Value| object["metadata"]["labels"][TEMPLATE_LABEL].as_str().map(String::from);
-        match digest(&self.object).zip(digest(schedule)) {
+        match self.template.as_deref().zip(template_of(schedule)) {
             Some((own, wanted)) => own != wanted,
             // One of the two is from before the gateway knew the schedule.
             None => {
-                let (template, mut spec) = (&schedule["spec"]["template"], self.object["spec"].clone());
+                let template = &schedule["spec"]["template"];
+                let mut spec: Value = serde_json::from_str(&self.spec).unwrap_or_default();
                 for default in DEFAULTS.iter().filter(|path| template.pointer(path).is_none()) {
                     spec.pointer_mut(default).map(Value::take);
                 }

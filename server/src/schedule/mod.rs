@@ -67,17 +67,26 @@ pub fn prepare(name: &Name, manifest: &mut Value, warnings: &mut Vec<String>) ->
     Ok(())
 }
 
-/// Puts the template's digest on the manifest.
-pub fn stamp(manifest: &mut Value, schema: &Schema) {
-    let mut essence = manifest.clone();
-    schema.drop_defaults(&mut essence);
-    let mut template = essence["spec"]["template"].take();
-    template.sort_all_objects();
-    manifest["metadata"]["labels"][TEMPLATE_LABEL] = digest(&template.to_string()).into();
+/// Puts the template's digest on the manifest. It stays the `current` one if only the CRD's defaults have changed.
+pub fn stamp(manifest: &mut Value, schema: &Schema, current: Option<&str>) {
+    let of = |essence: Value| digest(&essence["spec"]["template"].to_string());
+    let kept = current.and_then(|current| schema.past_essences(manifest).map(of).find(|past| past == current));
+    manifest["metadata"]["labels"][TEMPLATE_LABEL] = kept.unwrap_or_else(|| of(schema.essence(manifest))).into();
+}
+
+/// The digest of the template, on a schedule or on a child.
+pub fn template_of(object: &Value) -> Option<&str> {
+    object["metadata"]["labels"][TEMPLATE_LABEL].as_str()
 }
 
 fn digest(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..10])
+}
+
+/// Of the forms that a request may have had, the one that this key was used for.
+pub fn as_first_sent(slot: &ScheduleSlot, key: &Key, mut forms: impl Iterator<Item = String>) -> Option<String> {
+    let used = slot.keys.iter().find(|used| used.key == digest(key.as_str()))?;
+    forms.find(|form| digest(form) == used.request)
 }
 
 /// Whether the key has been used for this very request. `request` tells requests apart.

@@ -75,6 +75,12 @@ pub fn decide(slot: &ScheduleSlot, change: &Change, family: &Family, grace: Sign
         return plan.wait("the old ScheduledSparkApplication to be deleted");
     }
     if parent["metadata"]["annotations"][CHANGE] != *change.id && !change.refused {
+        if change.spares_schedule {
+            let message =
+                "the change is refused: someone else has created the schedule, and its caller may not update it";
+            let change = Some(Change { refused: true, ..change.clone() });
+            return Step::Store(ScheduleSlot { change, message: Some(message.into()), ..slot.clone() });
+        }
         return Step::Write { object: plan.first_write(parent), is_manifest: wanted.is_some() };
     }
     let Some(hold) = hold_of(parent) else { return done };
@@ -159,6 +165,9 @@ impl Plan<'_> {
     /// The next step in removing the victims and their pods, or `None` once they are gone for good.
     fn drain(&self) -> Option<Step> {
         if let Some(Offspring { name, application, .. }) = self.victims().find(|child| !child.application.deleting) {
+            if self.change.spares_children {
+                return Some(self.wait(&format!("someone to delete the child {name}, which the caller may not")));
+            }
             let report = &application.report;
             if self.family.strangers.contains(&report.driver_name) {
                 return Some(self.wait(&format!(
@@ -187,7 +196,7 @@ impl Plan<'_> {
         let is_orphan =
             |pod: &&Arc<Pod>| self.family.children.iter().all(|child| pod.application.as_ref() != Some(&child.name));
         let orphans: Vec<_> = self.family.pods.iter().filter(is_orphan).cloned().collect();
-        if orphans.iter().any(|pod| !pod.deleting) {
+        if !self.change.spares_children && orphans.iter().any(|pod| !pod.deleting) {
             return Some(Step::DeletePods(orphans.into_iter().filter(|pod| !pod.deleting).collect()));
         }
         if let Some(pod) = orphans.first() {

@@ -44,10 +44,14 @@ impl Follower {
     async fn catch_up(&mut self) -> Result<bool, Problem> {
         let record = self.service.find_record(&self.name, &Target::Id(self.run.run_id.clone())).await?;
         let next = self.service.present(&record);
-        if next.sequence > self.run.sequence {
+        // After a restore of etcd, a verdict can have a lower sequence than what was sent before.
+        if next.sequence > self.run.sequence
+            || next.is_final
+            || (next.sequence == self.run.sequence && next != self.run)
+        {
             self.run = next;
             return Ok(true);
         }
-        Ok(!next.is_final && std::mem::replace(&mut self.run.stale, next.stale) != next.stale)
+        Ok(std::mem::replace(&mut self.run.stale, next.stale) != next.stale)
     }
 }

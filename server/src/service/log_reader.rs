@@ -244,7 +244,10 @@ impl Reader {
     /// What is left of a driver's log without its pod.
     async fn kept(&self, patient: bool) -> Result<Option<Source>, Problem> {
         let fault = match self.archived(patient).await {
-            Ok(None) if self.params.executor.is_none() => None,
+            Ok(None) if self.params.executor.is_none() => {
+                let is_uploading = self.service.lease.is_uploading(&self.record.run.run_id);
+                is_uploading.then(|| "the log has not reached the archive yet".into())
+            }
             Ok(found) => return Ok(found),
             Err(cause) => Some(cause),
         };

@@ -1,17 +1,24 @@
 //! Takes a request's body through intake, with the schema that the cluster has, and through a dry run.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
+use serde_json::Value;
+use sparkgate_crds::Request;
 use sparkgate_proto::{ErrorReason, Problem};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::timeout,
+};
 
-use super::{Service, from_cluster, unavailable};
+use super::{CALL_DEADLINE, Service, unavailable};
 use crate::{
     access::{Caller, Need},
     adapter::Kind,
-    cluster::{Optional, View, api::Collection},
+    cluster::{Optional, View, api::encode},
     intake::{self, Document, Manifest, Schema},
+    lane::Place,
     name::{Name, is_dns_subdomain},
-    text::{brief, quoted},
+    text::quoted,
 };
 
 /// A manifest is stored as a JSON string, in an object that etcd limits to 1.5 MiB.
@@ -21,11 +28,45 @@ const MAX_STORED_BYTES: usize = 900 * 1024;
 pub(super) struct Prepared {
     pub kind: Kind,
     pub api_version: String,
-    pub manifest: Manifest,
+    /// The object as JSON. As a tree it could take fifty times as much.
     pub text: String,
+    pub labels: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
     pub hash: String,
+    pub spelt_hash: Option<String>,
     pub driver_name: String,
     pub ttl_seconds: Option<i64>,
+    schema: Arc<Schema>,
+    /// For what aliases have added to the body's size.
+    _places: Vec<Place>,
+}
+
+impl Prepared {
+    pub fn object(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_default()
+    }
+
+    /// Whether an earlier request brought this manifest, and has another hash only because the CRD's defaults have changed.
+    pub fn was_sent_with(&self, earlier: &Request) -> bool {
+        let spelt = self.spelt_hash.as_ref().unwrap_or(&self.hash);
+        let is_it = |essence| intake::digest(&essence, self.ttl_seconds) == earlier.manifest_hash;
+        match &earlier.spelt_hash {
+            Some(earlier) => earlier == spelt,
+            // The first release stored only the one hash.
+            None => self.spelt_hash.is_some() && self.schema.past_essences(&self.object()).any(is_it),
+        }
+    }
+}
+
+/// Lets one large body be a tree at a time, so that they take neither all memory nor all threads. One that has to wait
+/// for long is turned away, since its call would run out of time after the work is done.
+pub(super) async fn room_to_parse(body: &[u8]) -> Result<Option<SemaphorePermit<'static>>, Problem> {
+    static LARGE: Semaphore = Semaphore::const_new(1);
+    if body.len() <= 32 * 1024 {
+        return Ok(None);
+    }
+    let busy = |_| ErrorReason::Overloaded.because("too many large manifests wait to be read; repeat the same request");
+    timeout(CALL_DEADLINE / 4, LARGE.acquire()).await.map(Result::ok).map_err(busy)
 }
 
 impl Service {
@@ -36,6 +77,7 @@ impl Service {
         body: &[u8],
         strict: bool,
     ) -> Result<Prepared, Problem> {
+        let _room = room_to_parse(body).await?;
         let document = Document::read(body)?;
         if crate::schedule::RESOURCE.is(&document.api_version, &document.kind) {
             return Err(intake::invalid(
@@ -59,25 +101,40 @@ impl Service {
             return Err(intake::invalid(format!("the driver's pod name {} is not a valid name", quoted(&driver_name))));
         }
         let (text, hash) = (stored_form(&manifest)?, intake::hash(&manifest.object, &schema, ttl_seconds));
-        Ok(Prepared { kind, api_version: document.api_version, manifest, text, hash, driver_name, ttl_seconds })
+        let spelt_hash =
+            Some(intake::digest(&schema.spelt_out(&manifest.object), ttl_seconds)).filter(|it| *it != hash);
+        let mut places = Vec::new();
+        self.manifests.cover(&[("namespace", &name.namespace)], text.len().saturating_sub(body.len()), &mut places)?;
+        let (api_version, Manifest { labels, warnings, .. }) = (document.api_version, manifest);
+        Ok(Prepared {
+            kind,
+            api_version,
+            text,
+            labels,
+            warnings,
+            hash,
+            spelt_hash,
+            driver_name,
+            ttl_seconds,
+            schema,
+            _places: places,
+        })
     }
 
     /// Asks the cluster whether it would accept the manifest.
     pub(super) async fn dry_run(&self, name: &Name, prepared: &Prepared) -> Result<(), Problem> {
-        let Prepared { kind, api_version, manifest, .. } = prepared;
+        let Prepared { kind, api_version, .. } = prepared;
         let collection = self.cluster.connection.collection(api_version, kind.resource().plural, &name.namespace);
-        try_out(&collection, name, &kind.stamp(manifest.object.clone(), "dry-run")).await
+        let object =
+            encode(&kind.stamp(prepared.object(), "dry-run").map_err(intake::invalid)?).map_err(unavailable)?;
+        self.trials.try_out(collection, name, object).await
     }
-}
 
-pub(super) async fn try_out(collection: &Collection, name: &Name, object: &serde_json::Value) -> Result<(), Problem> {
-    match collection.dry_run(object).await {
-        // Quota is checked last, and a predecessor frees what its successor needs.
-        Err(error) if error.is_full_quota() => match collection.get(&name.name).await.map_err(unavailable)? {
-            Some(_) => Ok(()),
-            None => Err(ErrorReason::Rejected.because(brief(&error.to_string()))),
-        },
-        outcome => outcome.map_err(|error| from_cluster(name, error)),
+    /// Refuses a new run while too many bytes of manifests wait for their drivers. One namespace gets half at most.
+    pub(super) fn check_room(&self, name: &Name) -> Result<(), Problem> {
+        let (own, all) = self.cluster.slots.weights(&name.namespace);
+        let detail = "runs that have yet to start have used this namespace's share of --max-manifest-mib; repeat the same request";
+        (own + all < self.max_waiting_bytes).then_some(()).ok_or_else(|| ErrorReason::Overloaded.because(detail))
     }
 }
 

@@ -10,7 +10,7 @@ mod read;
 mod rights;
 mod schedules;
 pub mod selector;
-
+mod trials;
 mod watch_all;
 mod write;
 
@@ -20,16 +20,19 @@ use std::{
 };
 
 use sparkgate_crds::Record;
-use sparkgate_proto::{ErrorReason, Problem, Run};
+use sparkgate_proto::{ErrorReason, Problem, Run, State};
 use tokio_util::sync::CancellationToken;
 
+pub use self::trials::Trials;
 use crate::{
     access::{Caller, Need},
     adapter::{Kind, kind_of},
-    cluster::{Cluster, Lease, api::ApiError},
+    cluster::{Cluster, Lease, api::ApiError, budget::Class},
+    lane::Lane,
     lock::{Lock, Locks},
     name::Name,
     observed::{Observation, QUEUE_LABEL},
+    reason::Reason,
     telemetry::{self, METRICS},
     text::brief,
     url_template::UrlTemplate,
@@ -37,12 +40,18 @@ use crate::{
 
 /// The contract promises an answer within ten seconds.
 const CALL_DEADLINE: Duration = Duration::from_secs(9);
+const HELD_UP: &str = "waiting its turn, since the API server takes no more requests from the gateway";
 
 pub struct Service {
     pub cluster: Arc<Cluster>,
     pub lease: Arc<Lease>,
     pub locks: Arc<Locks>,
     pub archive: Option<Arc<crate::logs::Archive>>,
+    /// The bytes of the manifests of calls in flight.
+    pub manifests: Arc<Lane>,
+    /// The most bytes of manifests that runs without a driver may hold.
+    pub max_waiting_bytes: usize,
+    pub trials: Trials,
     pub start_timeout: Duration,
     pub retention: jiff::SignedDuration,
     pub ui_url: Option<UrlTemplate>,
@@ -109,7 +118,20 @@ impl Service {
             (_, Some(live)) if !run.is_final => run.ui_url.clone().or_else(|| live.fill(run)),
             _ => run.ui_url.clone(),
         };
-        Run { stale: self.is_stale(record), ui_url, ..run.clone() }
+        let mut run = Run { stale: self.is_stale(record), ui_url, ..run.clone() };
+        // This is not stored, since the write would have to wait too.
+        let is_held_up = |class| self.lease.is_held_up(class, &record.run.namespace);
+        let waits = match run.state {
+            State::Pending => is_held_up(Class::Start) || is_held_up(Class::Call),
+            State::Stopping => is_held_up(Class::Stop),
+            _ => false,
+        };
+        if waits && Reason::Accepted.is_shown(record) {
+            (run.reason, run.message) = (Some(Reason::Throttled.to_string()), Some(HELD_UP.into()));
+        } else if waits {
+            run.message = Some(format!("{}; {HELD_UP}", run.message.unwrap_or_default()));
+        }
+        run
     }
 
     /// A verdict cannot change, so it is never stale.
@@ -131,6 +153,8 @@ impl Service {
         let (finished, unfinished): (Vec<&Record>, Vec<_>) =
             slots.iter().flat_map(|slot| &slot.spec.runs).partition(|record| record.run.is_final);
         METRICS.retained_runs.set((finished.len() + self.cluster.archive.len()) as i64);
+        METRICS.waiting_manifest_bytes.set(self.cluster.slots.weights("").1 as i64);
+        self.cluster.connection.budget.report();
         METRICS.leader.set(self.lease.is_held().into());
         telemetry::runs::scrape(unfinished.into_iter().map(|record| (&record.run, self.is_stale(record))))
     }

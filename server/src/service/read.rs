@@ -59,7 +59,7 @@ impl Service {
         Ok((slot, archived.filter(|run| target.is(&run.record))))
     }
 
-    fn cached(&self, name: &Name, target: &Target) -> Option<Record> {
+    pub(super) fn cached(&self, name: &Name, target: &Target) -> Option<Record> {
         let slot = self.cluster.slots.last_seen(name);
         let object = archive_name(name, target).map(|object| Name::new(&name.namespace, &object));
         pick(slot, object.and_then(|object| self.cluster.archive.last_seen(&object)), target)
@@ -83,7 +83,7 @@ impl Service {
         if let Some(target) = target {
             return self.find_record(name, &target).await;
         }
-        let slot = self.cluster.read_slot(name).await.map_err(unavailable)?;
+        let slot = in_time(async { self.cluster.read_slot(name).await.map_err(unavailable) }).await?;
         slot.and_then(|slot| slot.spec.latest().cloned()).ok_or_else(|| no_run(name))
     }
 

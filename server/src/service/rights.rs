@@ -37,9 +37,9 @@ impl Service {
         let applications: Vec<_> =
             Kind::all().filter_map(|kind| cluster.applications(kind).objects.last_seen(name)).collect();
         let mut predecessors: Vec<Kind> = applications.iter().filter(|it| !it.deleting).map(|it| it.kind).collect();
-        if applications.is_empty() && cluster.pods.last_seen_group(name).iter().any(|pod| !pod.deleting) {
-            predecessors.push(own);
-        }
+        let pods = cluster.pods.last_seen_group(name);
+        let of_pods = pods.iter().filter(|pod| !pod.deleting).filter_map(|pod| pod.kind);
+        predecessors.extend(of_pods.filter(|kind| applications.iter().all(|it| it.kind != *kind)));
         // Rights on this one name are asked about only where they could matter, since no other call shares the answer.
         let slot = cluster.slots.last_seen(name);
         let in_slot = |kind| slot.iter().flat_map(|slot| &slot.spec.runs).any(|record| kind_of(record) == Some(kind));

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sparkgate_crds::{Change, SparkScheduleSlot};
+use serde_json::Value;
+use sparkgate_crds::{Change, ScheduleSlot, SparkScheduleSlot};
 use sparkgate_proto::{
     ApplyScheduleParams, ErrorReason, ListSchedulesParams, Problem, Rollout, Schedule, SchedulePage, ScheduleResult,
     ScheduleState,
@@ -14,7 +15,7 @@ use super::{
 use crate::{
     access::{Caller, Need},
     clock,
-    cluster::{View, api::meta},
+    cluster::{View, api::meta, budget::Work},
     intake::{self, Document},
     name::{Key, Name},
     schedule::{self, Family, PARENT_LABEL, RESOURCE},
@@ -39,13 +40,17 @@ async fn check_apply(
 ) -> Result<(), Problem> {
     let exists = family.parent.is_some() || is_pending;
     if exists {
-        caller.require(&["update", "patch"].map(|verb| Need::new(verb, RESOURCE, name))).await?;
+        caller.require(&to_update(name)).await?;
     }
     let has_orphans = family.parent.is_none() && !(family.children.is_empty() && family.pods.is_empty());
     if has_orphans || (exists && rollout != Rollout::Next) {
         caller.require(&[on_children("delete", &name.namespace)]).await?;
     }
     Ok(())
+}
+
+fn to_update(name: &Name) -> [Need; 2] {
+    ["update", "patch"].map(|verb| Need::new(verb, RESOURCE, name))
 }
 
 fn on_children(verb: &'static str, namespace: &str) -> Need {
@@ -72,6 +77,12 @@ impl Service {
             let name = self.enter(caller, submission.namespace, submission.name, need("create")).await?;
             schedule::check_name(&name)?;
             let key = (!params.dry_run).then(|| Key::parse(submission.key)).transpose()?;
+            let current = match self.cluster.schedules_in(&name.namespace).map_err(unavailable)? {
+                Some(schedules) => schedules.get(&name.name).await.map_err(unavailable)?,
+                None => None,
+            };
+            let current = current.and_then(|parent| schedule::template_of(&parent).map(String::from));
+            let room = manifest::room_to_parse(submission.manifest).await?;
             let document = Document::read(submission.manifest)?;
             if !RESOURCE.is(&document.api_version, &document.kind) {
                 let (kind, api_version) = (quoted(&document.kind), quoted(&document.api_version));
@@ -83,12 +94,14 @@ impl Service {
             let schema = manifest::schema(&self.cluster.schedules, &document).await?;
             let mut manifest = document.conform(&schema, &name, params.strict)?;
             schedule::prepare(&name, &mut manifest.object, &mut manifest.warnings).map_err(intake::invalid)?;
-            let request = intake::hash(&manifest.object, &schema, None);
-            let unstamped = params.dry_run.then(|| manifest.object.clone());
-            schedule::stamp(&mut manifest.object, &schema);
+            let unstamped = manifest.object.to_string();
+            let unstamped = || serde_json::from_str::<Value>(&unstamped).unwrap_or_default();
+            let hash = intake::hash(&manifest.object, &schema, None);
+            schedule::stamp(&mut manifest.object, &schema, current.as_deref());
             let text = manifest::stored_form(&manifest)?;
             let schedules = self.cluster.connection.collection(&document.api_version, RESOURCE.plural, &name.namespace);
-            let tried = manifest::try_out(&schedules, &name, &manifest.object).await;
+            drop((document, manifest.object.take(), room));
+            let tried = self.trials.try_out(schedules, &name, text.clone().into()).await;
             let mut answer = match key {
                 None => {
                     if caller.user().is_some() {
@@ -97,11 +110,20 @@ impl Service {
                     }
                     tried?;
                     caller.report.note().effect = Some("DRY_RUN");
-                    Answer { result: ScheduleResult { manifest: unstamped, ..Default::default() }, accepted: false }
+                    Answer {
+                        result: ScheduleResult { manifest: Some(unstamped()), ..Default::default() },
+                        accepted: false,
+                    }
                 }
                 Some(key) => {
                     let change = Change { manifest: Some(text), rollout: params.rollout, ..Change::default() };
-                    self.change_schedule(caller, &name, Some(&key), &request, change, tried.err()).await?
+                    // The CRD may have gained defaults since the key was first used.
+                    let request = |slot: &ScheduleSlot| {
+                        let object = unstamped();
+                        let forms = schema.past_essences(&object).map(|essence| intake::digest(&essence, None));
+                        schedule::as_first_sent(slot, &key, forms).unwrap_or(hash.clone())
+                    };
+                    self.change_schedule(caller, &name, Some(&key), request, change, tried.err()).await?
                 }
             };
             answer.result.warnings = manifest.warnings;
@@ -121,7 +143,7 @@ impl Service {
         caller.report.note().key = Some(key.into());
         let name = self.enter(caller, namespace, name, need("delete")).await?;
         let key = (!key.is_empty()).then(|| Key::parse(key)).transpose()?;
-        in_time(self.change_schedule(caller, &name, key.as_ref(), "delete", Change::default(), None)).await
+        in_time(self.change_schedule(caller, &name, key.as_ref(), |_| "delete".into(), Change::default(), None)).await
     }
 
     /// `obstacle` bars a new change, but not a replay.
@@ -130,7 +152,7 @@ impl Service {
         caller: &Caller,
         name: &Name,
         key: Option<&Key>,
-        request: &str,
+        request: impl Fn(&ScheduleSlot) -> String,
         change: Change,
         obstacle: Option<Problem>,
     ) -> Result<Answer<ScheduleResult>, Problem> {
@@ -142,10 +164,16 @@ impl Service {
             let family = self.cluster.read_family(name).await.map_err(unavailable)?;
             let mut slot = stored.as_ref().map(|slot| slot.spec.clone()).unwrap_or_default();
             let sees_children = sees_children(caller, &name.namespace).await?;
-            let replayed = schedule::is_replay(&slot, key, request)?;
+            let request = request(&slot);
+            let replayed = schedule::is_replay(&slot, key, &request)?;
             if !replayed {
+                let mut change = change.clone();
                 if change.manifest.is_some() {
                     check_apply(caller, name, &family, slot.change.is_some(), change.rollout).await?;
+                    // The leader holds the change to these, since a schedule can appear after the call.
+                    change.spares_schedule = !caller.may(&to_update(name)).await?;
+                    change.spares_children =
+                        family.parent.is_none() && !caller.may(&[on_children("delete", &name.namespace)]).await?;
                 }
                 obstacle.clone().map_or(Ok(()), Err)?;
                 if change.manifest.is_none()
@@ -153,8 +181,10 @@ impl Service {
                 {
                     return Err(not_found(name));
                 }
-                schedule::accept(&mut slot, key, request, change.clone(), self.retention, clock::now());
-                match self.cluster.commit_schedule(name, stored.as_deref(), slot.clone()).await {
+                schedule::accept(&mut slot, key, &request, change, self.retention, clock::now());
+                let (cluster, id, after) = (self.cluster.clone(), name.clone(), slot.clone());
+                let commit = async move { cluster.commit_schedule(&id, stored.as_deref(), after).await };
+                match Work::finish_once_sent(commit).await {
                     Err(error) if error.is_lost_race(&name.name) => continue,
                     committed => committed.map_err(|error| from_cluster(name, error))?,
                 }
@@ -212,22 +242,21 @@ impl Service {
 
     async fn schedules_of(&self, scope: &str) -> Result<Vec<Schedule>, crate::cluster::api::ApiError> {
         let Some(schedules) = self.cluster.schedules_in(scope)? else { return Ok(Vec::new()) };
-        let id = |object: &serde_json::Value| Name::new(meta(object, "namespace"), meta(object, "name"));
-        let slots = self.cluster.schedule_slots_in(scope).select("").await?.into_iter();
-        let slots: BTreeMap<Name, SparkScheduleSlot> =
-            slots.filter_map(|slot| Some((id(&slot), SparkScheduleSlot::decode(slot).ok()?))).collect();
-        let parents = schedules.select("").await?;
+        let id = |object: &Value| Name::new(meta(object, "namespace"), meta(object, "name"));
+        let keep = |slot: Value| Some((id(&slot), SparkScheduleSlot::decode(slot).ok()?));
+        let slots = self.cluster.schedule_slots_in(scope).select("", keep).await?;
+        let slots: BTreeMap<Name, SparkScheduleSlot> = slots.into_iter().flatten().collect();
+        // As text they take least memory, until each has its turn.
+        let parents = schedules.select("", |parent| (id(&parent), parent.to_string())).await?;
+        let parents = BTreeMap::from_iter(parents);
         let mut families: BTreeMap<Name, Family> = self.cluster.read_offspring(scope, PARENT_LABEL).await?;
-        for name in slots.keys() {
+        for name in slots.keys().chain(parents.keys()) {
             families.entry(name.clone()).or_default();
         }
-        for parent in parents {
-            let family = families.entry(id(&parent)).or_default();
-            family.parent = Some(parent);
-        }
-        Ok(families
-            .iter()
-            .map(|(name, family)| family.describe(name, slots.get(name).map(|slot| &slot.spec), clock::now()))
-            .collect())
+        let describe = |(name, family): (Name, Family)| {
+            let parent = parents.get(&name).and_then(|text| serde_json::from_str(text).ok());
+            Family { parent, ..family }.describe(&name, slots.get(&name).map(|slot| &slot.spec), clock::now())
+        };
+        Ok(families.into_iter().map(describe).collect())
     }
 }

@@ -67,7 +67,9 @@ impl Service {
         let records: Vec<&Record> = records.filter(|record| filter.matches(record)).collect();
         let mut news = Vec::new();
         for record in &records {
-            let (id, now) = (record.run.run_id.as_str(), (record.run.sequence, self.is_stale(record)));
+            // A verdict is always the last word, even if a restore of etcd has lowered its sequence.
+            let rank = if record.run.is_final { i64::MAX } else { record.run.sequence };
+            let (id, now) = (record.run.run_id.as_str(), (rank, self.is_stale(record)));
             if sent.get(id).is_none_or(|last| now.0 >= last.0 && now != *last) {
                 sent.insert(id.into(), now);
                 news.push(Run { stale: now.1, ..self.present(record) });

@@ -1,6 +1,6 @@
 //! Submit, Replace and Cancel: each is one compare-and-swap on the slot, and returns once that is stored.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use jiff::SignedDuration;
 use sparkgate_crds::{Record, Request, Slot, Verb};
@@ -11,7 +11,7 @@ use crate::{
     access::{Caller, Need},
     adapter::Kind,
     clock,
-    cluster::{Archived, View},
+    cluster::{Archived, View, budget::Work},
     name::{Key, Name},
     observed::{Application, Pod},
     slot::{self, Cancel, Launch, Outcome, Target},
@@ -50,29 +50,34 @@ impl Service {
             rights.check_predecessors()?;
             self.dry_run(&name, &prepared).await?;
             caller.report.note().effect = Some("DRY_RUN");
-            let (manifest, warnings) = (Some(prepared.manifest.object), prepared.manifest.warnings);
+            let (manifest, warnings) = (Some(prepared.object()), prepared.warnings);
             return Ok(Answer { result: RunResult { manifest, warnings, ..RunResult::default() }, accepted: false });
         };
         // This bars only a new run: a known key replays whatever the cluster says today.
-        let obstacle = match verb {
-            Verb::Replace => self.dry_run(&name, &prepared).await,
-            Verb::Submit => self.check_not_taken(&name).await,
+        let obstacle = match (self.check_room(&name), verb) {
+            _ if self.cached(&name, &Target::Key(key.clone())).is_some() => {
+                Err(unavailable("the key has just expired"))
+            }
+            (Err(full), _) => Err(full),
+            (_, Verb::Replace) => self.dry_run(&name, &prepared).await,
+            (_, Verb::Submit) => self.check_not_taken(&name).await,
         };
         let obstacle = obstacle.and(rights.check_predecessors()).err();
         let ask = Launch {
             run_id: name.new_run_id(&key),
             request: Request {
                 verb,
-                manifest_hash: prepared.hash,
+                manifest_hash: prepared.hash.clone(),
+                spelt_hash: prepared.spelt_hash.clone(),
                 start_timeout_seconds: start_timeout.unwrap_or(self.start_timeout.as_secs() as i64),
-                driver_name: prepared.driver_name,
+                driver_name: prepared.driver_name.clone(),
                 ttl_seconds: prepared.ttl_seconds,
                 spares: rights.spared(),
             },
-            api_version: prepared.api_version,
+            api_version: prepared.api_version.clone(),
             kind: prepared.kind.resource().kind.into(),
-            labels: prepared.manifest.labels,
-            manifest: prepared.text,
+            labels: prepared.labels.clone(),
+            manifest: prepared.text.clone(),
             fence: params.fence,
             if_changed: params.if_changed,
             if_unchanged,
@@ -85,12 +90,23 @@ impl Service {
         let change = |slot: &mut Slot, archived: Option<&Record>| {
             // A stopping run is already removing whatever has the name.
             let draining = verb == Verb::Submit && slot.holder().is_some();
+            let kept = slot.latest().filter(|_| if_unchanged == IfUnchanged::Keep);
+            let earlier = slot.by_key(ask.key.as_str()).or(archived).or(kept).and_then(|it| it.request.as_ref());
+            let mut ask = Cow::Borrowed(&ask);
+            if let Some(earlier) = earlier.filter(|it| it.manifest_hash != prepared.hash && prepared.was_sent_with(it))
+            {
+                let request = &mut ask.to_mut().request;
+                let own = std::mem::replace(&mut request.manifest_hash, earlier.manifest_hash.clone());
+                request.spelt_hash.get_or_insert(own);
+            }
             let outcome = rights.launch(slot, archived, &ask, clock::now())?;
-            obstacle.clone().filter(|_| outcome.accepted && !draining).map_or(Ok(outcome), Err)
+            let applies =
+                |obstacle: &Problem| outcome.accepted && (!draining || obstacle.reason == ErrorReason::Overloaded);
+            obstacle.clone().filter(applies).map_or(Ok(outcome), Err)
         };
         let _lock = self.lock(name.clone()).await;
         let mut answer = self.transact(caller, &name, &Target::Key(ask.key.clone()), change).await?;
-        answer.result.warnings.extend(prepared.manifest.warnings);
+        answer.result.warnings.extend(prepared.warnings.clone());
         Ok(answer)
     }
 
@@ -189,7 +205,7 @@ impl Service {
     ) -> Result<Answer, Problem> {
         // A name that looks new is simply created. The create fails if it is not, and nothing else is decided
         // on the guess. SparkRuns never outlast their slot's retention, so a new slot has no keys to miss.
-        let (cluster, _member) = (&self.cluster, self.cluster.crowd.join());
+        let cluster = &self.cluster;
         let mut guessing = cluster.slots.last_seen(name).is_none() && !cluster.archive.has_group(name);
         loop {
             let (stored, archived): (_, Option<Arc<Archived>>) =
@@ -206,7 +222,9 @@ impl Service {
             let run = after.by_id(&run_id).or(archived).map(|record| self.present(record));
             let is_change = after != before;
             if is_change {
-                match cluster.commit(name, stored.as_deref(), after).await {
+                // A webhook can make the write outlast the call. The repeated call is then a replay.
+                let (cluster, id) = (cluster.clone(), name.clone());
+                match Work::finish_once_sent(async move { cluster.commit(&id, stored.as_deref(), after).await }).await {
                     Ok(_) => {}
                     Err(error) if error.is_lost_race(&name.name) => continue,
                     Err(error) => return Err(from_cluster(name, error)),

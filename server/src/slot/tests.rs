@@ -22,6 +22,7 @@ pub fn ask(verb: Verb, key: &str, manifest: &str) -> Launch {
         request: Request {
             verb,
             manifest_hash: manifest.into(),
+            spelt_hash: None,
             start_timeout_seconds: 900,
             driver_name: "job-driver".into(),
             ttl_seconds: None,

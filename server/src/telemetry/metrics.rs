@@ -1,6 +1,6 @@
 //! The Prometheus metrics. Every label's values come from a fixed list, never from a caller.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, atomic::AtomicU64};
 
 use prometheus_client::{
     metrics::{
@@ -73,6 +73,18 @@ metrics! {
     early_evictions: Counter, "Runs deleted before their retention ended";
     api_requests: By<Counter>, "Requests to the API server";
     api_errors: By<Counter>, "Requests to the API server that failed, other than by an absent object or a conflict";
+    accepted: Counter, "Runs that this replica has accepted";
+    dispatched: Counter, "Runs that this replica has moved on from PENDING";
+    budget_limit: Gauge, "How many requests to the API server may be in flight, and as many creates";
+    budget_gap_seconds: Gauge<f64, AtomicU64>, "The least time between two requests to the API server";
+    budget_in_flight: By<Gauge>, "Requests to the API server that are in flight";
+    budget_waiting: By<Gauge>, "Requests and steps that wait for the budget";
+    budget_wait_seconds: By<Histogram> = Family::new_with_constructor(brief), "Time that a request or a step waited for the budget";
+    waiting_manifest_bytes: Gauge, "The size of the manifests of runs that have no driver yet";
+    restores: Counter, "Restores of etcd that this replica has noticed";
+    rival_writes: Counter, "Signs of a gateway with another Lease in a served namespace";
+    panics: Counter, "Bugs that have held up one name, or made one object unreadable";
+    log_failures: By<Counter>, "Failed tries to keep a driver's log";
     tls_reload_failures: Counter, "Changes of the certificate's files that could not be used";
 }
 

@@ -9,7 +9,7 @@ use sparkgate_crds::{Record, Slot};
 use sparkgate_proto::{Run, State};
 
 use super::{METRICS, labels, traces};
-use crate::clock;
+use crate::{clock, reason::Reason};
 
 /// A stage of the run that ends now.
 fn span(stage: &'static str, record: &Record, since: Timestamp, fault: Option<String>) {
@@ -69,6 +69,11 @@ pub fn stored(before: Option<&Slot>, after: &Slot) {
         if old.is_some_and(|old| old.run.state == run.state) {
             continue;
         }
+        METRICS.accepted.inc_by((old.is_none() && !run.is_final).into());
+        // Missing the start deadline is no progress.
+        let has_moved_on =
+            old.is_some_and(|old| old.run.state == State::Pending) && !Reason::StartTimeout.is_shown(record);
+        METRICS.dispatched.inc_by(has_moved_on.into());
         let trace_id = traces::trace_id(&record.traceparent);
         tracing::info!(
             namespace = run.namespace,

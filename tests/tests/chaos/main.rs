@@ -1,4 +1,4 @@
-//! Three replicas on a real API server take mixed calls, while everything around them is killed, frozen and cut.
+//! Three replicas on a real API server take mixed calls, while everything around them is killed, frozen, cut and slowed.
 //!
 //! `SPARKGATE_CHAOS=10000,200` sets the number of calls and names, and `SPARKGATE_SEED` their choice.
 
@@ -44,6 +44,8 @@ enum Blow {
     KillFollower,
     StopLeader,
     RestartApiServer,
+    Throttle,
+    Delay,
 }
 
 struct Rig {
@@ -92,6 +94,14 @@ impl Rig {
                 sleep(Duration::from_millis(random.u64(500..2500))).await;
                 self.replicas.iter().for_each(|(_, proxy)| proxy.heal());
             }
+            Blow::Throttle | Blow::Delay => {
+                let queue_millis = *random.choice(&[0, 200, 60_000]).unwrap();
+                let throttle = Fault::Throttle { per_second: random.u32(10..60), queue_millis };
+                let fault = if blow == Blow::Throttle { throttle } else { Fault::Delay(random.u64(50..800)) };
+                self.replicas.iter().for_each(|(_, proxy)| proxy.inject([fault.on("", "")]));
+                sleep(Duration::from_millis(random.u64(3000..6000))).await;
+                self.replicas.iter().for_each(|(_, proxy)| proxy.heal());
+            }
             Blow::RestartEtcd => self.plane.restart_etcd().await.unwrap(),
             Blow::RestartApiServer => self.plane.restart_api_server().await.unwrap(),
         }
@@ -132,8 +142,18 @@ async fn no_run_is_lost_doubled_or_misjudged_whatever_fails() {
 
     // Each blow has its share of the calls, which are spread out so that they meet it.
     use Blow::*;
-    let round =
-        [KillLeader, ProxyFault, FreezeLeader, RestartEtcd, StopLeader, ProxyFault, KillFollower, RestartApiServer];
+    let round = [
+        KillLeader,
+        ProxyFault,
+        Throttle,
+        FreezeLeader,
+        RestartEtcd,
+        StopLeader,
+        Delay,
+        ProxyFault,
+        KillFollower,
+        RestartApiServer,
+    ];
     let blows = (calls / 200).max(round.len());
     let (began, next, mut random) = (Instant::now(), Cell::new(0), Rng::with_seed(seed as u64));
     let mut struck: BTreeMap<Blow, usize> = BTreeMap::new();

@@ -148,9 +148,8 @@ async fn a_webhook_that_fails_twice_and_a_lost_reply_give_one_application() {
 #[tokio::test]
 async fn a_create_that_fails_for_a_passing_cause_is_retried_and_never_rejected() {
     let world = World::setup().proxied().start().await;
-    for (number, fault) in [Fault::Status(403), Fault::Status(429), Fault::Status(503), Fault::TypeNotFound, Fault::Cut]
-        .into_iter()
-        .enumerate()
+    for (number, fault) in
+        [Fault::Status(403), Fault::Status(503), Fault::TypeNotFound, Fault::Cut].into_iter().enumerate()
     {
         world.proxy().inject([fault.on("create", "sparkapplications")]);
         let run = world.submit(&format!("job-{number}"), &Job::quick()).await;

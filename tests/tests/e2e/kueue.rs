@@ -124,8 +124,9 @@ async fn an_outage_of_workloads_touches_nothing_that_holds_quota_and_no_other_ru
         let other =
             world.until_status(&world.submit("other", &Job::quick()).await, "STARTING WAITING_FOR_OPERATOR").await;
         assert!(!other.stale);
-        let tries = world.proxy().count("watch", "workloads");
-        eventually("more tries", async || (world.proxy().count("watch", "workloads") > tries + 1).then_some(())).await;
+        let tries = world.proxy().count("list watch", "workloads");
+        eventually("more tries", async || (world.proxy().count("list watch", "workloads") > tries + 1).then_some(()))
+            .await;
         assert_eq!((world.proxy().count("delete patch", ""), world.applications().get("job").await), (0, application));
         world.proxy().heal();
         play.shows("QUEUED PREEMPTED").await;

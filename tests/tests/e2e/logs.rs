@@ -204,7 +204,7 @@ async fn a_driver_that_its_operator_deletes_on_exit_keeps_its_last_lines() {
     assert_eq!(read(&world, of(&run)).await, printed("job-0-driver", 2, 0, Some(0)));
 }
 
-fn in_s3(port: u16) -> Setup {
+pub fn in_s3(port: u16) -> Setup {
     let settings = [
         ("AWS_ACCESS_KEY_ID", "test"),
         ("AWS_SECRET_ACCESS_KEY", "secret"),

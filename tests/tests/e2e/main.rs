@@ -1,6 +1,8 @@
 //! The gateway against a real API server. One executable, so that the tests share their control planes.
 
 mod apache;
+mod archive_faults;
+mod bytes;
 mod cancel;
 mod cli;
 mod concurrency;
@@ -13,9 +15,13 @@ mod kueue;
 mod lifecycle;
 mod logs;
 mod oidc;
+mod outages;
 mod overload;
+mod ownership;
+mod pressure;
 mod protocols;
 mod races;
+mod reaching;
 mod refusals;
 mod replicas;
 mod rights;

@@ -4,7 +4,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use serde_json::json;
 use sparkgate::{ErrorReason, Problem, v1};
 use sparkgate_sandbox::{proxy::Fault, stand_in::Type};
-use sparkgate_tests::{Job, Objects, World, eventually, http};
+use sparkgate_tests::{DeadWebhook, Job, World, eventually, http, status};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -91,6 +91,29 @@ async fn a_cancel_overtakes_the_calls_that_are_stuck_on_its_name() {
 }
 
 #[tokio::test]
+async fn large_bodies_in_flight_are_bounded_and_leave_room_for_other_namespaces() {
+    let world = World::setup().flags("--max-manifest-mib 24 --read-timeout 1h").start().await;
+    let mut held = Vec::new();
+    let large = Job::quick().set("/spec/arguments", json!(["x".repeat(400_000)])).text();
+    let post = async |path: &str| {
+        world
+            .raw("POST", &format!("/v1/namespaces/{path}/submit?dryRun=true"))
+            .body(large.clone())
+            .send()
+            .await
+            .unwrap()
+    };
+    for number in 0..8 {
+        let path = format!("/v1/namespaces/elsewhere/applications/job-{number}/submit");
+        let head = format!("POST {path} HTTP/1.1\r\nhost: a\r\ncontent-length: 500001\r\n\r\n");
+        held.push(open(&world, &(head + &"x".repeat(500_000))).await);
+    }
+    let refused = async || Some(post("elsewhere/applications/job").await).filter(|answer| answer.status() == 429);
+    assert_overloaded(eventually("the bodies to count", refused).await, "--max-manifest-mib").await;
+    assert_eq!(post(&format!("{}/applications/job", world.namespace)).await.status(), 200);
+}
+
+#[tokio::test]
 async fn streams_are_bounded_and_one_that_closes_frees_its_place() {
     let world = World::setup().flags("--max-streams 6").start().await;
     let run = world.submit("job", &Job::quick().endless()).await;
@@ -134,21 +157,23 @@ async fn slow_heads_slow_bodies_and_idle_connections_are_closed_and_a_quiet_watc
 async fn creates_that_hang_in_one_namespace_delay_no_other() {
     let plain = World::start().await;
     let slow = format!("{}-slow", plain.namespace);
-    let namespaces = Objects(kube::Api::all_with(plain.kube.clone(), &Type("v1", "Namespace").resource()));
-    namespaces.create(json!({"metadata": {"name": slow}})).await;
+    plain.global(Type("v1", "Namespace")).create(json!({"metadata": {"name": slow}})).await;
     let world = World::setup().proxied().flags(&format!("--namespace {slow}")).start().await;
     let submit = async |name: &str| {
         let submitted =
             world.client.application(&slow, name).submit("k", Job::quick().text(), &Default::default()).await;
         submitted.unwrap().run.unwrap()
     };
-    world.proxy().inject([Fault::Silence.on("create", "sparkapplications").times(64)]);
-    futures::future::join_all((0..72).map(async |number| submit(&format!("job-{number}")).await)).await;
+    let _webhook = DeadWebhook::on(&world, &slow, "Fail", 30, "CREATE", "sparkapplications").await;
+    futures::future::join_all((0..150).map(async |number| submit(&format!("job-{number}")).await)).await;
     let creates = || world.proxy().count("create", "sparkapplications");
-    eventually("the creates to hang", async || (creates() >= 64).then_some(())).await;
+    eventually("the creates to hang", async || (creates() >= 3).then_some(())).await;
     world.submit("job", &Job::quick()).await;
     world.applications().until_present("job").await;
-    assert_eq!(creates(), 65, "the backlog has taken more than its share");
+    let of_slow = sparkgate::ListParams { namespace: Some(slow), page_size: Some(200), ..Default::default() };
+    let runs = world.client.list(&of_slow).await.unwrap().runs;
+    assert!(runs.iter().all(|run| status(run) != "PENDING CREATE_RETRYING"), "it has waited for one to time out");
+    assert!(creates() < 150, "the backlog has taken more than its share");
 }
 
 #[tokio::test]

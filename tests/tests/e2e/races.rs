@@ -226,7 +226,8 @@ fn collision() -> serde_json::Value {
 
 #[tokio::test]
 async fn a_run_is_healed_three_times_and_no_more() {
-    let world = World::setup().operator(Operator::None).flags("--driver-grace 1s").start().await;
+    // A blank object is healed after the grace, which must not come before the operator's report.
+    let world = World::setup().operator(Operator::None).flags("--driver-grace 15s").start().await;
     let (run, mut last) = (world.submit("job", &Job::quick()).await, Value::Null);
     for _ in 0..4 {
         last = world.applications().until("job", |job| job["metadata"]["uid"] != last).await["metadata"]["uid"].clone();

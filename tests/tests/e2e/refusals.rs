@@ -128,12 +128,11 @@ async fn a_server_that_cannot_start_says_what_to_do() {
     let nobody = format!("http://127.0.0.1:{}", free_port().unwrap());
     let kubeconfig = Access::write(&scratch.join("kubeconfig"), json!({"server": nobody}), "token").unwrap().kubeconfig;
     for (file, flags, advice) in [
-        (&kubeconfig, "", format!("cannot reach the cluster at {nobody}")),
-        (&scratch.join("absent"), "", "cannot use --kubeconfig".into()),
-        (&kubeconfig, "--listen 0.0.0.0:0", "without --auth".into()),
-        (&kubeconfig, "--retention 9m", "at least 10m".into()),
+        (&scratch.join("absent"), "", "cannot use --kubeconfig"),
+        (&kubeconfig, "--listen 0.0.0.0:0", "without --auth"),
+        (&kubeconfig, "--retention 9m", "at least 10m"),
     ] {
         let said = Gateway::refusal(file, flags).await;
-        assert!(said.contains(&advice), "{said}");
+        assert!(said.contains(advice), "{said}");
     }
 }

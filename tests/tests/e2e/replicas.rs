@@ -77,7 +77,8 @@ async fn a_rolling_restart_fails_no_call_and_a_watch_and_a_log_go_on() {
 async fn a_call_in_flight_is_answered_and_a_leader_keeps_its_lease_until_its_create_has_ended() {
     let mut world = World::setup().proxied().flags("--lease-duration 1h").start().await;
     let successor = world.replica().await;
-    world.proxy().inject([Fault::Silence.on("create", "sparkapplications"), Fault::Silence.on("get", "sparkruns")]);
+    world.proxy().inject([Fault::Silence.on("get", "sparkruns")]);
+    let reply = world.proxy().hold("create", "sparkapplications");
     let run = world.submit("job", &Job::quick()).await;
     let call = tokio::spawn(world.request("GET", "job?idempotencyKey=unknown").send());
     let in_flight =
@@ -86,6 +87,7 @@ async fn a_call_in_flight_is_answered_and_a_leader_keeps_its_lease_until_its_cre
     world.gateway.signal(Signal::TERM);
     assert_eq!(call.await.unwrap().unwrap().status(), 503);
     assert!(!successor.leads());
+    drop(reply);
     world.gateway.stopped().await;
     world.client = Client::new(&successor.url).unwrap();
     world.ends(&run, "SUCCEEDED").await;

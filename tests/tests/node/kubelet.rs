@@ -5,9 +5,11 @@ use sparkgate_sandbox::{
     process::Scratch,
     stand_in::{CONFIG_MAP, NODE, SIMULATED_IMAGE, Type},
 };
-use sparkgate_tests::{DRIVER, Job, Objects, Real, Setup, World, says};
+use sparkgate_tests::{DRIVER, Job, Real, Setup, World, says};
 
 use crate::jobs::log;
+
+const NODES: Type = Type("v1", "Node");
 
 fn real() -> Setup {
     World::setup().real(Real::Node)
@@ -77,15 +79,11 @@ async fn v31_a_polite_driver_whose_image_is_edited() {
     assert_eq!(world.pods().get("again-driver").await.unwrap()["status"]["containerStatuses"][0]["restartCount"], 1);
 }
 
-fn nodes(world: &World) -> Objects {
-    Objects(kube::Api::all_with(world.kube.clone(), &Type("v1", "Node").resource()))
-}
-
 #[tokio::test]
 async fn v34_a_polite_driver_that_makes_room_for_a_critical_pod() {
     let world = real().start().await;
     let seat = json!({"example.com/seat": "1"});
-    nodes(&world).set_status(NODE, json!({"capacity": seat, "allocatable": seat})).await;
+    world.global(NODES).set_status(NODE, json!({"capacity": seat, "allocatable": seat})).await;
     let seated = json!({"limits": seat});
     let run = world.run("job", &Job::quick().polite().pod(json!({"containers": [{"resources": seated}]}))).await;
     let container = json!({"name": "agent", "image": SIMULATED_IMAGE, "command": ["true"], "resources": seated});
@@ -97,9 +95,9 @@ async fn v34_a_polite_driver_that_makes_room_for_a_critical_pod() {
 #[tokio::test]
 async fn v36_and_v33_a_kubelet_that_comes_back_refuses_one_polite_driver_and_evicts_another() {
     let world = World::setup().real(Real::SpareNode).start().await;
-    nodes(&world).patch(NODE, json!({"metadata": {"labels": {"pool": "spark"}}})).await;
+    world.global(NODES).patch(NODE, json!({"metadata": {"labels": {"pool": "spark"}}})).await;
     let refused = world.run("refused", &Job::quick().polite().pod(json!({"nodeSelector": {"pool": "spark"}}))).await;
-    nodes(&world).patch(NODE, json!({"metadata": {"labels": {"pool": null}}})).await;
+    world.global(NODES).patch(NODE, json!({"metadata": {"labels": {"pool": null}}})).await;
     // Inside the node, the only kubelet is its own. It comes back with a limit on its disk.
     let restart = r#"
         id=$(busybox pidof kubelet); command=$(tr '\0' ' ' </proc/$id/cmdline); kill -KILL $id

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sparkgate_sandbox::stand_in::Type;
-use sparkgate_tests::{Job, Objects, Real, World, eventually, says};
+use sparkgate_tests::{Job, Real, World, eventually, says};
 
 use crate::jobs::{SHORT, pi, scripted};
 
@@ -13,7 +13,7 @@ async fn start() -> World {
     let world = World::setup().real(Real::Kueue).start().await;
     let name = &world.namespace;
     let object = |kind: &str, name: &str, spec| json!({"apiVersion": API, "kind": kind, "metadata": {"name": name}, "spec": spec});
-    let of_cluster = |kind| Objects(kube::Api::all_with(world.kube.clone(), &Type(API, kind).resource()));
+    let of_cluster = |kind| world.global(Type(API, kind));
     of_cluster("ResourceFlavor").create(object("ResourceFlavor", name, json!({}))).await;
     let resources = json!([{"name": "cpu", "nominalQuota": "300m"}, {"name": "memory", "nominalQuota": "100Gi"}]);
     let groups = json!([{"coveredResources": ["cpu", "memory"], "flavors": [{"name": name, "resources": resources}]}]);

@@ -33,8 +33,10 @@ impl Turn<'_> {
         let unseen = |report: &Report| record.last_driver.as_ref().is_none_or(|last| !report.is_about(last));
         let driver_is_due = own.is_some_and(|own| own.report.awaits_driver && unseen(&own.report));
         let unanswered = self.memory.create_failure_of(&record.run.run_id).and_then(|failure| failure.unanswered_at);
+        let in_flight = self.memory.create_in_flight.as_ref().filter(|(id, _)| *id == record.run.run_id);
+        let may_land_until = unanswered.map(|at| at + self.grace).max(in_flight.map(|(_, until)| *until));
         let blocker = self.drain(&applications, &self.pods_of(record)?, stop.at, driver_is_due)?.or_else(|| {
-            let in_doubt = record.object_uid.is_none() && unanswered.is_some_and(|at| !self.reached(at + self.grace));
+            let in_doubt = record.object_uid.is_none() && may_land_until.is_some_and(|until| !self.reached(until));
             in_doubt.then(|| "a create that the cluster has not answered".into())
         });
         match (&blocker, record.stop.clone()) {

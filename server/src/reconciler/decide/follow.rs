@@ -62,8 +62,12 @@ impl Turn<'_> {
         }
         self.keep_deadline(record, &application.report);
         if !record.run.is_final {
-            let may_delete = !spares(record, kind_of(record));
-            let due: Vec<_> = others.into_iter().filter(|pod| may_delete || self.has_ended(&pod.run_id)).collect();
+            // A pod of this kind and name is left from an earlier object, since the run's is the only one there can be.
+            // A pod of another kind is that kind's application's.
+            let is_left_over =
+                |pod: &Pod| pod.kind.is_none_or(|kind| kind == application.kind) && !spares(record, kind_of(record));
+            let due: Vec<_> =
+                others.into_iter().filter(|pod| is_left_over(pod) || self.has_ended(&pod.run_id)).collect();
             self.delete_pods(&due);
         }
         Ok(())

@@ -18,6 +18,8 @@ pub struct Memory {
     unexplained: Option<(String, Timestamp)>,
     /// The targets of the actions, other than creates, that failed when last tried, and why. The latest is last.
     failures: Vec<(String, String)>,
+    /// A run whose create the API server may still be working on, and until when.
+    pub(super) create_in_flight: Option<(String, Timestamp)>,
     pub create_failure: Option<CreateFailure>,
 }
 
@@ -65,6 +67,15 @@ impl Memory {
     pub(super) fn unexplained_since(&mut self, driver_uid: &str, now: Timestamp) -> Timestamp {
         self.unexplained.take_if(|(uid, _)| uid != driver_uid);
         self.unexplained.get_or_insert_with(|| (driver_uid.into(), now)).1
+    }
+
+    pub fn note_create_in_flight(&mut self, run_id: &str, until: Timestamp) {
+        let earlier = self.create_in_flight.take().filter(|(id, _)| id == run_id);
+        self.create_in_flight = earlier.max(Some((run_id.into(), until)));
+    }
+
+    pub fn note_stored(&mut self) {
+        self.details_since = None;
     }
 
     pub fn note_result(&mut self, action: &Action, error: Option<String>) {

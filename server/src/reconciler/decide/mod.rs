@@ -107,7 +107,6 @@ pub fn decide(
     }
     match stored {
         Some(stored) if turn.worth_storing(stored) => {
-            turn.memory.details_since = None;
             slot::number(stored, &mut turn.slot);
             Step::Store(turn.slot)
         }
@@ -298,7 +297,8 @@ impl<'a> Turn<'a> {
         let kind = kind_of(record).ok_or("this version of the gateway does not know the run's kind".to_owned())?;
         match self.seen.applications.iter().find(|(known, _)| *known == kind) {
             Some((_, seen)) => Ok(seen.clone().known()?),
-            None => Err(format!("the CRD {} is not installed", kind.resource().crd_name()).into()),
+            // A CRD goes only after all its objects.
+            None => Ok(None),
         }
     }
 

@@ -7,7 +7,12 @@ use sparkgate_crds::{Record, Verb};
 use sparkgate_proto::State;
 
 use super::{Action, Halt, Played, Turn, is_of, spares, verdict};
-use crate::{adapter::kind_of, observed::Application, reason::Reason, slot::Status};
+use crate::{
+    adapter::kind_of,
+    observed::{Application, Pod},
+    reason::Reason,
+    slot::Status,
+};
 
 impl Turn<'_> {
     pub(super) fn start(&mut self, record: &mut Record) -> Played {
@@ -65,9 +70,11 @@ impl Turn<'_> {
             let kind = application.kind.resource().kind;
             return waiting(&format!("someone to delete the {kind} of this name, which the run's submitter may not"));
         }
-        if let Some(pod) =
-            pods.iter().find(|pod| !pod.deleting && applications.is_empty() && spares(record, kind_of(record)))
-        {
+        let is_spared_orphan = |pod: &&Arc<Pod>| {
+            let kind = pod.kind.or(kind_of(record));
+            !pod.deleting && applications.iter().all(|it| Some(it.kind) != kind) && spares(record, kind)
+        };
+        if let Some(pod) = pods.iter().find(is_spared_orphan) {
             return waiting(&format!("someone to delete pod {}, which the run's submitter may not", pod.name));
         }
         if let Some(blocker) = self.drain(&applications, &pods, record.run.accepted_at, false)? {

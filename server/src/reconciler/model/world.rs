@@ -243,7 +243,7 @@ impl World {
             Step::Store(slot) => Some(Write::Slot(slot)),
             Step::Act(Action::Create(record)) => {
                 let manifest: Value = serde_json::from_str(record.manifest.as_ref().unwrap()).unwrap();
-                let stamped = kubeflow().stamp(manifest, &record.run.run_id);
+                let stamped = kubeflow().stamp(manifest, &record.run.run_id).unwrap();
                 Some(Write::Create(Object {
                     run: id(&record),
                     predecessors: record.healed.len() as u8,

@@ -228,7 +228,7 @@ impl Simulation {
             }
             Action::Create(record) if current.is_none() => {
                 let manifest = serde_json::from_str(record.manifest.as_ref().unwrap()).unwrap();
-                self.cluster.create(kind_of(&record).unwrap().stamp(manifest, &record.run.run_id));
+                self.cluster.create(kind_of(&record).unwrap().stamp(manifest, &record.run.run_id).unwrap());
                 self.replica.application =
                     self.cluster.object.clone().map(|object| Arc::new(Application::decode(object).unwrap()));
             }

@@ -8,6 +8,9 @@ use std::{collections::HashMap, sync::Arc};
 use parking_lot::Mutex;
 use sparkgate_proto::{ErrorReason, Problem};
 
+/// In a lane of bytes, what one place stands for.
+const BLOCK_BYTES: usize = 16 * 1024;
+
 pub struct Lane {
     size: usize,
     /// What sets the size.
@@ -33,6 +36,18 @@ pub struct Place {
 impl Lane {
     pub fn new(size: usize, flag: &'static str) -> Arc<Self> {
         Arc::new(Self { size, flag, taken: Mutex::default() })
+    }
+
+    pub fn of_bytes(bytes: usize, flag: &'static str) -> Arc<Self> {
+        Self::new(bytes / BLOCK_BYTES, flag)
+    }
+
+    /// Adds places until they cover this many bytes. The first block is free: the limit on calls bounds those.
+    pub fn cover(self: &Arc<Self>, path: &[Owner], bytes: usize, places: &mut Vec<Place>) -> Result<(), Problem> {
+        while places.len() < bytes / BLOCK_BYTES {
+            places.push(self.enter(path)?);
+        }
+        Ok(())
     }
 
     pub fn enter(self: &Arc<Self>, path: &[Owner]) -> Result<Place, Problem> {

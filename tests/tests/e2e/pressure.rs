@@ -1,0 +1,210 @@
+//! An API server that is short of capacity, or held up by webhooks, slows the gateway down and never stops it.
+
+use futures::future::join_all;
+use serde_json::json;
+use sparkgate::{Client, ListParams, Run, State};
+use sparkgate_sandbox::{
+    control_plane::ControlPlane,
+    crds,
+    proxy::Fault,
+    stand_in::{Kubeflow, Type},
+};
+use sparkgate_tests::{DeadWebhook, Job, Operator, World, eventually, status};
+
+async fn submit_many(client: &Client, namespace: &str, count: usize, job: &Job) -> Vec<Run> {
+    let submit = async |number: usize| {
+        let app = client.application(namespace, &format!("job-{number}"));
+        app.submit("k", job.text(), &Default::default()).await.unwrap().run.unwrap()
+    };
+    join_all((0..count).map(submit)).await
+}
+
+/// It costs the gateway a whole start, and the stand-ins next to nothing.
+fn podless() -> Job {
+    Job::quick().set("/spec/suspend", true)
+}
+
+async fn backlog(world: &World) -> f64 {
+    world.gateway.metric(r#"runs{state="PENDING""#).await
+}
+
+async fn pending(world: &World) -> Vec<Run> {
+    let params = ListParams { state: Some(State::Pending), page_size: Some(500), ..Default::default() };
+    world.client.list(&params).await.unwrap().runs
+}
+
+#[tokio::test]
+async fn with_ten_seats_of_priority_and_fairness_all_start_at_under_20_requests_each() {
+    const FLOW: &str = "flowcontrol.apiserver.k8s.io/v1";
+    let plane =
+        ControlPlane::start(&[crds::gateway().unwrap(), crds::kubeflow(Kubeflow::V2).unwrap()].concat()).await.unwrap();
+    let world = World::setup().on(&plane.access).proxied().start().await;
+    let limited = json!({"nominalConcurrencyShares": 4, "lendablePercent": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+    let level = json!({"metadata": {"name": "gateway"}, "spec": {"type": "Limited", "limited": limited}});
+    world.global(Type(FLOW, "PriorityLevelConfiguration")).create(level).await;
+    let rule = json!({
+        "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": "sparkgate", "name": "sparkgate"}}],
+        "resourceRules": [{"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": true}],
+    });
+    let spec = json!({"priorityLevelConfiguration": {"name": "gateway"}, "matchingPrecedence": 50, "rules": [rule]});
+    world.global(Type(FLOW, "FlowSchema")).create(json!({"metadata": {"name": "gateway"}, "spec": spec})).await;
+    let is_in_force = async || {
+        let metrics = world.kube.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
+        let signs = [
+            r#"current_limit_seats{priority_level="gateway"} 10"#,
+            r#"dispatched_requests_total{flow_schema="gateway""#,
+        ];
+        signs.iter().all(|sign| metrics.contains(sign)).then_some(())
+    };
+    eventually("the gateway to have ten seats", is_in_force).await;
+
+    let requests =
+        || world.proxy().count("", "") - world.proxy().count("watch", "") - world.proxy().count("", "leases");
+    let before = requests();
+    let runs = submit_many(&world.client, &world.namespace, 40, &Job::quick().endless()).await;
+    join_all(runs.iter().map(|run| world.running(run))).await;
+    assert!(requests() - before < 40 * 20, "{} requests", requests() - before);
+    assert_eq!(world.witness.all_drivers().await, 40);
+    assert!(!world.gateway.log().contains("no longer"));
+}
+
+/// Neither a Cancel nor a Replace waits behind the backlog, which says why it waits and gets going again.
+async fn backlog_under(fault: Fault) {
+    let world = World::setup().proxied().start().await;
+    let endless = Job::quick().endless();
+    let (cancelled, replaced) = tokio::join!(world.run("cancelled", &endless), world.run("replaced", &endless));
+    let (follower, _its_proxy) = world.follower().await;
+    let beside = Client::new(&follower.url).unwrap();
+    world.proxy().inject([fault.on("", "")]);
+    submit_many(&beside, &world.namespace, 150, &podless()).await;
+
+    let last = world.submit("last", &endless).await;
+    world.until_status(&last, "PENDING THROTTLED").await;
+    let told = async || {
+        beside.application(&world.namespace, "last").get(Some(&last.run_id), &Default::default()).await.unwrap()
+    };
+    eventually("the other replica to say so", async || (status(&told().await) == "PENDING THROTTLED").then_some(()))
+        .await;
+    assert!(world.gateway.metric(r#"budget_waiting{class="start"}"#).await > 50.0);
+    assert!(pending(&world).await.iter().all(|run| !run.stale));
+
+    for run in [&last, &cancelled] {
+        world.cancel(run).await;
+        world.ends(run, "CANCELLED CANCEL_REQUESTED").await;
+    }
+    world.running(&world.replace("replaced", &endless).await).await;
+    world.ends(&replaced, "REPLACED REPLACE_REQUESTED").await;
+    let left = backlog(&world).await;
+    assert!(left > 30.0, "they have waited for the backlog, of which {left} are left");
+    eventually("progress", async || (backlog(&world).await + 10.0 < left).then_some(())).await;
+    assert!(!world.gateway.log().contains("no longer"), "the Lease was lost");
+
+    world.proxy().heal();
+    eventually("all to start", async || (backlog(&world).await == 0.0).then_some(())).await;
+    assert_eq!(world.applications().get("last").await, None);
+}
+
+#[tokio::test]
+async fn an_api_server_that_refuses_most_requests() {
+    backlog_under(Fault::Throttle { per_second: 20, queue_millis: 200 }).await;
+}
+
+#[tokio::test]
+async fn an_api_server_that_is_slow_for_everyone() {
+    backlog_under(Fault::Throttle { per_second: 20, queue_millis: 60_000 }).await;
+}
+
+#[tokio::test]
+async fn a_refused_read_is_repeated_alone() {
+    let world = World::setup().proxied().operator(Operator::None).start().await;
+    world.proxy().inject([Fault::Status(429).on("get", "services").times(3)]);
+    let lists = world.proxy().count("list", "pods");
+    world.until_status(&world.submit("job", &Job::quick()).await, "STARTING WAITING_FOR_OPERATOR").await;
+    assert_eq!((world.proxy().count("get", "services"), world.proxy().count("list", "pods") - lists), (4, 1));
+}
+
+#[tokio::test]
+async fn a_run_that_is_cancelled_while_its_create_is_refused_gets_no_application() {
+    let world = World::setup().proxied().flags("--driver-grace 1h").start().await;
+    world.proxy().inject([Fault::Status(429).on("create", "sparkapplications")]);
+    let run = world.submit("job", &Job::quick()).await;
+    assert!(!world.until_status(&run, "PENDING THROTTLED").await.stale);
+    world.cancel(&run).await;
+    world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
+    world.proxy().heal();
+    world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
+    assert_eq!(world.witness.all_drivers().await, 1);
+}
+
+#[tokio::test]
+async fn an_operator_that_writes_faster_than_we_read_does_not_hold_up_a_cancel() {
+    let world = World::setup().operator(Operator::Apache).proxied().start().await;
+    let run = world.run("job", &Job::apache().endless()).await;
+    world.proxy().inject([Fault::Delay(300).on("get patch delete", "sparkapplications")]);
+    let applications = world.applications();
+    let chatter = async {
+        for number in 0.. {
+            applications.set_status("job", json!({"currentState": {"message": number.to_string()}})).await;
+        }
+    };
+    world.cancel(&run).await;
+    tokio::select! {
+        () = chatter => {}
+        _ = applications.until_deleting("job") => {}
+    }
+    world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
+}
+
+#[tokio::test]
+async fn what_kubectl_gets_through_two_dead_webhooks_we_do() {
+    let world = World::start().await;
+    let old = world.run("job", &Job::quick().endless()).await;
+    let dead = || DeadWebhook::on(&world, &world.namespace, "Ignore", 10, "CREATE", "sparkapplications sparkslots");
+    let _both = tokio::join!(dead(), dead());
+    let job = Job::quick();
+    let (submitted, replacing) = tokio::join!(world.submit("new", &job), world.replace("job", &job));
+    world.ends(&submitted, "SUCCEEDED").await;
+    world.ends(&replacing, "SUCCEEDED").await;
+    world.ends(&old, "REPLACED REPLACE_REQUESTED").await;
+    assert_eq!(world.witness.all_drivers().await, 3);
+}
+
+#[tokio::test]
+async fn a_start_deadline_does_not_wait_behind_hung_creates() {
+    let world = World::setup().proxied().start().await;
+    world.proxy().inject([Fault::Silence.on("create", "sparkapplications")]);
+    submit_many(&world.client, &world.namespace, 100, &podless()).await;
+    world.ends(&world.submit_within("hurried", &Job::quick(), 3).await, "FAILED START_TIMEOUT retryable").await;
+}
+
+#[tokio::test]
+async fn a_new_leader_waits_out_a_create_that_the_last_one_may_have_sent() {
+    let mut world = World::setup().proxied().flags("--lease-duration 2s --driver-grace 1s").start().await;
+    world.proxy().inject([Fault::Silence.on("create", "sparkapplications")]);
+    let run = world.submit("job", &Job::quick()).await;
+    eventually("the create", async || (world.proxy().count("create", "sparkapplications") > 0).then_some(())).await;
+    world.cancel(&run).await;
+    world.gateway.kill();
+    world.gateway.resume().await;
+    world.until(&run, |run| sparkgate_tests::says(run, "a create that the cluster has not answered")).await;
+}
+
+#[tokio::test]
+async fn a_hung_webhook_on_creates_delays_only_creates() {
+    let world = World::setup().proxied().start().await;
+    let endless = Job::quick().endless();
+    let (cancelled, lost) = tokio::join!(world.run("cancelled", &endless), world.run("lost", &endless));
+    let _webhook = DeadWebhook::on(&world, &world.namespace, "Fail", 30, "CREATE", "sparkapplications").await;
+    submit_many(&world.client, &world.namespace, 100, &podless()).await;
+    eventually("creates to hang", async || (world.proxy().count("create", "sparkapplications") > 4).then_some(()))
+        .await;
+    world.cancel(&cancelled).await;
+    world.pods().delete("lost-driver").await;
+    world.ends(&cancelled, "CANCELLED CANCEL_REQUESTED").await;
+    world.ends(&lost, "FAILED DRIVER_LOST retryable").await;
+    world.applications().until("lost", |it| it["metadata"]["finalizers"].is_null()).await;
+    assert!(
+        pending(&world).await.iter().all(|run| status(run) != "PENDING CREATE_RETRYING"),
+        "they waited for a create"
+    );
+}
