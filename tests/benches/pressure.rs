@@ -4,6 +4,7 @@
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, future::join_all, stream};
+use kube::api::{WatchEvent, WatchParams};
 use sparkgate::{Client, Run};
 use sparkgate_sandbox::proxy::{Fault, Rule};
 use sparkgate_tests::{Job, Play, World, eventually};
@@ -35,17 +36,35 @@ fn rules((per_second, queue_millis, delay): Row) -> Vec<Rule> {
     throttle.into_iter().chain([Fault::Delay(delay)]).map(|fault| fault.on("", "")).collect()
 }
 
-/// The median time from a Cancel to its verdict.
-async fn cancel_time(world: &World, runs: &[Run]) -> f64 {
+/// The median time from a Cancel to its verdict, and the part of that which the node took to remove the deleted driver.
+async fn cancel_time(world: &World, runs: &[Run]) -> (f64, f64) {
     let mut times = Vec::new();
     for run in runs {
+        let driver = WatchParams::default().fields(&format!("metadata.name={}-driver", run.name));
+        let mut changes = world.pods().0.watch(&driver, "0").await.unwrap().boxed();
         sleep(Duration::from_millis(500)).await;
         let began = Instant::now();
-        world.cancel(run).await;
-        world.ends(run, "CANCELLED CANCEL_REQUESTED").await;
-        times.push(began.elapsed().as_secs_f64());
+        let whole = async {
+            world.cancel(run).await;
+            world.ends(run, "CANCELLED CANCEL_REQUESTED").await;
+            began.elapsed().as_secs_f64()
+        };
+        let nodes_part = async {
+            let mut deleted_at = None;
+            loop {
+                match changes.next().await.unwrap().unwrap() {
+                    WatchEvent::Modified(pod) if pod.metadata.deletion_timestamp.is_some() => {
+                        deleted_at.get_or_insert_with(Instant::now);
+                    }
+                    WatchEvent::Deleted(_) => return deleted_at.map_or(0.0, |at| at.elapsed().as_secs_f64()),
+                    _ => {}
+                }
+            }
+        };
+        times.push(tokio::join!(whole, nodes_part));
     }
-    times.sort_by(f64::total_cmp);
+    eprintln!("{times:.2?}");
+    times.sort_by(|one, other| one.0.total_cmp(&other.0));
     times[times.len() / 2]
 }
 
@@ -121,7 +140,7 @@ async fn main() {
     let cost = cost_of_a_start(&job).await;
     println!("A start takes {cost} requests when nothing is short.\n");
     println!(
-        "| Row | Capacity | Queue | Delay | Starts a second | Of what it allows | Requests each | Idle Cancel | Cancel | Lease lost |"
+        "| Row | Capacity | Queue | Delay | Starts a second | Of what it allows | Requests each | Idle Cancel | Cancel | The node's part | Lease lost |"
     );
     for (number, row) in ROWS.into_iter().enumerate().filter(|(number, _)| chosen.is_empty() || chosen.contains(number))
     {
@@ -130,7 +149,7 @@ async fn main() {
         let running = join_all(names.iter().map(|name| world.run(name, &job))).await;
         sleep(Duration::from_secs(4)).await;
         world.proxy().inject(rules(row));
-        let idle = cancel_time(&world, &running[..CANCELS]).await;
+        let (idle, _) = cancel_time(&world, &running[..CANCELS]).await;
         accept_backlog(&mut world, &job.clone().set("/spec/suspend", number == WITHOUT_PODS)).await;
         let earlier = world.gateway.log().len();
         world.gateway.resume().await;
@@ -139,11 +158,11 @@ async fn main() {
             sleep(if row.0 > 0 && row.0 <= 100 { WINDOW } else { Duration::ZERO }).await;
             cancel_time(&world, &running[CANCELS..]).await
         };
-        let ((rate, each), loaded) = tokio::join!(goodput(&world), cancels);
+        let ((rate, each), (loaded, nodes_part)) = tokio::join!(goodput(&world), cancels);
         let share = if row.0 > 0 { format!("{:.0}%", 100.0 * rate * cost / f64::from(row.0)) } else { String::new() };
         let lost = world.gateway.log()[earlier..].matches("no longer").count();
         println!(
-            "| {number} | {} | {} | {} | {rate:.1} | {share} | {each:.1} | {idle:.2} s | {loaded:.2} s | {lost} |",
+            "| {number} | {} | {} | {} | {rate:.1} | {share} | {each:.1} | {idle:.2} s | {loaded:.2} s | {nodes_part:.2} s | {lost} |",
             row.0, row.1, row.2
         );
     }

@@ -20,7 +20,7 @@ pub use job::Job;
 pub use objects::Objects;
 pub use play::{Play, exited, running, waiting};
 pub use real::Real;
-pub use setup::{Operator, Setup};
+pub use setup::{Operator, Setup, own_cluster};
 pub use sparkgate_sandbox::stand_in::DRIVER_CONTAINER as DRIVER;
 pub use webhook::DeadWebhook;
 pub use witness::Witness;

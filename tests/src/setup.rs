@@ -177,6 +177,11 @@ impl Setup {
     }
 }
 
+/// A cluster with Kubeflow 2.x's CRDs, for a test that would disturb others.
+pub async fn own_cluster() -> ControlPlane {
+    ControlPlane::start(&[crds::gateway().unwrap(), crds::kubeflow(Kubeflow::V2).unwrap()].concat()).await.unwrap()
+}
+
 /// Kubeflow's two releases have CRDs of one name, so each has a cluster. A third has every CRD.
 async fn shared_cluster(version: Kubeflow, everything: bool) -> Access {
     static CLUSTERS: [OnceCell<ControlPlane>; 3] = [const { OnceCell::const_new() }; 3];

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, Patch, PatchParams},
-    runtime::{Controller, WatchStreamExt, controller::Action, reflector::ObjectRef, watcher},
+    runtime::{Controller, WatchStreamExt, controller, controller::Action, reflector::ObjectRef, watcher},
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -21,6 +21,8 @@ use super::{
 };
 
 const NAME_LABEL: &str = "sparkoperator.k8s.io/app-name";
+/// The default of the operator's `--controller-threads`.
+const WORKERS: u16 = 10;
 
 /// Which release to imitate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -61,6 +63,7 @@ impl Kubeflow {
             Some(ObjectRef::new_with(name, KUBEFLOW_APPLICATION.resource()).within(&pod.namespace()?))
         };
         let controller = Controller::new_with(scope.all(KUBEFLOW_APPLICATION), config.clone(), resource)
+            .with_config(controller::Config::default().concurrency(WORKERS))
             .watches_with(scope.all(POD), POD.resource(), config.clone().labels("spark-role=driver"), application_of)
             .run(|cached, operator| async move { operator.reconcile(&cached).await }, try_again, operator.clone());
         let mut events = watcher(scope.all(KUBEFLOW_APPLICATION), config).default_backoff().boxed();

@@ -3,8 +3,7 @@
 use futures::{StreamExt, future::join_all, stream};
 use serde_json::json;
 use sparkgate::{ErrorReason, Problem};
-use sparkgate_sandbox::{control_plane::ControlPlane, crds, stand_in::Kubeflow};
-use sparkgate_tests::{Job, Operator, PATIENCE, World};
+use sparkgate_tests::{Job, Operator, PATIENCE, World, own_cluster};
 
 /// Almost 500 KiB.
 fn large() -> Job {
@@ -13,8 +12,7 @@ fn large() -> Job {
 
 #[tokio::test]
 async fn two_hundred_large_applications_and_a_hundred_large_replaces_take_under_400_mib() {
-    let plane =
-        ControlPlane::start(&[crds::gateway().unwrap(), crds::kubeflow(Kubeflow::V2).unwrap()].concat()).await.unwrap();
+    let plane = own_cluster().await;
     let mut world = World::setup().on(&plane.access).operator(Operator::None).flags("--driver-grace 1s").start().await;
     world.gateway.stop().await;
     let (applications, job) = (world.applications(), large());

@@ -3,7 +3,7 @@
 use serde_json::json;
 use sparkgate::{CancelParams, ErrorReason, SubmitParams};
 use sparkgate_sandbox::stand_in::Type;
-use sparkgate_tests::{Job, Objects, Operator, World, eventually, refusal, says, status};
+use sparkgate_tests::{Job, Operator, World, eventually, refusal, says, status};
 
 #[tokio::test]
 async fn a_late_or_repeated_cancel_spares_the_successor() {
@@ -85,9 +85,7 @@ async fn a_delayed_cancel_takes_effect_unless_a_higher_fence_arrives_first() {
 
 /// Has the cluster's admission deny the namespace's applications whose image is `forbidden`.
 async fn forbid_image(world: &World) {
-    let cluster_wide = |kind| {
-        Objects(kube::Api::all_with(world.kube.clone(), &Type("admissionregistration.k8s.io/v1", kind).resource()))
-    };
+    let cluster_wide = |kind| world.global(Type("admissionregistration.k8s.io/v1", kind));
     let rule = json!({"apiGroups": ["sparkoperator.k8s.io"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["sparkapplications"]});
     let check = json!({"expression": "object.spec.image != 'forbidden'", "message": "that image is not allowed", "reason": "Forbidden"});
     let (metadata, only_here) =

@@ -6,7 +6,7 @@ use sparkgate_sandbox::{
     proxy::Fault,
     stand_in::{APACHE_APPLICATION, KUBEFLOW_APPLICATION, Type},
 };
-use sparkgate_tests::{DRIVER, Job, Operator, Play, World, eventually, running, says, status};
+use sparkgate_tests::{DRIVER, Job, Operator, Play, World, eventually, own_cluster, running, says, status};
 
 const WORKLOAD: Type = Type("kueue.x-k8s.io/v1beta2", "Workload");
 
@@ -136,11 +136,7 @@ async fn an_outage_of_workloads_touches_nothing_that_holds_quota_and_no_other_ru
 
 #[tokio::test]
 async fn without_kueue_the_queue_label_changes_nothing_until_kueue_is_installed() {
-    let definitions = [
-        sparkgate_sandbox::crds::gateway().unwrap(),
-        sparkgate_sandbox::crds::kubeflow(sparkgate_sandbox::stand_in::Kubeflow::V2).unwrap(),
-    ];
-    let plane = sparkgate_sandbox::control_plane::ControlPlane::start(&definitions.concat()).await.unwrap();
+    let plane = own_cluster().await;
     let play = Play::new(World::setup().on(&plane.access), queued(Job::quick())).await;
     // An older Kueue, which serves v1beta1 only.
     let older = Type("kueue.x-k8s.io/v1beta1", "Workload");

@@ -147,8 +147,7 @@ async fn past_the_count_the_oldest_runs_go_early_with_a_warning() {
 async fn a_namespace_with_a_running_job_can_be_deleted() {
     let world = World::start().await;
     let run = world.run("job", &Job::quick().endless()).await;
-    let namespaces =
-        sparkgate_tests::Objects(kube::Api::all_with(world.kube.clone(), &Type("v1", "Namespace").resource()));
+    let namespaces = world.global(Type("v1", "Namespace"));
     namespaces.delete(&world.namespace).await;
     namespaces.until_gone(&world.namespace).await;
     assert_eq!(refusal(world.app("job").wait(&run.run_id).await).status, 404);

@@ -3,16 +3,10 @@
 use serde_json::json;
 use sparkgate::{CancelParams, Client, ErrorReason, State, SubmitParams};
 use sparkgate_sandbox::{
-    control_plane::ControlPlane,
-    crds,
-    stand_in::{CONFIG_MAP, Kubeflow, Type},
+    stand_in::{CONFIG_MAP, Type},
     tools,
 };
-use sparkgate_tests::{Gateway, Job, Operator, Play, World, eventually, exited, refusal, says};
-
-async fn own_cluster() -> ControlPlane {
-    ControlPlane::start(&[crds::gateway().unwrap(), crds::kubeflow(Kubeflow::V2).unwrap()].concat()).await.unwrap()
-}
+use sparkgate_tests::{Gateway, Job, Operator, Play, World, eventually, exited, own_cluster, refusal, says};
 
 /// `catching_up` is how many writes others make to the restored etcd before the gateway sees it.
 async fn restore(catching_up: usize) {

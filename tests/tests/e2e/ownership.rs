@@ -6,11 +6,9 @@ use sparkgate_sandbox::{
     control_plane::ControlPlane,
     crds,
     proxy::Fault,
-    stand_in::{
-        APACHE_APPLICATION, APACHE_CLUSTER, KUBEFLOW_APPLICATION, KUBEFLOW_SCHEDULE, Kubeflow, STATEFUL_SET, Type,
-    },
+    stand_in::{APACHE_APPLICATION, APACHE_CLUSTER, KUBEFLOW_APPLICATION, KUBEFLOW_SCHEDULE, STATEFUL_SET, Type},
 };
-use sparkgate_tests::{Job, Operator, Play, World, eventually, refusal};
+use sparkgate_tests::{Job, Operator, Play, World, eventually, own_cluster, refusal};
 
 #[tokio::test]
 async fn another_kinds_application_of_the_same_name_is_left_alone() {
@@ -86,8 +84,7 @@ async fn set_default(world: &World, default: Value) {
 
 #[tokio::test]
 async fn keys_replay_and_runs_are_kept_when_the_operators_defaults_change() {
-    let plane =
-        ControlPlane::start(&[crds::gateway().unwrap(), crds::kubeflow(Kubeflow::V2).unwrap()].concat()).await.unwrap();
+    let plane = own_cluster().await;
     let mut world = World::setup().on(&plane.access).start().await;
     let job = Job::quick().endless();
     let (main_class, nightly) = (job.0["spec"]["mainClass"].clone(), job.clone().every("1h", "Allow").text());

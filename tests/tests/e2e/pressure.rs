@@ -3,13 +3,8 @@
 use futures::future::join_all;
 use serde_json::json;
 use sparkgate::{Client, ListParams, Run, State};
-use sparkgate_sandbox::{
-    control_plane::ControlPlane,
-    crds,
-    proxy::Fault,
-    stand_in::{Kubeflow, Type},
-};
-use sparkgate_tests::{DeadWebhook, Job, Operator, World, eventually, status};
+use sparkgate_sandbox::{proxy::Fault, stand_in::Type};
+use sparkgate_tests::{DeadWebhook, Job, Operator, World, eventually, own_cluster, status};
 
 async fn submit_many(client: &Client, namespace: &str, count: usize, job: &Job) -> Vec<Run> {
     let submit = async |number: usize| {
@@ -36,8 +31,7 @@ async fn pending(world: &World) -> Vec<Run> {
 #[tokio::test]
 async fn with_ten_seats_of_priority_and_fairness_all_start_at_under_20_requests_each() {
     const FLOW: &str = "flowcontrol.apiserver.k8s.io/v1";
-    let plane =
-        ControlPlane::start(&[crds::gateway().unwrap(), crds::kubeflow(Kubeflow::V2).unwrap()].concat()).await.unwrap();
+    let plane = own_cluster().await;
     let world = World::setup().on(&plane.access).proxied().start().await;
     let limited = json!({"nominalConcurrencyShares": 4, "lendablePercent": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
     let level = json!({"metadata": {"name": "gateway"}, "spec": {"type": "Limited", "limited": limited}});
