@@ -9,6 +9,7 @@ mod problem;
 mod request;
 mod run;
 mod schedule;
+pub mod text;
 
 pub use logs::{LogChunk, LogsParams};
 pub use problem::{ErrorReason, Problem};

@@ -38,7 +38,7 @@ pub struct SubmitParams {
     /// How long the run may take to start. The server has a default.
     #[param(minimum = 1, maximum = 31536000)]
     pub start_timeout_seconds: Option<i64>,
-    /// Refuse unknown fields in the manifest instead of warning.
+    /// Refuse unknown fields and duplicate keys in the manifest instead of warning.
     pub strict: bool,
     /// Validate against the cluster and store nothing. Needs no key.
     pub dry_run: bool,
@@ -55,7 +55,7 @@ pub struct ReplaceParams {
     /// How long the run may take to start. The server has a default.
     #[param(minimum = 1, maximum = 31536000)]
     pub start_timeout_seconds: Option<i64>,
-    /// Refuse unknown fields in the manifest instead of warning.
+    /// Refuse unknown fields and duplicate keys in the manifest instead of warning.
     pub strict: bool,
     /// Validate against the cluster and store nothing. Needs no key.
     pub dry_run: bool,
@@ -113,6 +113,19 @@ pub struct WatchAllParams {
     pub namespace: Option<String>,
     /// Only runs whose labels match this Kubernetes label selector.
     pub label_selector: Option<String>,
+}
+
+/// All that WatchAll takes. A new field in [`WatchAllParams`] would break the programs that name each of its fields.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WatchAllQuery {
+    /// Only this namespace; all served ones by default.
+    pub namespace: Option<String>,
+    /// Only runs whose labels match this Kubernetes label selector.
+    pub label_selector: Option<String>,
+    /// Only runs whose idempotency key begins with this, whatever their name.
+    pub key_prefix: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]

@@ -26,7 +26,7 @@ pub enum Rollout {
 pub struct ApplyScheduleParams {
     /// Which live children with an outdated template are drained.
     pub rollout: Rollout,
-    /// Refuse unknown fields in the manifest instead of warning.
+    /// Refuse unknown fields and duplicate keys in the manifest instead of warning.
     pub strict: bool,
     /// Validate against the cluster and store nothing. Needs no key.
     pub dry_run: bool,

@@ -31,8 +31,14 @@ def gateway(tmp_path_factory, cleanup, cluster):
 
 
 @pytest.fixture(scope="session")
-def airflow(tmp_path_factory, cleanup, gateway):
-    return Airflow(tmp_path_factory.mktemp("airflow"), cleanup, gateway)
+def installed_airflow(tmp_path_factory, gateway):
+    return Airflow(tmp_path_factory.mktemp("airflow"), gateway)
+
+
+@pytest.fixture(scope="session")
+def airflow(installed_airflow, cleanup):
+    installed_airflow.serve(cleanup)
+    return installed_airflow
 
 
 @pytest.fixture

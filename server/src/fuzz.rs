@@ -31,8 +31,9 @@ pub fn intake(body: &[u8], schemas: &Schemas) {
     let name = Name::new("etl", "job");
     let of_its_kind = schemas.0.iter().filter(|(kind, _)| *kind == *document.kind);
     for schema in of_its_kind.filter_map(|(_, crd)| crd.schemas.get(&document.api_version)) {
-        let Ok(mut manifest) = document.conform(schema, &name, false) else { continue };
-        match Document::read(manifest.object.to_string().as_bytes()).and_then(|json| json.conform(schema, &name, false))
+        let Ok(mut manifest) = intake::conform(&document, schema, &name, false) else { continue };
+        match Document::read(manifest.object.to_string().as_bytes())
+            .and_then(|json| intake::conform(&json, schema, &name, false))
         {
             Ok(again) => {
                 assert_eq!(intake::hash(&again.object, schema, None), intake::hash(&manifest.object, schema, None))
@@ -45,7 +46,7 @@ pub fn intake(body: &[u8], schemas: &Schemas) {
                     crate::schedule::stamp(&mut manifest.object, schema, None);
                 }
             }
-            Some(kind) if kind.prepare(&name, &mut manifest.object).is_ok() => {
+            Some(kind) if kind.prepare(&name, &mut manifest.object, &mut manifest.warnings).is_ok() => {
                 kind.adapter().driver_name(&name, &manifest.object);
                 kind.stamp(manifest.object, "id").unwrap();
             }

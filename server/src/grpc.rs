@@ -135,7 +135,11 @@ impl Gateway for Grpc {
 
     async fn watch_all(&self, request: Request<v1::WatchAllRequest>) -> Reply<Self::WatchAllStream> {
         let (caller, r) = open(request);
-        let params = api::WatchAllParams { namespace: given(r.namespace), label_selector: given(r.label_selector) };
+        let params = api::WatchAllQuery {
+            namespace: given(r.namespace),
+            label_selector: given(r.label_selector),
+            key_prefix: given(r.key_prefix),
+        };
         reply(self.0.watch_all(&caller, params).await?.map(|event| Ok(event?.into())).boxed())
     }
 

@@ -29,10 +29,11 @@ mod server;
 mod service;
 mod slot;
 mod telemetry;
-mod text;
 mod uninstall;
 mod url_template;
 mod wording;
+
+use sparkgate_proto::text;
 
 use std::{io::Write, process::ExitCode};
 

@@ -14,14 +14,14 @@ pub async fn sparkgate(world: &World, args: &str, input: &str) -> (i32, String, 
     ended(start(world, args, input).await).await
 }
 
+/// In the test's namespace.
 pub async fn start(world: &World, args: &str, input: &str) -> Child {
+    start_anywhere(world, &format!("{args} -n {}", world.namespace), input).await
+}
+
+pub async fn start_anywhere(world: &World, args: &str, input: &str) -> Child {
     let mut command = Command::new(program("cli-under-test"));
-    command
-        .kill_on_drop(true)
-        .env_clear()
-        .env("SPARKGATE_SERVER", &world.gateway.url)
-        .args(args.split_whitespace())
-        .args(["-n", &world.namespace]);
+    command.kill_on_drop(true).env_clear().env("SPARKGATE_SERVER", &world.gateway.url).args(args.split_whitespace());
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
     child

@@ -8,6 +8,8 @@ use clap::{
 };
 use sparkgate_proto::{IfUnchanged, State};
 
+use super::names::Target;
+
 pub const DEFAULT_SERVER: &str = "http://127.0.0.1:8080";
 
 const EXIT_CODES: &str = "\
@@ -75,23 +77,14 @@ pub enum Command {
         if_unchanged: IfUnchanged,
     },
     /// Stop one run, named by --run-id or --key.
-    Cancel {
-        #[command(flatten)]
-        which: Which,
-        /// Becomes the run's message.
-        #[arg(long)]
-        message: Option<String>,
-        /// Delete the run's pods without grace, for a lost node.
-        #[arg(long)]
-        force: bool,
-    },
+    Cancel(CancelArgs),
     /// Show one run; the latest by default.
     Get(Which),
     /// List the latest run of each name, or all runs of one name.
     List {
         /// List the runs of this name, newest first.
         #[arg(conflicts_with_all = ["state", "selector"])]
-        name: Option<String>,
+        name: Option<Target>,
         /// Only runs in this state.
         #[arg(long)]
         state: Option<State>,
@@ -99,7 +92,7 @@ pub enum Command {
         #[arg(short = 'l', long)]
         selector: Option<String>,
         /// All namespaces, as without -n.
-        #[arg(short = 'A', long, conflicts_with = "name")]
+        #[arg(short = 'A', long)]
         all_namespaces: bool,
         /// Then go on, with a line for each change.
         #[arg(short, long)]
@@ -163,15 +156,15 @@ fn seconds(text: &str) -> Result<i64, humantime::DurationError> {
 
 #[derive(Args)]
 pub struct Source {
-    /// The name [default: the manifest's]
-    pub name: Option<String>,
+    /// The name, or NAMESPACE/NAME [default: the manifest's]
+    pub name: Option<Target>,
     /// The manifest, as YAML or JSON; - for standard input.
     #[arg(short, long)]
     pub file: PathBuf,
     /// The idempotency key: the same key never starts a second run [default: a random one]
     #[arg(long)]
     pub key: Option<String>,
-    /// Refuse unknown fields in the manifest.
+    /// Refuse unknown fields and duplicate keys in the manifest.
     #[arg(long)]
     pub strict: bool,
 }
@@ -192,9 +185,24 @@ pub struct Launch {
 }
 
 #[derive(Args)]
+pub struct CancelArgs {
+    #[command(flatten)]
+    pub which: Which,
+    /// Becomes the run's message.
+    #[arg(long)]
+    pub message: Option<String>,
+    /// Delete the run's pods without grace, for a lost node.
+    #[arg(long)]
+    pub force: bool,
+    /// Exit with 2 if no run has the key, or if the run has ended in another way.
+    #[arg(long)]
+    pub must_stop: bool,
+}
+
+#[derive(Args)]
 pub struct Which {
-    /// The application's name.
-    pub name: String,
+    /// The application's name, or NAMESPACE/NAME.
+    pub name: Target,
     /// The run with this id.
     #[arg(long, value_name = "ID", conflicts_with = "key")]
     pub run_id: Option<String>,

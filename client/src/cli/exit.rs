@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 
 use sparkgate_proto::{ErrorReason, Problem, Run, State};
 
+use super::output::inert;
 use crate::Error;
 
 #[derive(Clone, Copy)]
@@ -44,12 +45,12 @@ pub enum Failure {
 impl Failure {
     pub fn report(self) -> Exit {
         if !matches!(&self, Self::Output(error) if error.kind() == ErrorKind::BrokenPipe) {
-            eprintln!("{} {self}", console::style("error:").for_stderr().red().bold());
+            eprintln!("{} {}", console::style("error:").for_stderr().red().bold(), inert(&self.to_string()));
         }
         if let Self::Call(error) | Self::LostRun(error) = &self
             && let Some(advice) = advice(error)
         {
-            eprintln!("hint: {advice}");
+            say!("hint: {advice}");
         }
         match self {
             Self::Call(Error::NoAnswer { .. }) | Self::LostRun(_) | Self::Output(_) => Exit::Unknown,

@@ -5,7 +5,9 @@ use sparkgate_proto::{ReplaceParams, RunResult, SubmitParams};
 use super::{
     Exit, Failure, Session,
     args::{Launch, Source},
-    manifest, output,
+    manifest::{self, Manifest},
+    names::{DEFAULT_NAMESPACE, Target},
+    output::{self, Focus},
 };
 use crate::{Application, Error};
 
@@ -19,14 +21,12 @@ pub struct Upload {
 
 impl Session {
     pub(super) fn upload(&self, source: Source) -> Result<Upload, Failure> {
-        let file = source.file.display();
-        let bytes =
-            manifest::read(&source.file).map_err(|error| Failure::Usage(format!("cannot read {file}: {error}")))?;
-        let found = manifest::metadata(&bytes).unwrap_or_default();
-        let name = source.name.or(found.name).ok_or_else(|| {
-            Failure::Usage(format!("{file} has no metadata.name, or is not valid YAML; give the name as an argument, and the gateway will say which"))
+        let Manifest { bytes, name, namespace } = manifest::read(&source.file)?;
+        let target = source.name.or(name.map(|name| Target { namespace: None, name })).ok_or_else(|| {
+            Failure::Usage("the manifest has no metadata.name; add one, or give the name as an argument".into())
         })?;
-        let namespace = self.namespace.clone().or(found.namespace).unwrap_or_else(|| "default".into());
+        let namespace = self.namespace_of(&target)?.or(namespace.as_deref()).unwrap_or(DEFAULT_NAMESPACE).to_owned();
+        let name = target.name;
         Ok(Upload { namespace, name, key: source.key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()), bytes })
     }
 
@@ -43,12 +43,12 @@ impl Session {
             }
         })?;
         if result.kept {
-            eprintln!("The live run has the same manifest, so it goes on.");
+            say!("The live run has the same manifest, so it goes on.");
         }
         match result.run.as_ref().filter(|_| launch.watch) {
             Some(run) => {
                 warn(&result.warnings, result.replayed);
-                eprintln!("{namespace}/{name}: run {}", run.run_id);
+                say!("{namespace}/{name}: run {}", run.run_id);
                 self.watch(&application, &run.run_id).await
             }
             None => Ok(self.report(&result).map(|()| Exit::Succeeded)?),
@@ -58,7 +58,7 @@ impl Session {
     pub(super) fn report(&self, result: &RunResult) -> std::io::Result<()> {
         warn(&result.warnings, result.replayed);
         self.format.print(result, |result| match &result.run {
-            Some(run) => output::runs_table(std::slice::from_ref(run)),
+            Some(run) => output::runs_table(std::slice::from_ref(run), Focus::Runs),
             None => output::DRY_RUN_PASSED.into(),
         })
     }
@@ -83,17 +83,15 @@ pub async fn send(
 
 pub fn repeat_with(key: &str, error: &Error) {
     if matches!(error, Error::NoAnswer { .. }) {
-        eprintln!(
-            "The run may have been accepted. Repeat the command with --key {key:?}, which cannot start it twice."
-        );
+        say!("The run may have been accepted. Repeat the command with --key {key:?}, which cannot start it twice.");
     }
 }
 
 pub fn warn(warnings: &[String], replayed: bool) {
     if replayed {
-        eprintln!("This request had been made before; nothing new was done.");
+        say!("This request had been made before; nothing new was done.");
     }
     for warning in warnings {
-        eprintln!("warning: {warning}");
+        say!("warning: {warning}");
     }
 }

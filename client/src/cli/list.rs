@@ -8,45 +8,84 @@ use sparkgate_proto::{ListParams, ListRunsParams, Run, RunPage, State, WatchAllP
 use super::{
     Failure, Session,
     args::Format,
-    output::{self, Columns},
+    names::{DEFAULT_NAMESPACE, Target},
+    output::{self, Focus},
+    table::Cell,
 };
+use crate::Error;
+
+const PAGE_SIZE: Option<i64> = Some(1000);
+
+async fn all_pages(page: impl AsyncFn(Option<String>) -> Result<RunPage, Error>) -> Result<Vec<Run>, Error> {
+    let RunPage { mut runs, mut next_page_token } = page(None).await?;
+    while next_page_token.is_some() {
+        let next = page(next_page_token).await?;
+        runs.extend(next.runs);
+        next_page_token = next.next_page_token;
+    }
+    Ok(runs)
+}
 
 impl Session {
+    pub(super) async fn latest_runs(&self, params: ListParams) -> Result<Vec<Run>, Error> {
+        all_pages(async |page_token| {
+            self.client.list(&ListParams { page_size: PAGE_SIZE, page_token, ..params.clone() }).await
+        })
+        .await
+    }
+
+    /// Newest first. With no namespace given they are those of every namespace, if the caller may list that widely.
+    async fn runs_of(&self, target: &Target) -> Result<Vec<Run>, Failure> {
+        let namespaces = match self.namespace_of(target)? {
+            Some(namespace) => vec![namespace.to_owned()],
+            None => match self.latest_everywhere(&target.name).await? {
+                Some(latest) => latest.into_iter().map(|run| run.namespace).collect(),
+                None => vec![DEFAULT_NAMESPACE.into()],
+            },
+        };
+        let mut runs = Vec::new();
+        for namespace in &namespaces {
+            let application = self.client.application(namespace, &target.name);
+            let page = async |page_token| application.runs(&ListRunsParams { page_size: PAGE_SIZE, page_token }).await;
+            runs.extend(all_pages(page).await?);
+        }
+        if namespaces.len() > 1 {
+            runs.sort_by_key(|run| std::cmp::Reverse(run.accepted_at));
+        }
+        Ok(runs)
+    }
+
     pub(super) async fn list(
         &self,
-        name: Option<String>,
+        name: Option<Target>,
         state: Option<State>,
         label_selector: Option<String>,
     ) -> Result<(), Failure> {
-        let mut all = RunPage::default();
-        loop {
-            let (page_size, page_token) = (Some(1000), all.next_page_token.take());
-            let page = match &name {
-                Some(name) => self.application(name).runs(&ListRunsParams { page_size, page_token }).await?,
-                None => {
-                    let (namespace, label_selector) = (self.namespace.clone(), label_selector.clone());
-                    self.client.list(&ListParams { namespace, state, label_selector, page_size, page_token }).await?
-                }
-            };
-            all.runs.extend(page.runs);
-            all.next_page_token = page.next_page_token;
-            if all.next_page_token.is_none() {
-                return Ok(self.format.print(&all, |all| output::runs_table(&all.runs))?);
-            }
-        }
+        let params = ListParams { namespace: self.namespace.clone(), state, label_selector, ..Default::default() };
+        let (runs, focus) = match &name {
+            Some(target) => (self.runs_of(target).await?, Focus::Runs),
+            None => (self.latest_runs(params).await?, Focus::Names),
+        };
+        Ok(self.format.print(&RunPage { runs, next_page_token: None }, |all| output::runs_table(&all.runs, focus))?)
     }
 
     /// What `list` would show, and then each run as it changes.
     pub(super) async fn list_and_watch(
         &self,
-        name: Option<String>,
+        name: Option<Target>,
         state: Option<State>,
         label_selector: Option<String>,
     ) -> Result<(), Failure> {
-        let namespace = self.namespace.clone().or(name.as_ref().map(|_| "default".into()));
+        let namespace = match &name {
+            None => self.namespace.clone(),
+            Some(target) => match self.namespace_of(target)? {
+                Some(namespace) => Some(namespace.into()),
+                None => self.latest_everywhere(&target.name).await?.is_none().then(|| DEFAULT_NAMESPACE.into()),
+            },
+        };
         let mut events = pin!(self.client.watch_all(&WatchAllParams { namespace, label_selector }));
         let is_wanted = |run: &Run| {
-            name.as_ref().is_none_or(|name| run.name == *name) && state.is_none_or(|state| run.state == state)
+            name.as_ref().is_none_or(|target| run.name == target.name) && state.is_none_or(|state| run.state == state)
         };
         let mut runs = Vec::new();
         while let Some(WatchEvent::Run(run)) = events.try_next().await? {
@@ -62,9 +101,12 @@ impl Session {
         }
         runs.retain(is_wanted);
 
-        let mut columns = Columns::for_changing_runs(&runs);
+        // With room for every id, state and common reason.
+        let mut columns =
+            if name.is_some() { Focus::Runs } else { Focus::Names }.table().reserving([9, 12, 29, 9, 23, 3]);
+        runs.iter().for_each(|run| columns.make_room_for(&output::run_row(run)));
         if self.format == Format::Table {
-            writeln!(std::io::stdout(), "{}", columns.line(&output::RUN_HEADINGS.map(String::from)))?;
+            writeln!(std::io::stdout(), "{}", columns.line(&output::RUN_HEADINGS.map(Cell::from)))?;
         }
         let mut shown = BTreeMap::new();
         let mut print = |run: &Run| {

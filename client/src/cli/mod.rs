@@ -1,21 +1,29 @@
 //! The `sparkgate` program.
 
+/// Writes a line to standard error, with nothing in it that a terminal would obey.
+macro_rules! say {
+    ($($line:tt)*) => { eprintln!("{}", $crate::cli::output::inert(&format!($($line)*))) };
+}
+
 mod args;
+mod cancel;
 mod exit;
 mod launch;
 mod list;
 mod manifest;
+mod names;
 mod output;
 mod progress;
 mod reruns;
 mod run;
 mod schedule;
+mod table;
 
 use std::{ffi::OsString, io::Write, pin::pin, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
 use futures::TryStreamExt;
-use sparkgate_proto::{CancelParams, GetParams, LogsParams, ReplaceParams, Run};
+use sparkgate_proto::{GetParams, LogsParams, ReplaceParams, Run};
 
 pub use output::status_line;
 
@@ -25,7 +33,7 @@ use self::{
     output::Stream,
     progress::Progress,
 };
-use crate::{Application, Client, Error};
+use crate::{Application, Client};
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {
@@ -36,7 +44,7 @@ pub async fn main() -> ExitCode {
 fn connect(global: &Global) -> Result<Client, Failure> {
     let mut client = Client::new(if global.server.is_empty() { args::DEFAULT_SERVER } else { &global.server })?
         .with_patience(global.retry_for)
-        .with_notice(|error| eprintln!("warning: {error}; still trying"));
+        .with_notice(|error| say!("warning: {error}; still trying"));
     let given = |file: &Option<OsString>| file.clone().filter(|file| !file.is_empty());
     client = match (given(&global.token_file), global.token.as_deref()) {
         (Some(file), _) => client.with_token_file(file)?,
@@ -80,29 +88,13 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
         }
         Command::Watch(which) => {
             let run = session.get(&which).await?;
-            return session.watch(&session.application(&which.name), &run.run_id).await;
+            return session.watch(&session.application(&which.name)?, &run.run_id).await;
         }
-        Command::Cancel { which, message, force } => {
-            let application = session.application(&which.name);
-            let params = CancelParams {
-                run_id: which.run_id,
-                idempotency_key: reruns::newest_key(&application, which.key).await?,
-                message,
-                force,
-                ..CancelParams::default()
-            };
-            let result = application.cancel(&params).await?;
-            if result.run.as_ref().is_some_and(|run| run.kind.is_none()) {
-                eprintln!(
-                    "warning: no run has this key, so nothing was stopped; a run that arrives with it will not start"
-                );
-            }
-            session.report(&result)?;
-        }
+        Command::Cancel(args) => session.cancel(args).await?,
         Command::Logs { which, follow, tail, executor } => {
             let run_id = Some(session.get(&which).await?.run_id);
             let params = LogsParams { run_id, executor, follow, tail_lines: tail.map(Into::into), cursor: None };
-            let mut chunks = pin!(session.application(&which.name).logs(&params));
+            let mut chunks = pin!(session.application(&which.name)?.logs(&params));
             while let Some(chunk) = chunks.try_next().await? {
                 std::io::stdout().write_all(chunk.text.as_bytes())?;
             }
@@ -118,17 +110,13 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
 }
 
 impl Session {
-    fn application(&self, name: &str) -> Application {
-        self.client.application(self.namespace.as_deref().unwrap_or("default"), name)
-    }
-
-    async fn get(&self, which: &Which) -> Result<Run, Error> {
-        let application = self.application(&which.name);
+    async fn get(&self, which: &Which) -> Result<Run, Failure> {
+        let application = self.application(&which.name)?;
         let params = GetParams {
             idempotency_key: reruns::newest_key(&application, which.key.clone()).await?,
             ..GetParams::default()
         };
-        application.get(which.run_id.as_deref(), &params).await
+        Ok(application.get(which.run_id.as_deref(), &params).await?)
     }
 
     async fn watch(&self, application: &Application, run_id: &str) -> Result<Exit, Failure> {

@@ -2,12 +2,15 @@
 
 use std::io::{Result, Write, stdout};
 
-use console::{Alignment, measure_text_width, pad_str, style};
+use console::Style;
 use jiff::{Timestamp, Zoned};
 use serde::Serialize;
 use sparkgate_proto::{Run, State};
 
-use super::args::Format;
+use super::{
+    args::Format,
+    table::{Cell, Give, Table},
+};
 
 pub const DRY_RUN_PASSED: &str = "The cluster would accept the manifest; -o yaml shows it.";
 
@@ -16,7 +19,7 @@ impl Format {
     pub fn print<T: Serialize>(self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
         let text = match self {
             Self::Table => for_people(value),
-            Self::Json => serde_json::to_string_pretty(value)?,
+            Self::Json => inert_json(&serde_json::to_string_pretty(value)?),
             Self::Yaml => yaml(value)?,
         };
         writeln!(stdout(), "{}", text.trim_end())
@@ -26,10 +29,20 @@ impl Format {
     pub fn print_change(self, run: &Run) -> Result<()> {
         match self {
             Self::Table => writeln!(stdout(), "{}", status_line(run)),
-            Self::Json => writeln!(stdout(), "{}", serde_json::to_string(run)?),
+            Self::Json => writeln!(stdout(), "{}", inert_json(&serde_json::to_string(run)?)),
             Self::Yaml => write!(stdout(), "---\n{}", yaml(run)?),
         }
     }
+}
+
+/// The text with its control characters spelt out, so that a terminal obeys none.
+pub fn inert(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// JSON need escape only the control characters below the space.
+fn inert_json(json: &str) -> String {
+    json.chars().map(|c| if c.is_control() && c > ' ' { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
 }
 
 fn yaml(value: &impl Serialize) -> Result<String> {
@@ -42,18 +55,20 @@ pub enum Stream {
     Error,
 }
 
-/// In colour if the stream is a terminal and `NO_COLOR` is unset.
-fn state(run: &Run, stream: Stream) -> String {
-    let text = style(format!("{}{}", run.state, if run.stale { " (stale)" } else { "" }));
-    let text = if matches!(stream, Stream::Error) { text.for_stderr() } else { text.for_stdout() };
+fn state(run: &Run) -> String {
+    format!("{}{}", run.state, if run.stale { " (stale)" } else { "" })
+}
+
+/// It shows if the stream is a terminal and `NO_COLOR` is unset.
+fn colour(run: &Run, stream: Stream) -> Style {
+    let style = if matches!(stream, Stream::Error) { Style::new().for_stderr() } else { Style::new().for_stdout() };
     match run.state {
-        State::Succeeded => text.green(),
-        State::Failed => text.red(),
-        State::Running => text.cyan(),
-        State::Cancelled | State::Replaced => text.dim(),
-        _ => text.yellow(),
+        State::Succeeded => style.green(),
+        State::Failed => style.red(),
+        State::Running => style.cyan(),
+        State::Cancelled | State::Replaced => style.dim(),
+        _ => style.yellow(),
     }
-    .to_string()
 }
 
 /// The time, the state and why, on one line.
@@ -64,47 +79,14 @@ pub fn status_line(run: &Run) -> String {
 pub fn status_line_for(run: &Run, stream: Stream) -> String {
     let why: Vec<&str> = [run.reason.as_deref(), run.message.as_deref()].into_iter().flatten().collect();
     let time = Zoned::now().strftime("%H:%M:%S").to_string();
-    Columns([8, 9, 0]).line(&[time, state(run, stream), why.join(": ")])
-}
-
-/// The widths of a table's columns. They grow to fit each line.
-pub struct Columns<const N: usize>([usize; N]);
-
-impl<const N: usize> Columns<N> {
-    fn fit(&mut self, row: &[String; N]) {
-        self.0.iter_mut().zip(row).for_each(|(width, cell)| *width = measure_text_width(cell).max(*width));
-    }
-
-    pub fn line(&mut self, row: &[String; N]) -> String {
-        self.fit(row);
-        let cells = row.iter().zip(self.0).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
-        cells.collect::<Vec<_>>().join("  ").trim_end().into()
-    }
-}
-
-impl Columns<6> {
-    /// With room for every id, state and common reason.
-    pub fn for_changing_runs(runs: &[Run]) -> Self {
-        let mut columns = Self([9, 12, 29, 9, 23, 0]);
-        runs.iter().for_each(|run| columns.fit(&run_row(run)));
-        columns
-    }
-}
-
-pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let (rows, mut columns): (Vec<_>, _) = (rows.into_iter().collect(), Columns([0; N]));
-    rows.iter().for_each(|row| columns.fit(row));
-    rows.iter().map(|row| columns.line(row)).collect::<Vec<_>>().join("\n")
-}
-
-/// Others' text, with nothing in it that a terminal would obey.
-fn inert(text: &Option<String>) -> Option<String> {
-    text.as_ref().map(|text| text.replace(char::is_control, " "))
+    let state = Cell::from(state(run)).styled(colour(run, stream));
+    Table::new([Give::Never; 3]).reserving([8, 9, 0]).line(&[time.into(), state, why.join(": ").into()])
 }
 
 /// The labelled values that are known, aligned.
-pub fn facts<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
-    table(facts.into_iter().filter_map(|(label, value)| Some([format!("{label}:"), value?])))
+pub fn facts<const N: usize>(facts: [(&str, Option<impl Into<Cell>>); N]) -> String {
+    let rows = facts.into_iter().filter_map(|(label, value)| Some([format!("{label}:").into(), value?.into()]));
+    Table::new([Give::Never; 2]).lines(rows)
 }
 
 fn span(since: Timestamp, until: Timestamp) -> String {
@@ -118,20 +100,36 @@ fn span(since: Timestamp, until: Timestamp) -> String {
 
 pub const RUN_HEADINGS: [&str; 6] = ["NAMESPACE", "NAME", "RUN", "STATE", "REASON", "AGE"];
 
-pub fn run_row(run: &Run) -> [String; 6] {
-    let (state, reason) = (state(run, Stream::Out), run.reason.clone().unwrap_or_default());
+/// What tells a table's rows apart, and so stays on a narrow terminal.
+#[derive(Clone, Copy)]
+pub enum Focus {
+    Names,
+    Runs,
+}
+
+impl Focus {
+    pub fn table(self) -> Table<6> {
+        use Give::*;
+        Table::new(match self {
+            Self::Names => [Cut, Cut, Hide, Never, Cut, Never],
+            Self::Runs => [Cut, Hide, Never, Never, Cut, Never],
+        })
+    }
+}
+
+pub fn run_row(run: &Run) -> [Cell; 6] {
     [
-        run.namespace.clone(),
-        run.name.clone(),
-        run.run_id.clone(),
-        state,
-        reason,
-        span(run.accepted_at, Timestamp::now()),
+        (&run.namespace).into(),
+        (&run.name).into(),
+        (&run.run_id).into(),
+        Cell::from(state(run)).styled(colour(run, Stream::Out)),
+        run.reason.as_deref().unwrap_or_default().into(),
+        span(run.accepted_at, Timestamp::now()).into(),
     ]
 }
 
-pub fn runs_table(runs: &[Run]) -> String {
-    table([RUN_HEADINGS.map(String::from)].into_iter().chain(runs.iter().map(run_row)))
+pub fn runs_table(runs: &[Run], focus: Focus) -> String {
+    focus.table().lines([RUN_HEADINGS.map(Cell::from)].into_iter().chain(runs.iter().map(run_row)))
 }
 
 pub fn description(run: &Run) -> String {
@@ -140,7 +138,7 @@ pub fn description(run: &Run) -> String {
         ("Name", Some(format!("{}/{}", run.namespace, run.name))),
         ("Run", Some(run.run_id.clone())),
         ("Key", Some(run.idempotency_key.clone())),
-        ("State", Some(state(run, Stream::Out) + if run.retryable { " (retryable)" } else { "" })),
+        ("State", Some(state(run) + if run.retryable { " (retryable)" } else { "" })),
         ("Reason", run.reason.clone()),
         ("Message", run.message.clone()),
         ("Attempt", run.attempt.map(|attempt| attempt.to_string())),
@@ -152,14 +150,19 @@ pub fn description(run: &Run) -> String {
             "Executors",
             run.executors.filter(|_| !run.is_final).map(|it| format!("{} running, {} pending", it.running, it.pending)),
         ),
-        ("Spark UI", inert(&run.ui_url)),
-        ("Submitted by", inert(&run.submitted_by)),
+        ("Spark UI", run.ui_url.clone()),
+        ("Submitted by", run.submitted_by.clone()),
     ];
+    let facts = facts.map(|(label, value)| {
+        let style = if label == "State" { colour(run, Stream::Out) } else { Style::new() };
+        (label, value.map(|value| Cell::from(value).styled(style)))
+    });
     let ends = run.history.iter().skip(1).map(|next| Some(next.time)).chain([(!run.is_final).then(Timestamp::now)]);
     let timeline = run.history.iter().zip(ends).map(|(step, end)| {
         let lasted = end.map(|end| span(step.time, end)).unwrap_or_default();
         [format!("{:.0}", step.time), step.state.to_string(), lasted, step.reason.clone().unwrap_or_default()]
+            .map(Cell::from)
     });
-    let headings = ["TIME", "STATE", "FOR", "REASON"].map(String::from);
-    format!("{}\n\n{}", self::facts(facts), table([headings].into_iter().chain(timeline)))
+    let headings = ["TIME", "STATE", "FOR", "REASON"].map(Cell::from);
+    format!("{}\n\n{}", self::facts(facts), Table::new([Give::Never; 4]).lines([headings].into_iter().chain(timeline)))
 }

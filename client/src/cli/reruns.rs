@@ -26,7 +26,7 @@ pub async fn newest_key(application: &Application, key: Option<String>) -> Resul
     }
 }
 
-fn is_refused(error: &Error, reason: ErrorReason) -> bool {
+pub fn is_refused(error: &Error, reason: ErrorReason) -> bool {
     matches!(error, Error::Refused(problem) if problem.reason == reason)
 }
 

@@ -60,18 +60,14 @@ impl Session {
             let result = answer.inspect_err(|error| repeat_with(&key, error))?;
             warn(&result.warnings, false);
             let run = result.run.unwrap_or_default();
-            eprintln!(
-                "{namespace}/{name}: {} run {}",
-                if result.replayed { "attached to" } else { "started" },
-                run.run_id
-            );
+            say!("{namespace}/{name}: {} run {}", if result.replayed { "attached to" } else { "started" }, run.run_id);
             let with_logs = !args.no_logs && self.format == Format::Table;
             follow(&application, &run.run_id, with_logs).await.map_err(Failure::LostRun)
         };
         let interrupted = async {
             interrupts.next().await;
             if !args.detach {
-                eprintln!("Cancelling the run. Interrupt again to leave without its verdict.");
+                say!("Cancelling the run. Interrupt again to leave without its verdict.");
                 // By key, so that it also stops a Submit that is still on its way.
                 let message = Some("the command that ran it was interrupted".into());
                 let cancel = CancelParams { idempotency_key: Some(key.clone()), message, ..Default::default() };
@@ -80,7 +76,7 @@ impl Session {
                     () = interrupts.next() => {}
                 }
             }
-            eprintln!("The run may go on. Repeat the command with --key {key:?} to attach to it.");
+            say!("The run may go on. Repeat the command with --key {key:?} to attach to it.");
             Ok(Exit::Unknown)
         };
         let run = tokio::select! {
@@ -133,7 +129,7 @@ async fn follow(application: &Application, run_id: &str, with_logs: bool) -> Res
     if !has_log_ended {
         tokio::select! {
             () = log => {}
-            () = silence => bar.suspend(|| eprintln!("warning: the log may be incomplete")),
+            () = silence => bar.suspend(|| say!("warning: the log may be incomplete")),
         }
     }
     drop(progress.show(&last));
@@ -148,7 +144,7 @@ async fn print_log(application: &Application, params: &LogsParams, bar: &Progres
                 printed.notify_one()
             }
             Ok(_) => return,
-            Err(error) => return bar.suspend(|| eprintln!("warning: no more of the log: {error}")),
+            Err(error) => return bar.suspend(|| say!("warning: no more of the log: {error}")),
         }
     }
 }

@@ -12,7 +12,8 @@ use super::{
     args::{Source, word},
     launch::Upload,
     launch::warn,
-    output::table,
+    names::{DEFAULT_NAMESPACE, Target},
+    table::{Cell, Give, Table},
 };
 
 #[derive(Subcommand)]
@@ -29,7 +30,7 @@ pub enum Command {
         dry_run: bool,
     },
     /// Show a schedule, its children, and what blocks it.
-    Get { name: String },
+    Get { name: Target },
     /// List schedules.
     List {
         /// Only schedules whose labels match, as for kubectl.
@@ -38,7 +39,7 @@ pub enum Command {
     },
     /// Drain a schedule's children, and delete it.
     Delete {
-        name: String,
+        name: Target,
         /// The idempotency key [default: a random one]
         #[arg(long)]
         key: Option<String>,
@@ -47,7 +48,9 @@ pub enum Command {
 
 impl Session {
     pub(super) async fn schedule(&self, command: Command) -> Result<(), Failure> {
-        let named = |name: &str| self.client.schedule(self.namespace.as_deref().unwrap_or("default"), name);
+        let named = |target: &Target| -> Result<_, Failure> {
+            Ok(self.client.schedule(self.namespace_of(target)?.unwrap_or(DEFAULT_NAMESPACE), &target.name))
+        };
         let result = match command {
             Command::Apply { source, rollout, dry_run } => {
                 let params = ApplyScheduleParams { rollout, strict: source.strict, dry_run };
@@ -55,9 +58,9 @@ impl Session {
                 self.client.schedule(&namespace, &name).apply(&key, bytes, &params).await?
             }
             Command::Delete { name, key } => {
-                named(&name).delete(&key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string())).await?
+                named(&name)?.delete(&key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string())).await?
             }
-            Command::Get { name } => return Ok(self.format.print(&named(&name).get().await?, description)?),
+            Command::Get { name } => return Ok(self.format.print(&named(&name)?.get().await?, description)?),
             Command::List { selector } => {
                 let mut params = ListSchedulesParams {
                     namespace: self.namespace.clone(),
@@ -98,13 +101,11 @@ fn schedules_table(schedules: &[Schedule]) -> String {
             time(it.next_run),
             it.blocked_by.clone(),
         ];
-        known.map(Option::unwrap_or_default)
+        known.map(|text| Cell::from(text.unwrap_or_default()))
     };
-    table(
-        [["NAMESPACE", "NAME", "SCHEDULE", "STATE", "NEXT RUN", "BLOCKED BY"].map(String::from)]
-            .into_iter()
-            .chain(schedules.iter().map(row)),
-    )
+    let headings = ["NAMESPACE", "NAME", "SCHEDULE", "STATE", "NEXT RUN", "BLOCKED BY"].map(Cell::from);
+    Table::new([Give::Cut, Give::Cut, Give::Cut, Give::Never, Give::Hide, Give::Cut])
+        .lines([headings].into_iter().chain(schedules.iter().map(row)))
 }
 
 fn description(schedule: &Schedule) -> String {
@@ -119,6 +120,7 @@ fn description(schedule: &Schedule) -> String {
     ];
     let children = schedule.children.iter().map(|child| {
         [child.name.clone(), child.state.to_string(), if child.outdated { "outdated" } else { "" }.into()]
+            .map(Cell::from)
     });
-    format!("{}\n\n{}", super::output::facts(facts), table(children))
+    format!("{}\n\n{}", super::output::facts(facts), Table::new([Give::Cut, Give::Never, Give::Never]).lines(children))
 }

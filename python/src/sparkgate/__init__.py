@@ -3,18 +3,24 @@
 from sparkgate.async_client import AsyncClient
 from sparkgate.client import Client
 from sparkgate.errors import Refused, SparkGateError, Unavailable
-from sparkgate.run import Driver, LogChunk, Result, Run, State, Transition
+from sparkgate.run import Driver, DryRun, LogChunk, Result, Run, State, Synced, Transition
+from sparkgate.schedule import Child, Schedule, ScheduleResult
 
 __all__ = [
     "AsyncClient",
+    "Child",
     "Client",
     "Driver",
+    "DryRun",
     "LogChunk",
     "Refused",
     "Result",
     "Run",
+    "Schedule",
+    "ScheduleResult",
     "SparkGateError",
     "State",
+    "Synced",
     "Transition",
     "Unavailable",
 ]

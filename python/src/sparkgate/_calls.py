@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,8 @@ from urllib.parse import quote
 
 Manifest = str | bytes | Mapping[str, Any]
 Params = Mapping[str, str | int | bool | None]
+
+_EVENTS = {"Accept": "text/event-stream"}
 
 
 @dataclass(frozen=True)
@@ -21,19 +24,32 @@ class Call:
     body: bytes | None = None
 
 
-def _application(namespace: str, name: str) -> str:
+def _path(namespace: str, collection: str, name: str) -> str:
     # The URL parser would resolve these away, and the call would reach another route.
     if {namespace, name} & {"", ".", ".."}:
         raise ValueError(f"{namespace!r} and {name!r} are not a namespace and a name")
-    return f"v1/namespaces/{quote(namespace, safe='')}/applications/{quote(name, safe='')}"
+    return f"v1/namespaces/{quote(namespace, safe='')}/{collection}/{quote(name, safe='')}"
 
 
-def _launch(verb: str, namespace: str, name: str, manifest: Manifest, key: str, params: Params) -> Call:
+def _application(namespace: str, name: str) -> str:
+    return _path(namespace, "applications", name)
+
+
+def _keyed(key: str | None) -> dict[str, str]:
+    if key is None:
+        return {}
     if not (key.isascii() and key.isprintable()):
         raise ValueError(f"the key {key!r} is not printable ASCII")
+    return {"Idempotency-Key": key.strip()}
+
+
+def _body(manifest: Manifest) -> bytes:
     text = json.dumps(dict(manifest)) if isinstance(manifest, Mapping) else manifest
-    body = text.encode() if isinstance(text, str) else text
-    return Call("POST", f"{_application(namespace, name)}/{verb}", params, {"Idempotency-Key": key.strip()}, body)
+    return text.encode() if isinstance(text, str) else text
+
+
+def _launch(verb: str, namespace: str, name: str, manifest: Manifest, key: str | None, params: Params) -> Call:
+    return Call("POST", f"{_application(namespace, name)}/{verb}", params, _keyed(key), _body(manifest))
 
 
 def submit(
@@ -58,9 +74,15 @@ def replace(
     expected_run_id: str | None,
     start_timeout_seconds: int | None,
     strict: bool | None,
+    if_unchanged: str | None,
 ) -> Call:
     params = {"expectedRunId": expected_run_id, "startTimeoutSeconds": start_timeout_seconds, "strict": strict}
-    return _launch("replace", namespace, name, manifest, key, params)
+    return _launch("replace", namespace, name, manifest, key, {**params, "ifUnchanged": if_unchanged})
+
+
+def dry_run(namespace: str, name: str, manifest: Manifest, as_replace: bool, strict: bool | None) -> Call:
+    verb = "replace" if as_replace else "submit"
+    return _launch(verb, namespace, name, manifest, None, {"dryRun": True, "strict": strict})
 
 
 def cancel(
@@ -92,10 +114,38 @@ def get(namespace: str, name: str, run_id: str | None, key: str | None) -> Call:
     return Call("GET", _application(namespace, name) + run, {"idempotencyKey": key})
 
 
-def runs(namespace: str, name: str, page_token: str | None) -> Call:
-    return Call("GET", f"{_application(namespace, name)}/runs", {"pageToken": page_token})
+def runs(namespace: str, name: str) -> Call:
+    return Call("GET", f"{_application(namespace, name)}/runs", {})
+
+
+def listing(collection: str, namespace: str | None, label_selector: str | None, **params: str | None) -> Call:
+    everywhere = {"namespace": namespace, "labelSelector": label_selector, "pageSize": 1000}
+    return Call("GET", f"v1/{collection}", {**everywhere, **params})
+
+
+def next_page(call: Call, page: Mapping[str, Any]) -> Call | None:
+    token = page.get("nextPageToken")
+    return Call(call.method, call.path, {**call.params, "pageToken": token}) if token else None
 
 
 def stream(what: str, namespace: str, name: str, after: int | None = None, **params: str | int | None) -> Call:
-    headers = {"Accept": "text/event-stream"} | ({} if after is None else {"Last-Event-ID": str(after)})
+    headers = _EVENTS | ({} if after is None else {"Last-Event-ID": str(after)})
     return Call("GET", f"{_application(namespace, name)}/{what}", params, headers)
+
+
+def watch_all(namespace: str | None, label_selector: str | None, key_prefix: str | None) -> Call:
+    params = {"namespace": namespace, "labelSelector": label_selector, "keyPrefix": key_prefix}
+    return Call("GET", "v1/watch", params, _EVENTS)
+
+
+def apply_schedule(namespace: str, name: str, manifest: Manifest, key: str | None, **params: str | bool | None) -> Call:
+    return Call("PUT", _path(namespace, "schedules", name), params, _keyed(key), _body(manifest))
+
+
+def get_schedule(namespace: str, name: str) -> Call:
+    return Call("GET", _path(namespace, "schedules", name), {})
+
+
+def delete_schedule(namespace: str, name: str, key: str | None) -> Call:
+    # Without a key, a repeated call could delete a schedule that someone has applied in between.
+    return Call("DELETE", _path(namespace, "schedules", name), {}, _keyed(key or str(uuid.uuid4())))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from sparkgate import _calls
 from sparkgate._transport import failure
-from sparkgate.run import LogChunk, Run
+from sparkgate.run import LogChunk, Run, Synced
 
 Item_co = TypeVar("Item_co", covariant=True)
 
@@ -35,10 +36,10 @@ class Events:
         # Split as bytes: text would also be split at the Unicode line separators that a log can hold.
         *lines, self._rest = (self._rest + chunk).split(b"\n")
         for line in lines:
-            field, _, value = line.removesuffix(b"\r").partition(b":")
-            if field == b"event":
+            label, _, value = line.removesuffix(b"\r").partition(b":")
+            if label == b"event":
                 self._name = value.strip().decode()
-            elif field == b"data":
+            elif label == b"data":
                 self._data.append(value)
             elif not line.strip():
                 name, data = self._name, b"\n".join(self._data)
@@ -64,6 +65,32 @@ class Watch:
         if event != "run" or (run := Run.parse(data)) == self.last:
             return None
         self.run_id, self.last, self.done = run.run_id, run, run.final
+        return run
+
+
+@dataclass
+class WatchAll:
+    """A resumed stream starts over, so this remembers how far each run has got."""
+
+    request: _calls.Call
+    given: dict[str, tuple[float, bool]] = field(default_factory=dict)
+    synced: bool = False
+    done: bool = False
+
+    def call(self) -> _calls.Call:
+        return self.request
+
+    def accept(self, event: str, data: Any) -> Run | Synced | None:
+        if event == "synced" and not self.synced:
+            self.synced = True
+            return Synced()
+        if event != "run":
+            return None
+        run = Run.parse(data)
+        now, last = (math.inf if run.final else run.sequence, run.stale), self.given.get(run.run_id)
+        if last and (now[0] < last[0] or now == last):
+            return None
+        self.given[run.run_id] = now
         return run
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import ssl
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,14 @@ from sparkgate.errors import Refused, SparkGateError, Unavailable
 # The gateway sends a keep-alive every 15 s, so a stream that is silent for this long is dead.
 STREAM_SILENCE = 45.0
 REPEATABLE = (httpx.TransportError, Unavailable)
+_NO_TLS = "; it does not speak TLS, so try http://"
+# What the libraries say of faults that waiting cannot mend, and the advice for each.
+_LASTING = {
+    "CERTIFICATE_VERIFY_FAILED": "",
+    "WRONG_VERSION_NUMBER": _NO_TLS,
+    "RECORD_LAYER_FAILURE": _NO_TLS,
+    "illegal request line": "; it does not speak plain HTTP, so try https://",
+}
 
 
 class Endpoint:
@@ -23,7 +32,8 @@ class Endpoint:
 
     `token_file` is read for each request, so a rotated token is picked up. The certificates in `ca_file`, or
     in the PEM text `ca_data`, replace the default ones. A call or a broken stream is tried again until it has
-    failed for `retry_seconds` on end. One request may take `timeout` seconds.
+    failed for `retry_seconds` on end. One request may take `timeout` seconds. `on_wait` is given a sentence
+    before each pause.
     """
 
     def __init__(
@@ -36,6 +46,7 @@ class Endpoint:
         ca_data: str | None = None,
         retry_seconds: float = 60,
         timeout: float = 20,
+        on_wait: Callable[[str], None] = lambda why: None,
     ) -> None:
         if not url.startswith(("http://", "https://")):
             raise ValueError(f"the gateway's URL must start with http:// or https://, not {url!r}")
@@ -46,6 +57,7 @@ class Endpoint:
         self._token_file = token_file
         self._retry_seconds = retry_seconds
         self._timeout = timeout
+        self._on_wait = on_wait
         self._open(ssl.create_default_context(cafile=ca_file, cadata=ca_data) if ca_file or ca_data else True)
 
     def _open(self, verify: ssl.SSLContext | bool) -> None:
@@ -66,11 +78,12 @@ class Endpoint:
         }
 
     def _backoff(self) -> Backoff:
-        return Backoff(self.url, self._retry_seconds)
+        return Backoff(self.url, self._retry_seconds, self._on_wait)
 
 
 class Backoff:
-    def __init__(self, url: str, limit: float) -> None:
+    def __init__(self, url: str, limit: float, on_wait: Callable[[str], None]) -> None:
+        self._on_wait = on_wait
         self._url = url
         self._limit = limit
         self.reset()
@@ -85,8 +98,12 @@ class Backoff:
         if self._failing_since is None:
             self._failing_since = now
         left = self._failing_since + self._limit - now
-        if left <= 0 or "CERTIFICATE_VERIFY_FAILED" in str(error):
-            raise Unavailable(f"no answer from {self._url}: {str(error) or type(error).__name__}") from error
+        fault = f"no answer from {self._url}: {str(error) or type(error).__name__}"
+        # A gateway's own answer may quote such words, about its cluster.
+        advice = [_LASTING[words] for words in _LASTING if words in fault and isinstance(error, httpx.TransportError)]
+        if left <= 0 or advice:
+            raise Unavailable(fault + "".join(advice)) from error
+        self._on_wait(f"{fault}; trying for another {left:.0f} s")
         self._pause = min(self._pause * 2, 5)
         pause = self._pause * random.uniform(0.5, 1)
         # The gateway's Retry-After is always one second.

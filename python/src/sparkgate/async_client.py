@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any, Literal, TypeVar
 
 import httpx
 
 from sparkgate import _calls
-from sparkgate._streams import Events, Logs, Stream, Watch
+from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
 from sparkgate.errors import Unavailable
-from sparkgate.run import LogChunk, Result, Run
+from sparkgate.run import DryRun, LogChunk, Result, Run, Synced
+from sparkgate.schedule import Rollout, Schedule, ScheduleResult
 
 Item = TypeVar("Item")
 
@@ -57,11 +58,19 @@ class AsyncClient(Endpoint):
         *,
         key: str,
         expected_run_id: str | None = None,
+        if_unchanged: Literal["rerun", "keep"] | None = None,
         start_timeout_seconds: int | None = None,
         strict: bool | None = None,
     ) -> Result:
-        call = _calls.replace(namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict)
+        call = _calls.replace(
+            namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged
+        )
         return Result.parse(await self._send(call))
+
+    async def dry_run(
+        self, namespace: str, name: str, manifest: _calls.Manifest, *, replace: bool = False, strict: bool | None = None
+    ) -> DryRun:
+        return DryRun.parse(await self._send(_calls.dry_run(namespace, name, manifest, replace, strict)))
 
     async def cancel(
         self,
@@ -81,14 +90,18 @@ class AsyncClient(Endpoint):
     async def get(self, namespace: str, name: str, *, run_id: str | None = None, key: str | None = None) -> Run:
         return Run.parse(await self._send(_calls.get(namespace, name, run_id, key)))
 
-    async def runs(self, namespace: str, name: str) -> AsyncIterator[Run]:
-        token = None
-        while True:
-            page = await self._send(_calls.runs(namespace, name, token))
-            for run in page["runs"]:
-                yield Run.parse(run)
-            if not (token := page.get("nextPageToken")):
-                return
+    def runs(self, namespace: str, name: str) -> AsyncIterator[Run]:
+        return self._pages(_calls.runs(namespace, name), "runs", Run.parse)
+
+    def list(
+        self, namespace: str | None = None, *, state: str | None = None, label_selector: str | None = None
+    ) -> AsyncIterator[Run]:
+        return self._pages(_calls.listing("applications", namespace, label_selector, state=state), "runs", Run.parse)
+
+    def watch_all(
+        self, namespace: str | None = None, *, label_selector: str | None = None, key_prefix: str | None = None
+    ) -> AsyncGenerator[Run | Synced, None]:
+        return self._follow(WatchAll(_calls.watch_all(namespace, label_selector, key_prefix)))
 
     def watch(self, namespace: str, name: str, *, run_id: str | None = None) -> AsyncGenerator[Run, None]:
         return self._follow(Watch(namespace, name, run_id))
@@ -115,6 +128,41 @@ class AsyncClient(Endpoint):
         async with aclosing(self._follow(Logs(namespace, name, run_id, executor, follow, tail_lines, cursor))) as log:
             async for chunk in log:
                 yield chunk
+
+    async def apply_schedule(
+        self,
+        namespace: str,
+        name: str,
+        manifest: _calls.Manifest,
+        *,
+        key: str,
+        rollout: Rollout | None = None,
+        strict: bool | None = None,
+    ) -> ScheduleResult:
+        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict)
+        return ScheduleResult.parse(await self._send(call))
+
+    async def dry_run_schedule(
+        self, namespace: str, name: str, manifest: _calls.Manifest, *, strict: bool | None = None
+    ) -> DryRun:
+        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict)
+        return DryRun.parse(await self._send(call))
+
+    async def get_schedule(self, namespace: str, name: str) -> Schedule:
+        return Schedule.parse(await self._send(_calls.get_schedule(namespace, name)))
+
+    def schedules(self, namespace: str | None = None, *, label_selector: str | None = None) -> AsyncIterator[Schedule]:
+        return self._pages(_calls.listing("schedules", namespace, label_selector), "schedules", Schedule.parse)
+
+    async def delete_schedule(self, namespace: str, name: str, *, key: str | None = None) -> ScheduleResult:
+        return ScheduleResult.parse(await self._send(_calls.delete_schedule(namespace, name, key)))
+
+    async def _pages(self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item]) -> AsyncIterator[Item]:
+        while call:
+            page = await self._send(call)
+            for item in page[field]:
+                yield parse(item)
+            call = _calls.next_page(call, page)
 
     async def _send(self, call: _calls.Call) -> Any:
         backoff = self._backoff()

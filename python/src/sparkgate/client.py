@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import ssl
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, Literal, TypeVar
 
 import httpx
 
 from sparkgate import _calls
-from sparkgate._streams import Events, Logs, Stream, Watch
+from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
 from sparkgate.errors import Unavailable
-from sparkgate.run import LogChunk, Result, Run
+from sparkgate.run import DryRun, LogChunk, Result, Run, Synced
+from sparkgate.schedule import Rollout, Schedule, ScheduleResult
 
 Item = TypeVar("Item")
 
@@ -57,12 +58,21 @@ class Client(Endpoint):
         *,
         key: str,
         expected_run_id: str | None = None,
+        if_unchanged: Literal["rerun", "keep"] | None = None,
         start_timeout_seconds: int | None = None,
         strict: bool | None = None,
     ) -> Result:
         """Starts a run in place of whatever holds the name."""
-        call = _calls.replace(namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict)
+        call = _calls.replace(
+            namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged
+        )
         return Result.parse(self._send(call))
+
+    def dry_run(
+        self, namespace: str, name: str, manifest: _calls.Manifest, *, replace: bool = False, strict: bool | None = None
+    ) -> DryRun:
+        """Has the cluster check a Submit, or with `replace` a Replace, and starts nothing."""
+        return DryRun.parse(self._send(_calls.dry_run(namespace, name, manifest, replace, strict)))
 
     def cancel(
         self,
@@ -86,13 +96,19 @@ class Client(Endpoint):
 
     def runs(self, namespace: str, name: str) -> Iterator[Run]:
         """The name's retained runs, newest first."""
-        token = None
-        while True:
-            page = self._send(_calls.runs(namespace, name, token))
-            for run in page["runs"]:
-                yield Run.parse(run)
-            if not (token := page.get("nextPageToken")):
-                return
+        return self._pages(_calls.runs(namespace, name), "runs", Run.parse)
+
+    def list(
+        self, namespace: str | None = None, *, state: str | None = None, label_selector: str | None = None
+    ) -> Iterator[Run]:
+        """Each name's latest run, in one namespace or in all."""
+        return self._pages(_calls.listing("applications", namespace, label_selector, state=state), "runs", Run.parse)
+
+    def watch_all(
+        self, namespace: str | None = None, *, label_selector: str | None = None, key_prefix: str | None = None
+    ) -> Generator[Run | Synced, None]:
+        """Every matching retained run, then `Synced`, then each change, without end."""
+        return self._follow(WatchAll(_calls.watch_all(namespace, label_selector, key_prefix)))
 
     def watch(self, namespace: str, name: str, *, run_id: str | None = None) -> Generator[Run, None]:
         """The run as it is now, and then as it changes. The last item has the verdict."""
@@ -120,6 +136,45 @@ class Client(Endpoint):
         if run_id is None:
             run_id = self.get(namespace, name).run_id
         return self._follow(Logs(namespace, name, run_id, executor, follow, tail_lines, cursor))
+
+    def apply_schedule(
+        self,
+        namespace: str,
+        name: str,
+        manifest: _calls.Manifest,
+        *,
+        key: str,
+        rollout: Rollout | None = None,
+        strict: bool | None = None,
+    ) -> ScheduleResult:
+        """Creates or changes a schedule. It returns before the template has been rolled out."""
+        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict)
+        return ScheduleResult.parse(self._send(call))
+
+    def dry_run_schedule(
+        self, namespace: str, name: str, manifest: _calls.Manifest, *, strict: bool | None = None
+    ) -> DryRun:
+        """Has the cluster check a schedule, and changes nothing."""
+        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict)
+        return DryRun.parse(self._send(call))
+
+    def get_schedule(self, namespace: str, name: str) -> Schedule:
+        return Schedule.parse(self._send(_calls.get_schedule(namespace, name)))
+
+    def schedules(self, namespace: str | None = None, *, label_selector: str | None = None) -> Iterator[Schedule]:
+        """The schedules of one namespace, or of all."""
+        return self._pages(_calls.listing("schedules", namespace, label_selector), "schedules", Schedule.parse)
+
+    def delete_schedule(self, namespace: str, name: str, *, key: str | None = None) -> ScheduleResult:
+        """Stops a schedule's children, and deletes it. It returns before they are gone."""
+        return ScheduleResult.parse(self._send(_calls.delete_schedule(namespace, name, key)))
+
+    def _pages(self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item]) -> Iterator[Item]:
+        while call:
+            page = self._send(call)
+            for item in page[field]:
+                yield parse(item)
+            call = _calls.next_page(call, page)
 
     def _send(self, call: _calls.Call) -> Any:
         backoff = self._backoff()

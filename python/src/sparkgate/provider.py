@@ -9,6 +9,7 @@ EXTRAS = {
     "namespace": "Default namespace",
     "deployment": "Name of this Airflow",
     "retry_seconds": "Seconds to outlast an outage",
+    "ttl_seconds": "Seconds to keep a finished application",
 }
 
 FIELD_BEHAVIOUR = {

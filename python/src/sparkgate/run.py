@@ -107,6 +107,23 @@ class Result:
 
 
 @dataclass(frozen=True)
+class DryRun:
+    """The object that the cluster would accept."""
+
+    manifest: dict[str, Any] = field(hash=False)
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, document: dict[str, Any]) -> DryRun:
+        return cls(document["manifest"], tuple(document["warnings"]))
+
+
+@dataclass(frozen=True)
+class Synced:
+    """`watch_all` has given every matching run once. What follows are changes."""
+
+
+@dataclass(frozen=True)
 class LogChunk:
     """A piece of a log: whole lines, unless one is very long. Reading can resume after `cursor`."""
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from airflow import DAG
+from kubernetes.client import V1EnvVar
 
 from sparkgate.airflow import SparkGateOperator, SparkGateSensor
 
@@ -34,12 +35,47 @@ for mode in ("blocking", "deferred"):
 with DAG("evicted", schedule=None):
     SparkGateOperator(task_id="job", reattach_within_seconds=30, **JOB, **RETRY)
 
+with DAG("renamed", schedule=None):
+    SparkGateOperator(task_id="job", **JOB | {"name": JOB["name"] + "-{{ task_instance.try_number }}"}, **RETRY)
+
+
+def report(context):
+    print(f"The callback saw the run as {context['exception'].run.state}")
+
+
+with DAG("cancellable", schedule=None):
+    SparkGateOperator(
+        task_id="job", fail_on_cancel=True, random_name_suffix=False, on_failure_callback=report, **JOB, **RETRY
+    )
+
 with DAG("siblings_deferred", schedule=None):
     sibling = SparkGateOperator(task_id="sibling", wait_for_completion=False, **JOB | {"name": "other-" + JOB["name"]})
     sibling >> SparkGateOperator(task_id="job", deferrable=True, random_name_suffix=False, **JOB, **RETRY)
 
 with DAG("skipping_deferred", schedule=None):
     SparkGateOperator(task_id="job", deferrable=True, logging_interval=3, skip_on_exit_code=[3], in_cluster=True, **JOB)
+
+with DAG("modelled", schedule=None):
+    SparkGateOperator.partial(
+        task_id="job",
+        name=JOB["name"],
+        deferrable=True,
+        logging_interval=1,
+        template_spec={
+            "apiVersion": "sparkoperator.k8s.io/v1beta2",
+            "kind": "SparkApplication",
+            "spec": {
+                "type": "Python",
+                "sparkVersion": "4.0.1",
+                "mainApplicationFile": "local:///job.py",
+                "driver": {
+                    "annotations": {"sandbox.sparkgate.dev/runs-for": "5s"},
+                    "env": [V1EnvVar(name="DAY", value="{{ ds }}")],
+                },
+                "executor": {},
+            },
+        },
+    ).expand(image=["spark:a"])
 
 with DAG("names", schedule=None):
     manifest = JOB["application_file"]

@@ -5,7 +5,7 @@ import pytest
 
 from rig.cluster import job
 from rig.process import until
-from sparkgate import AsyncClient, Client, Refused, State, Unavailable
+from sparkgate import AsyncClient, Client, Refused, State, Synced, Unavailable, _calls
 
 
 def text(chunks):
@@ -100,3 +100,78 @@ def test_a_server_is_trusted_only_with_its_ca(cluster):
     for trust in ({"ca_file": cluster.ca_file}, {"ca_data": cluster.ca_file.read_text()}):
         with pytest.raises(Refused, match=r"HTTP_40[13]"):
             Client(url, **trust).get("default", "any")
+
+
+def nightly(name):
+    spec = {"schedule": "@every 1h", "concurrencyPolicy": "Allow", "template": job()["spec"]}
+    return job() | {"kind": "ScheduledSparkApplication", "metadata": {"labels": {"test": name}}, "spec": spec}
+
+
+class Blocking:
+    """Drives an AsyncClient through the calls of a Client."""
+
+    def __init__(self, client, runner):
+        self._client, self._runner = client, runner
+
+    def __getattr__(self, method):
+        def call(*arguments, **options):
+            result = getattr(self._client, method)(*arguments, **options)
+            return self._runner.run(result) if asyncio.iscoroutine(result) else self._items(result)
+
+        return call
+
+    def _items(self, items):
+        async def step():
+            return await anext(items, None)
+
+        return iter(lambda: self._runner.run(step()), None)
+
+
+@pytest.fixture(params=["blocking", "async"])
+def either(request, client, gateway):
+    with asyncio.Runner() as runner:
+        other = Blocking(AsyncClient(gateway.url), runner)
+        yield client if request.param == "blocking" else other
+        other.close()
+
+
+def test_a_dry_run_starts_nothing_and_an_unchanged_job_is_kept(either, name):
+    tried = either.dry_run("default", name, job() | {"typo": 1})
+    assert (tried.manifest["metadata"]["name"], tried.warnings) == (name, ("typo: unknown field",))
+    with pytest.raises(Refused, match="typo"):
+        either.dry_run("default", name, job() | {"typo": 1}, replace=True, strict=True)
+    assert list(either.runs("default", name)) == []
+    first = either.submit("default", name, job(), key="first").run
+    again = either.replace("default", name, job(), key="second", if_unchanged="keep")
+    assert (again.kept, again.run.run_id) == (True, first.run_id)
+
+
+def test_runs_are_listed_by_pages_and_watched_across_a_restart(either, gateway, monkeypatch, name):
+    manifest, selector = job() | {"metadata": {"labels": {"test": name}}}, f"test={name}"
+    runs = [either.submit("default", f"{name}-{letter}", manifest, key=f"{name}/{letter}").run for letter in "ab"]
+    listing = _calls.listing
+    monkeypatch.setattr(_calls, "listing", lambda *arguments, **params: listing(*arguments, **params, pageSize=1))
+    assert [run.run_id for run in either.list(label_selector=selector)] == [run.run_id for run in runs]
+    assert list(either.list("default", label_selector=selector, state="FAILED")) == []
+
+    watch = either.watch_all("default", key_prefix=f"{name}/b")
+    seen = [next(watch), next(watch)]
+    assert (seen[0].run_id, seen[1]) == (runs[1].run_id, Synced())
+    gateway.stop()
+    gateway.start()
+    for run in runs:
+        either.cancel("default", run.name, run_id=run.run_id)
+    while not (change := next(watch)).final:
+        assert change not in seen
+        seen.append(change)
+    assert (change.run_id, change.state) == (runs[1].run_id, State.CANCELLED)
+
+
+def test_a_schedule_is_tried_applied_listed_and_deleted(either, name):
+    assert either.dry_run_schedule("default", name, nightly(name)).manifest["spec"]["schedule"] == "@every 1h"
+    replays = [either.apply_schedule("default", name, nightly(name), key="k", rollout="now").replayed for _ in "ab"]
+    assert replays == [False, True]
+    until("the schedule", lambda: either.get_schedule("default", name).next_run)
+    assert [(it.name, it.state) for it in either.schedules(label_selector=f"test={name}")] == [(name, "ACTIVE")]
+    assert either.delete_schedule("default", name).schedule.state == "DELETING"
+    until("its end", lambda: not list(either.schedules("default", label_selector=f"test={name}")))

@@ -21,13 +21,14 @@ ENDED = ("success", "failed", "skipped", "upstream_failed")
 
 
 class Airflow:
-    def __init__(self, home, cleanup, gateway):
+    def __init__(self, home, gateway):
+        """Makes the database, which is all that the command line needs."""
         self.home = home
         self.processes = {}
         for dags in (REPOSITORY / "examples/dags", REPOSITORY / "python/tests/dags"):
             shutil.copytree(dags, home / "dags", dirs_exist_ok=True)
-        port, password = str(free_port()), secrets.token_hex()
-        url = f"http://127.0.0.1:{port}"
+        self._port = str(free_port())
+        self._url = url = f"http://127.0.0.1:{self._port}"
         settings = {
             "CORE__LOAD_EXAMPLES": "false",
             "CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
@@ -59,13 +60,16 @@ class Airflow:
         self._env |= {f"AIRFLOW__{name}": value for name, value in settings.items()}
         self._env |= {
             "AIRFLOW_HOME": str(home),
-            "AIRFLOW_CONN_SPARKGATE_DEFAULT": f'{{"conn_type": "sparkgate", "host": "{gateway.url}"}}',
+            "AIRFLOW_CONN_SPARKGATE_DEFAULT": gateway.url,
             "PATH": f"{AIRFLOW.parent}{os.pathsep}{os.environ['PATH']}",
             "SCARF_ANALYTICS": "false",
             "DO_NOT_TRACK": "1",
         }
         self.cli("db", "migrate")
         self.cli("dags", "reserialize")
+
+    def serve(self, cleanup):
+        port, url, password = self._port, self._url, secrets.token_hex()
         cleanup.callback(self._stop)
         if AIRFLOW_3:
             web = self.start("api-server", "--host", "127.0.0.1", "--port", port, "--workers", "1")
@@ -84,8 +88,9 @@ class Airflow:
         else:
             self.api.auth = ("test", password)
 
-    def cli(self, *arguments):
-        done = subprocess.run([AIRFLOW, *arguments], env=self._env, cwd=self.home, capture_output=True, text=True)
+    def cli(self, *arguments, **env):
+        command, env = [AIRFLOW, *arguments], self._env | env
+        done = subprocess.run(command, env=env, cwd=self.home, capture_output=True, text=True, timeout=400)
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
         return done.stdout
 

@@ -84,3 +84,14 @@ def test_an_evicted_workers_job_is_cancelled_if_no_retry_comes(start, driver, cl
         task.mark_failed()
     finally:
         task.run.pause(False)
+
+
+def test_the_retry_attaches_though_the_name_has_the_try_number(start, driver, cluster, name):
+    task = start("renamed")
+    task.signal_worker(signal.SIGKILL)
+    task.until_following(try_number=2)
+    cluster.finish(driver(1), exit_code=1)
+    cluster.finish(driver(2))
+    assert task.end(try_number=3) == "success"
+    assert [pod["metadata"]["name"][: len(name) + 2] for pod in cluster.drivers(name)] == [f"{name}-1", f"{name}-3"]
+    assert cluster.most_at_once(name) == 1

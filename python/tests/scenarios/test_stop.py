@@ -55,3 +55,11 @@ def test_restarting_the_gateway_leaves_the_job_alone(gateway, start, driver, clu
     assert task.end() == "success"
     assert task.log().count("simulated") == 1
     assert len(cluster.drivers(name)) == 1
+
+
+def test_a_cancel_by_on_call_fails_the_task_for_good_if_asked(start, cluster, client, name):
+    task = start("cancellable")
+    client.cancel("default", name, run_id=client.get("default", name).run_id)
+    assert (task.end(), task.row()["try_number"]) == ("failed", 1)
+    task.until_logged("The callback saw the run as CANCELLED")
+    assert len(cluster.drivers(name)) == 1

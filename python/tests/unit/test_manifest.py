@@ -136,6 +136,19 @@ def test_the_manifests_own_variable_and_time_to_live_win():
     assert spec["timeToLiveSeconds"] == 5
 
 
+@pytest.mark.parametrize("text", ["spec: {a: 1, a: 2}", '{"spec": {"a": 1, "a": 2}}'])
+def test_of_a_key_that_stands_twice_the_last_wins_with_a_warning(text):
+    manifest = Manifest(text)
+    manifest.offer_labels({"team": "x"})
+    assert (data(manifest)["spec"], len(manifest.warnings)) == ({"a": 2}, 1)
+
+
+def test_a_list_of_one_is_edited_as_its_item():
+    manifest = Manifest("kind: List\nitems: [{apiVersion: spark.apache.org/v1, kind: SparkApplication}]")
+    manifest.expire_after(600)
+    assert data(manifest)["spec"] == {"applicationTolerations": {"ttlAfterStopMillis": 600_000}}
+
+
 def test_another_operators_manifest_takes_labels_but_not_kubeflows_fields():
     manifest = Manifest("apiVersion: spark.apache.org/v1\nspec: {}")
     manifest.add_labels({"team": "x"})
@@ -151,7 +164,7 @@ def test_another_operators_manifest_takes_labels_but_not_kubeflows_fields():
         ("", "has 0"),
         ("a: 1\n---\nb: 2", "has 2"),
         ("a: 1\nb: [", "line 2"),
-        ("a: 1\na: 2", "'a' twice"),
+        ("a: 1\nb: !Ref c", "!Ref on line 2"),
         ("spark: 3", "spark must be a mapping"),
         ("spec: {driver: {container_resources: {memory: {limit: lots}}}}", "memory.limit must be like"),
         ("spec: {driver: {container_resources: {cpu: {request: 500m}}}}", "cpu.request must be a number"),

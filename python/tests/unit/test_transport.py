@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
@@ -92,3 +93,15 @@ def test_what_would_change_a_calls_meaning_is_not_sent(server):
     with pytest.raises(ValueError, match="not printable ASCII"):
         client.submit("etl", "daily", "", key="a\nb")
     assert server.requests == []
+
+
+def test_plain_http_to_a_server_that_answers_with_a_tls_alert_fails_without_a_wait():
+    class Alert(StreamRequestHandler):
+        def handle(self):
+            self.request.recv(4096)
+            self.wfile.write(b"\x15\x03\x03\x00\x02\x02\x32")
+
+    with TCPServer(("127.0.0.1", 0), Alert) as server:
+        threading.Thread(target=server.handle_request).start()
+        with pytest.raises(Unavailable, match="try https://"):
+            Client(f"http://127.0.0.1:{server.server_address[1]}", on_wait=pytest.fail).get("etl", "daily")

@@ -11,7 +11,7 @@ use sparkgate_crds::{
     apache::{Resource, Restart, State},
 };
 
-use super::{Adapter, Companion, Type, drop_reserved_labels, spark_conf, submission};
+use super::{Adapter, Companion, Type, spark_conf, submission};
 use crate::{
     name::{Name, is_dns_subdomain},
     observed::{Failure, Phase, Report},
@@ -37,13 +37,14 @@ impl Adapter for ApacheApplication {
         "spark.operator/spark-app-name"
     }
 
+    fn pod_labels(&self) -> &'static [&'static str] {
+        &["/spec/driverSpec/podTemplateSpec/metadata/labels", "/spec/executorSpec/podTemplateSpec/metadata/labels"]
+    }
+
     fn prepare(&self, manifest: &mut Value) -> Result<Option<i64>, String> {
         if manifest["spec"]["deploymentMode"] == "ClientMode" {
             return Err("spec.deploymentMode: the operator can neither run nor delete a ClientMode application; use ClusterMode".into());
         }
-        let templates =
-            ["/spec/driverSpec/podTemplateSpec/metadata/labels", "/spec/executorSpec/podTemplateSpec/metadata/labels"];
-        drop_reserved_labels(manifest, &templates);
         let tolerations = manifest.pointer_mut("/spec/applicationTolerations").and_then(Value::as_object_mut);
         let millis = tolerations.and_then(|tolerations| tolerations.remove("ttlAfterStopMillis")?.as_u64());
         Ok(millis.map(|millis| millis.div_ceil(1000) as i64))

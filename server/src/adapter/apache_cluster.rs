@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sparkgate_crds::{RUN_ID_LABEL, apache::Resource};
 
-use super::{Adapter, Companion, Type, drop_reserved_labels, submission};
+use super::{Adapter, Companion, Type, submission};
 use crate::{
     name::Name,
     observed::{Failure, Phase, Report},
@@ -31,11 +31,14 @@ impl Adapter for ApacheCluster {
         "spark.operator/spark-cluster-name"
     }
 
+    fn pod_labels(&self) -> &'static [&'static str] {
+        &POD_LABELS
+    }
+
     fn prepare(&self, manifest: &mut Value) -> Result<Option<i64>, String> {
         if manifest["metadata"]["name"].as_str().is_some_and(|name| name.len() > MAX_NAME) {
             return Err(format!("a SparkCluster's name has at most {MAX_NAME} characters"));
         }
-        drop_reserved_labels(manifest, &POD_LABELS);
         for mut path in POD_LABELS {
             // An export has these maps only because the run's id was put in them.
             while let Some((parent, key)) = path.rsplit_once('/').filter(|_| manifest.pointer(path) == Some(&json!({})))

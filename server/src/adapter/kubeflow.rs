@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sparkgate_crds::kubeflow::{Restart, SparkApplication};
 
-use super::{Adapter, Companion, Type, drop_reserved_labels, spark_conf, submission};
+use super::{Adapter, Companion, Type, spark_conf, submission};
 use crate::{
     name::Name,
     observed::{Failure, Phase, Report},
@@ -22,15 +22,10 @@ pub const PARENT_LABEL: &str = "sparkoperator.k8s.io/scheduled-app-name";
 const NOT_FOUND: &str = "driver pod not found";
 const DEFAULT_RETRY_INTERVAL: i64 = 5;
 
-/// Removes the reserved labels from wherever they would reach a pod.
-pub fn drop_labels(manifest: &mut Value) {
-    let label_maps = [
-        "/spec/driver/labels",
-        "/spec/executor/labels",
-        "/spec/driver/template/metadata/labels",
-        "/spec/executor/template/metadata/labels",
-    ];
-    drop_reserved_labels(manifest, &label_maps);
+/// The name that the manifest gives its driver's pod, if it does.
+pub fn chosen_driver_name(object: &Value) -> Option<&str> {
+    let chosen = object["spec"]["driver"]["podName"].as_str().filter(|name| !name.is_empty());
+    chosen.or_else(|| spark_conf(object, "spark.kubernetes.driver.pod.name"))
 }
 
 impl Adapter for Kubeflow {
@@ -42,23 +37,29 @@ impl Adapter for Kubeflow {
         "sparkoperator.k8s.io/app-name"
     }
 
+    fn pod_labels(&self) -> &'static [&'static str] {
+        &[
+            "/spec/driver/labels",
+            "/spec/executor/labels",
+            "/spec/driver/template/metadata/labels",
+            "/spec/executor/template/metadata/labels",
+        ]
+    }
+
     fn prepare(&self, manifest: &mut Value) -> Result<Option<i64>, String> {
         if let Some(mode) = manifest["spec"]["mode"].as_str().filter(|mode| *mode != "cluster") {
             return Err(format!("spec.mode: {mode} mode has no driver pod to follow; use cluster"));
         }
-        drop_labels(manifest);
         Ok(manifest["spec"].as_object_mut().and_then(|spec| spec.remove("timeToLiveSeconds")?.as_i64()))
     }
 
-    /// The operator copies the object's labels to its pods, and `prepare` has removed what could override them.
+    /// The operator copies the object's labels to its pods, and intake has removed what could override them.
     fn run_id_fields(&self) -> Vec<(&'static str, String)> {
         Vec::new()
     }
 
     fn driver_name(&self, name: &Name, object: &Value) -> String {
-        let chosen = object["spec"]["driver"]["podName"].as_str().filter(|name| !name.is_empty());
-        let chosen = chosen.or_else(|| spark_conf(object, "spark.kubernetes.driver.pod.name"));
-        chosen.map_or_else(|| format!("{}-driver", name.name), Into::into)
+        chosen_driver_name(object).map_or_else(|| format!("{}-driver", name.name), Into::into)
     }
 
     fn companions(&self, name: &Name, manifest: &Value) -> Vec<Companion> {

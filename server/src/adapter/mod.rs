@@ -12,9 +12,13 @@ use serde_json::Value;
 use sparkgate_crds::{FINALIZER, RUN_ID_LABEL, Record};
 
 use crate::{
+    intake::drop_reserved,
     name::Name,
     observed::{DRIVER_CONTAINER, Report},
 };
+
+/// A finished application stays this long at the least.
+pub const MIN_TTL_SECONDS: i64 = 60;
 
 static ADAPTERS: &[&dyn Adapter] =
     &[&kubeflow::Kubeflow, &apache_application::ApacheApplication, &apache_cluster::ApacheCluster];
@@ -45,6 +49,9 @@ pub trait Adapter: Sync {
 
     /// The pod label whose value is the application's name.
     fn name_label(&self) -> &'static str;
+
+    /// The maps of labels that reach pods, as JSON pointers.
+    fn pod_labels(&self) -> &'static [&'static str];
 
     /// Readies a manifest that has passed intake, or says why it cannot run. Removes and returns its time
     /// to live in seconds, since the operator would enforce that on a driver which we still follow.
@@ -107,7 +114,7 @@ impl Kind {
     }
 
     /// As [`Adapter::prepare`], with the checks that every kind needs.
-    pub fn prepare(self, name: &Name, manifest: &mut Value) -> Result<Option<i64>, String> {
+    pub fn prepare(self, name: &Name, manifest: &mut Value, warnings: &mut Vec<String>) -> Result<Option<i64>, String> {
         if spark_conf(manifest, "spark.kubernetes.namespace").is_some_and(|other| other != name.namespace) {
             return Err(
                 "spec.sparkConf: spark.kubernetes.namespace would put the pods out of the gateway's sight; remove it"
@@ -119,7 +126,27 @@ impl Kind {
         for (map, _) in self.adapter().run_id_fields() {
             check_maps(manifest, map)?;
         }
-        self.adapter().prepare(manifest)
+        warnings.extend(self.drop_reserved_labels(manifest));
+        let ttl_seconds = self.adapter().prepare(manifest)?;
+        if let Some(seconds) = ttl_seconds.filter(|seconds| *seconds < MIN_TTL_SECONDS) {
+            warnings.push(format!(
+                "spec: the time to live is {MIN_TTL_SECONDS} s in place of {seconds} s, which is the least"
+            ));
+        }
+        Ok(ttl_seconds)
+    }
+
+    /// Removes reserved labels from wherever they would reach a pod. Returns a warning for each map that had some.
+    pub fn drop_reserved_labels(self, manifest: &mut Value) -> Vec<String> {
+        let sets_one: fn(&str) -> bool = |key| {
+            let prefixes = ["spark.kubernetes.driver.label.", "spark.kubernetes.executor.label."];
+            prefixes.iter().any(|prefix| key.strip_prefix(prefix).is_some_and(is_reserved_label))
+        };
+        let maps = self.adapter().pod_labels().iter().map(|map| (*map, is_reserved_label as fn(&str) -> bool));
+        let drop_from = |(map, is_reserved): (&str, _)| {
+            Some(format!("{}: {}", dotted(map), drop_reserved(manifest.pointer_mut(map)?, is_reserved)?))
+        };
+        maps.chain([("/spec/sparkConf", sets_one)]).filter_map(drop_from).collect()
     }
 
     /// The object to create for a run.
@@ -139,9 +166,14 @@ fn check_maps(manifest: &Value, pointer: &str) -> Result<(), String> {
     let ends = pointer.match_indices('/').map(|(at, _)| at).chain([pointer.len()]);
     let is_odd = |path: &&str| manifest.pointer(path).is_some_and(|value| !value.is_object() && !value.is_null());
     match ends.map(|end| &pointer[..end]).find(is_odd) {
-        Some(path) => Err(format!("{}: expected a map", path.trim_start_matches('/').replace('/', "."))),
+        Some(path) => Err(format!("{}: expected a map", dotted(path))),
         None => Ok(()),
     }
+}
+
+/// A JSON pointer as a path for people.
+fn dotted(pointer: &str) -> String {
+    pointer.trim_start_matches('/').replace('/', ".")
 }
 
 /// The kind of a run's object, unless it has none or one of a later release.
@@ -154,19 +186,6 @@ pub fn is_reserved_label(key: &str) -> bool {
     key.starts_with("sparkgate.dev/")
         || [kubeflow::SUBMISSION_LABEL, kubeflow::PARENT_LABEL].contains(&key)
         || ADAPTERS.iter().any(|adapter| adapter.name_label() == key)
-}
-
-/// Removes reserved labels from the label maps at these JSON pointers, and from `sparkConf`.
-fn drop_reserved_labels(manifest: &mut Value, maps: &[&str]) {
-    for pointer in maps {
-        if let Some(labels) = manifest.pointer_mut(pointer).and_then(Value::as_object_mut) {
-            labels.retain(|key, _| !is_reserved_label(key));
-        }
-    }
-    if let Some(conf) = manifest.pointer_mut("/spec/sparkConf").and_then(Value::as_object_mut) {
-        let prefixes = ["spark.kubernetes.driver.label.", "spark.kubernetes.executor.label."];
-        conf.retain(|key, _| !prefixes.iter().any(|prefix| key.strip_prefix(prefix).is_some_and(is_reserved_label)));
-    }
 }
 
 fn spark_conf<'a>(object: &'a Value, key: &str) -> Option<&'a str> {

@@ -175,7 +175,9 @@ impl Collection {
         body: Bytes,
     ) -> Result<Value, ApiError> {
         let seconds = format!("{}s", WRITE_TIMEOUT.as_secs());
-        let request = self.request(method, name, &[query, &[("timeout", &seconds)]].concat(), body)?;
+        // The API server would send a header for each unknown field, and a reply with over 100 headers cannot be read.
+        let always = [("timeout", seconds.as_str()), ("fieldValidation", "Ignore")];
+        let request = self.request(method, name, &[query, &always].concat(), body)?;
         let whole = || async { Ok(self.open(&request).await?.collect_bytes().await?) };
         let send = || counted(request.method().as_str(), WRITE_TIMEOUT, whole());
         decode(&self.budget.spend(need, &self.namespace, |_| false, send).await?)

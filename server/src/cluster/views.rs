@@ -163,7 +163,7 @@ impl View for Definition {
             conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True");
         let versions = crd["spec"]["versions"].as_array().into_iter().flatten();
         let served: Vec<&Value> = versions.filter(|version| established && version["served"] == true).collect();
-        let schema = |version: &Value| Arc::new(Schema::of_resource(&version["schema"]["openAPIV3Schema"]));
+        let schema = |version: &Value| Arc::new(Schema::of_resource(group, &version["schema"]["openAPIV3Schema"]));
         Ok(Self {
             api_version: served
                 .iter()

@@ -4,41 +4,24 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Map, Value};
 
+use sparkgate_manifest::{Content, Field, Node, Remarks};
+
 use super::{
+    decodable::Form,
+    scalar::{respelt_by_kubectl, typed},
     schema::{Rules, Schema, Shape},
-    yaml::{Content, Field, Node},
 };
 use crate::text::{clip, quoted};
 
-/// Findings past this many are only counted.
-const LISTED: usize = 20;
-
 static ANY: Schema = Schema { shape: Shape::Any, rules: None };
-
-/// A bounded list of remarks.
-#[derive(Default)]
-pub struct Remarks {
-    listed: Vec<String>,
-    more: usize,
-}
-
-impl Remarks {
-    fn add(&mut self, remark: impl FnOnce() -> String) {
-        if self.listed.len() < LISTED { self.listed.push(remark()) } else { self.more += 1 }
-    }
-
-    pub fn into_vec(mut self) -> Vec<String> {
-        self.listed.extend((self.more > 0).then(|| format!("and {} more", self.more)));
-        self.listed
-    }
-}
 
 #[derive(Default)]
 pub struct Conformer {
     path: String,
     pub violations: Remarks,
     pub unknown_fields: Remarks,
-    pub dropped_items: Remarks,
+    /// Where the result is not what kubectl would send.
+    pub differences: Remarks,
 }
 
 impl Conformer {
@@ -46,7 +29,7 @@ impl Conformer {
     pub fn value(&mut self, node: &Node, schema: &Schema) -> Option<Value> {
         let value = match (&node.content, &schema.shape) {
             (Content::Null, _) => return None,
-            (Content::Scalar { text, plain }, shape) => scalar(text, *plain, shape),
+            (Content::Scalar { text, plain }, _) => self.scalar(text, *plain, schema),
             (Content::List(items), Shape::List(item)) => Some(self.list(items, item)),
             (Content::List(items), Shape::Any) => Some(self.list(items, &ANY)),
             (Content::Map(fields), Shape::Any | Shape::Map(_) | Shape::Object { .. }) => {
@@ -64,6 +47,27 @@ impl Conformer {
         value
     }
 
+    fn scalar(&mut self, text: &str, plain: bool, schema: &Schema) -> Option<Value> {
+        let value = typed(text, plain, &schema.shape)?;
+        let is_quantity = schema.rules.as_ref().is_some_and(|rules| rules.form == Some(Form::Quantity));
+        if value.is_string() && plain {
+            let is_same_amount = |read: &Value| is_quantity && read.as_f64() == text.parse().ok();
+            if let Some(read) = respelt_by_kubectl(text).filter(|read| !is_same_amount(read)) {
+                self.differs(format_args!("kept {} as text, where kubectl reads {read}; quote it", quoted(text)));
+            }
+        } else if value.is_number() && !plain && !is_quantity && matches!(schema.shape, Shape::IntegerOrText) {
+            self.differs(format_args!(
+                "took {} for a number, where kubectl reads text; remove the quotes",
+                quoted(text)
+            ));
+        }
+        Some(value)
+    }
+
+    fn differs(&mut self, how: std::fmt::Arguments) {
+        self.differences.add(|| format!("{}: {how}", clip(&self.path, 200)));
+    }
+
     fn within<T>(&mut self, step: &str, work: impl FnOnce(&mut Self) -> T) -> T {
         let length = self.path.len();
         self.path.push_str(if length == 0 { step.trim_start_matches('.') } else { step });
@@ -76,8 +80,7 @@ impl Conformer {
         let item = |(index, item): (usize, &Arc<Node>)| {
             self.within(&format!("[{index}]"), |this| {
                 if matches!(item.content, Content::Null) {
-                    this.dropped_items
-                        .add(|| format!("{}: dropped an empty item; quote it to keep it", clip(&this.path, 200)));
+                    this.differs(format_args!("dropped an empty item; quote it to keep it"));
                 }
                 this.value(item, schema)
             })
@@ -87,8 +90,14 @@ impl Conformer {
 
     pub fn map<'a>(&mut self, fields: impl Iterator<Item = &'a Field> + Clone, line: usize, schema: &Schema) -> Value {
         let mut map = Map::new();
-        for Field { key, value, .. } in fields.clone() {
+        for Field { key, plain, value, .. } in fields.clone() {
             self.within(&format!(".{}", clip(key, 200)), |this| {
+                if let Some(read) = plain.then(|| respelt_by_kubectl(key)).flatten() {
+                    this.differs(format_args!("kept the key as it is spelt, where kubectl reads {read}; quote it"));
+                }
+                if matches!((&schema.shape, &value.content), (Shape::Map(_), Content::Null)) {
+                    this.differs(format_args!("dropped a key without a value; give it \"\" to keep it"));
+                }
                 let schema = match &schema.shape {
                     Shape::Map(item) => item,
                     Shape::Object { fields, open, .. } => fields.get(&**key).map_or_else(
@@ -123,53 +132,14 @@ impl Conformer {
     }
 }
 
-fn scalar(text: &str, plain: bool, shape: &Shape) -> Option<Value> {
-    let exact_integer = || text.parse::<i64>().ok().filter(|number| number.to_string() == text).map(Value::from);
-    match shape {
-        Shape::Text => Some(text.into()),
-        Shape::Integer => number(text).filter(Value::is_i64),
-        Shape::Number => number(text),
-        Shape::Boolean => match text.to_lowercase().as_str() {
-            "true" | "yes" | "on" | "y" => Some(true.into()),
-            "false" | "no" | "off" | "n" => Some(false.into()),
-            _ => None,
-        },
-        Shape::IntegerOrText => exact_integer().or_else(|| Some(text.into())),
-        // With no type to go by, only what JSON would read the same way is a number or a boolean.
-        Shape::Any if plain => {
-            let literal = serde_json::from_str::<Value>(text)
-                .ok()
-                .filter(|value| serde_json::to_string(value).is_ok_and(|spelt| spelt == text));
-            literal.or_else(|| Some(text.into()))
-        }
-        Shape::Any => Some(text.into()),
-        Shape::List(_) | Shape::Map(_) | Shape::Object { .. } => None,
-    }
-}
-
-/// A number as kubectl reads it, where a leading zero means octal. A whole number is always an integer.
-fn number(text: &str) -> Option<Value> {
-    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if !digits.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
-        return None;
-    }
-    let (sign, digits) = (if text.starts_with('-') { "-" } else { "" }, digits.replace('_', ""));
-    let in_radix = |(prefix, radix): (&str, u32)| {
-        let rest = digits.strip_prefix(prefix).filter(|rest| !rest.starts_with(['-', '+']))?;
-        i64::from_str_radix(&format!("{sign}{rest}"), radix).ok()
-    };
-    if let Some(integer) = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8), ("", 10)].into_iter().find_map(in_radix) {
-        return Some(integer.into());
-    }
-    let real = format!("{sign}{digits}").parse::<f64>().ok().filter(|real| real.is_finite())?;
-    Some(if real.fract() == 0.0 && real.abs() < 9e15 { (real as i64).into() } else { real.into() })
-}
-
 fn broken_rule(value: &Value, rules: &Rules) -> Option<String> {
     let shown = || clip(&value.to_string(), 100);
     if !rules.choices.is_empty() && !rules.choices.contains(value) {
         let choices: Vec<String> = rules.choices.iter().map(Value::to_string).collect();
         return Some(format!("{} is not one of {}", shown(), clip(&choices.join(", "), 300)));
+    }
+    if let Some(form) = rules.form.filter(|form| !form.fits(value)) {
+        return Some(format!("{} is not {}", shown(), form.description()));
     }
     match (value.as_f64(), value.as_str(), rules) {
         (Some(number), _, Rules { minimum: Some(least), .. }) if number < *least => {

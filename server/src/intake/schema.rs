@@ -10,6 +10,8 @@ use regex_lite::Regex;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
+use super::decodable::{Form, Language};
+
 /// These bound the search for a manifest's past essence.
 const MAX_NEW_DEFAULTS: usize = 16;
 const MAX_ESSENCES: usize = 64;
@@ -48,6 +50,7 @@ pub struct Rules {
     pub minimum: Option<f64>,
     pub maximum: Option<f64>,
     pub pattern: Option<Arc<Regex>>,
+    pub form: Option<Form>,
 }
 
 /// CRDs leave these two undescribed, though the API server and the operators decode them by type.
@@ -56,12 +59,12 @@ static POD_TEMPLATE: LazyLock<Arc<Schema>> = LazyLock::new(built_in::<PodTemplat
 
 fn built_in<T: JsonSchema>() -> Arc<Schema> {
     let generator = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true).into_generator();
-    Arc::new(Reader { partial: true, ..Reader::default() }.read(generator.into_root_schema_for::<T>().as_value()))
+    Arc::new(Reader { partial: true, ..Reader::default() }.read(generator.into_root_schema_for::<T>().as_value(), ""))
 }
 
 impl Schema {
-    pub fn of_resource(open_api: &Value) -> Self {
-        let mut schema = Reader::default().read(open_api);
+    pub fn of_resource(group: &str, open_api: &Value) -> Self {
+        let mut schema = Reader { language: Language::of_group(group), ..Reader::default() }.read(open_api, "");
         if !matches!(schema.shape, Shape::Object { .. }) {
             schema.shape = Shape::Object { fields: BTreeMap::new(), required: Vec::new(), open: true };
         }
@@ -135,15 +138,17 @@ impl Schema {
 struct Reader {
     /// The schema is for a template, in which nothing is required.
     partial: bool,
+    language: Language,
     patterns: HashMap<String, Option<Arc<Regex>>>,
 }
 
 impl Reader {
-    fn read(&mut self, schema: &Value) -> Schema {
+    /// `field` is the name that the schema stands under.
+    fn read(&mut self, schema: &Value, field: &str) -> Schema {
         if let [only] = schema["allOf"].as_array().map_or(&[][..], Vec::as_slice)
             && schema["type"].is_null()
         {
-            return self.read(only);
+            return self.read(only, field);
         }
         let shape = match schema["type"].as_str() {
             // Only a quantity has a pattern. As text, 1 and "1" are the same request.
@@ -153,9 +158,9 @@ impl Reader {
             Some("integer") => Shape::Integer,
             Some("number") => Shape::Number,
             Some("boolean") => Shape::Boolean,
-            Some("array") => Shape::List(Arc::new(self.read(&schema["items"]))),
+            Some("array") => Shape::List(Arc::new(self.read(&schema["items"], field))),
             Some("object") if schema["additionalProperties"].is_object() => {
-                Shape::Map(Arc::new(self.read(&schema["additionalProperties"])))
+                Shape::Map(Arc::new(self.read(&schema["additionalProperties"], field)))
             }
             Some("object") => self.object(schema),
             _ => Shape::Any,
@@ -164,12 +169,14 @@ impl Reader {
             self.patterns.entry(pattern.into()).or_insert_with(|| Regex::new(pattern).ok().map(Arc::new)).clone()
         });
         let has_rules = ["default", "enum", "minimum", "maximum", "pattern"].iter().any(|rule| !schema[rule].is_null());
-        let rules = has_rules.then(|| Rules {
+        let form = Form::of(schema, field, self.language);
+        let rules = (has_rules || form.is_some()).then(|| Rules {
             default: schema.get("default").cloned(),
             choices: schema["enum"].as_array().cloned().unwrap_or_default(),
             minimum: schema["minimum"].as_f64(),
             maximum: schema["maximum"].as_f64(),
             pattern,
+            form,
         });
         Schema { shape, rules: rules.map(Box::new) }
     }
@@ -182,7 +189,7 @@ impl Reader {
             required.filter(|name| !self.partial && properties[name]["default"].is_null()).map(Into::into).collect();
         let mut field = |(name, field): (&String, &Value)| {
             let is_pod_template = name == "template" && is_open(field) && field["properties"].is_null();
-            (name.clone(), if is_pod_template { POD_TEMPLATE.clone() } else { Arc::new(self.read(field)) })
+            (name.clone(), if is_pod_template { POD_TEMPLATE.clone() } else { Arc::new(self.read(field, name)) })
         };
         let fields: BTreeMap<_, _> = properties.as_object().into_iter().flatten().map(&mut field).collect();
         let open = is_open(schema) || schema["additionalProperties"] == true || (self.partial && fields.is_empty());

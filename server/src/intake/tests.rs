@@ -4,27 +4,41 @@ use super::*;
 use crate::slot::tests::seeded;
 
 fn schema() -> Schema {
+    schema_of("a")
+}
+
+fn schema_of(group: &str) -> Schema {
     let (text, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
     let object = |properties: Value| json!({"type": "object", "properties": properties});
-    Schema::of_resource(&object(json!({"spec": object(json!({
-        "text": text,
-        "texts": {"type": "array", "items": text},
-        "conf": {"type": "object", "additionalProperties": text},
-        "count": integer,
-        "cores": {"type": "integer", "minimum": 1, "default": 1},
-        "ratio": {"type": "number"},
-        "flag": {"type": "boolean"},
-        "mode": {"type": "string", "enum": ["a", "b"]},
-        "port": {"x-kubernetes-int-or-string": true},
-        "cpu": {"x-kubernetes-int-or-string": true, "pattern": "^[0-9.]+m?$"},
-        "deps": object(json!({"pyFiles": {"type": "array", "items": text}})),
-        "job": {"type": "object", "required": ["image"], "properties": {"image": text}},
-        "template": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
-    }))})))
+    Schema::of_resource(
+        group,
+        &object(json!({"spec": object(json!({
+            "text": text,
+            "texts": {"type": "array", "items": text},
+            "conf": {"type": "object", "additionalProperties": text},
+            "count": integer,
+            "cores": {"type": "integer", "minimum": 1, "default": 1},
+            "small": {"type": "integer", "format": "int32"},
+            "timeoutMillis": integer,
+            "amount": {"x-kubernetes-int-or-string": true, "pattern": "^[0-9.e]+([KMGTPE]i)?$"},
+            "ratio": {"type": "number"},
+            "flag": {"type": "boolean"},
+            "mode": {"type": "string", "enum": ["a", "b"]},
+            "port": {"x-kubernetes-int-or-string": true},
+            "cpu": {"x-kubernetes-int-or-string": true, "pattern": "^[0-9.]+m?$"},
+            "deps": object(json!({"pyFiles": {"type": "array", "items": text}})),
+            "job": {"type": "object", "required": ["image"], "properties": {"image": text}},
+            "template": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+        }))})),
+    )
 }
 
 fn take(body: &[u8]) -> Result<Manifest, Problem> {
-    Document::read(body)?.conform(&schema(), &Name::new("etl", "job"), false)
+    conform(&Document::read(body)?, &schema(), &Name::new("etl", "job"), false)
+}
+
+fn strictly(body: &str) -> Result<Manifest, Problem> {
+    conform(&Document::read(body.as_bytes())?, &schema(), &Name::new("etl", "job"), true)
 }
 
 fn with_spec(spec: &str) -> String {
@@ -94,13 +108,13 @@ fn a_pod_template_is_typed_although_the_crd_does_not_describe_it() {
 
 #[test]
 fn every_way_of_writing_one_manifest_has_one_hash() {
-    let clean = "apiVersion: a/v1\nkind: K\nmetadata:\n  labels: {a: b}\nspec:\n  text: |\n    é\n    😀\n  conf: {x: \"1\", y: z}\n";
-    let as_json = r#"{"kind":"K","apiVersion":"a/v1","metadata":{"labels":{"a":"b"}},"spec":{"conf":{"y":"z","x":"1"},"text":"\u00e9\n\ud83d\ude00\n"}}"#;
+    let clean = "apiVersion: a/v1\nkind: K\nmetadata:\n  labels: {a: b}\nspec:\n  text: |\n    é\n    😀\n  conf: {x: \"1\", w: z}\n";
+    let as_json = r#"{"kind":"K","apiVersion":"a/v1","metadata":{"labels":{"a":"b"}},"spec":{"conf":{"w":"z","x":"1"},"text":"\u00e9\n\ud83d\ude00\n"}}"#;
     let export = clean.replace(
         "  labels: {a: b}\nspec:",
         "  name: job\n  uid: u\n  resourceVersion: '7'\n  generation: 2\n  creationTimestamp: 2026-01-01T00:00:00Z\n  \
-         finalizers: [sparkgate.dev/verdict]\n  ownerReferences: [{kind: X, name: y}]\n  managedFields: [{fieldsV1: {'f:spec': {}}}]\n  \
-         annotations: {kubectl.kubernetes.io/last-applied-configuration: '{}'}\n  labels: {a: b, sparkgate.dev/run-id: old}\n\
+         finalizers: [sparkgate.dev/verdict]\n  managedFields: [{fieldsV1: {'f:spec': {}}}]\n  \
+         annotations: {kubectl.kubernetes.io/last-applied-configuration: '{}'}\n  labels: {a: b}\n\
          status: {state: FAILED}\nspec:\n  cores: 1",
     );
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
@@ -108,12 +122,11 @@ fn every_way_of_writing_one_manifest_has_one_hash() {
         windows.clone().into_bytes(),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
-        utf16(clean, u16::to_le_bytes),
         format!(
             "---\n# Source: chart/empty.yaml\n---\n# Source: chart/job.yaml\n{clean}  count: null\n  deps:\n---\n...\n"
         )
         .into(),
-        clean.replace("{x: \"1\", y: z}", "{<<: [&m {x: 1}, {x: 2, y: no}, *m], y: z}").into(),
+        clean.replace("{x: \"1\", w: z}", "{<<: [&m {x: 1}, {x: 2, w: no}, *m], w: z}").into(),
         as_json.into(),
         as_json.replace(',', ",\n\t").replace(':', ":\t").into(),
         format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{as_json}]}}"#).into(),
@@ -123,7 +136,7 @@ fn every_way_of_writing_one_manifest_has_one_hash() {
         assert_eq!(take(&variant).unwrap().warnings, [""; 0]);
         assert_eq!(hash_of(&variant), hash_of(clean), "{}", String::from_utf8_lossy(&variant));
     }
-    assert_ne!(hash_of(clean.replace("y: z", "y: w")), hash_of(clean));
+    assert_ne!(hash_of(clean.replace("w: z", "w: other")), hash_of(clean));
 }
 
 #[test]
@@ -154,7 +167,7 @@ fn a_typo_or_a_lost_indentation_is_named_by_its_path() {
         "spec.texts[1]: dropped an empty item; quote it to keep it",
     ];
     assert_eq!(take(body.as_bytes()).unwrap().warnings, expected);
-    let strict = Document::read(body.as_bytes()).unwrap().conform(&schema(), &Name::new("etl", "job"), true);
+    let strict = strictly(&body);
     assert!(strict.unwrap_err().detail.starts_with(expected[0]));
 }
 
@@ -170,7 +183,7 @@ fn a_fault_is_named_with_its_line_or_path() {
         ("cores: 0", "0 is below 1"),
         ("cpu: lots", "does not match"),
         ("job: {imag: x}", "spec.job.image (line 4): required; is \"imag\" on line 4 a typo?"),
-        ("text: a\ntext: b", "line 5: duplicate key \"text\""),
+        ("deps:\n\tpyFiles: []\n\ttext: a", "line 5 is indented with a tab"),
         ("text: {{ .Values.x }}", "template"),
         ("text: !Ref x", "the tag \"!Ref\""),
         ("text: *nowhere", "line 4"),
@@ -181,9 +194,97 @@ fn a_fault_is_named_with_its_line_or_path() {
         let said = fault(with_spec(spec));
         assert!(said.starts_with("INVALID_MANIFEST") && said.contains(cause), "{spec}: {said}");
     }
+    assert!(fault(format!("```yaml\n{}```", with_spec("text: a"))).contains("line 1 is a Markdown fence"));
+    assert!(fault(utf16(&with_spec("text: a"), u16::to_le_bytes)).contains("save the manifest as UTF-8"));
     assert!(fault(b"a: b\nc: \xff").contains("line 2: not valid UTF-8"));
     assert!(fault(with_spec("text: a") + "---\nkind: Secret\nmetadata: {name: keys}").contains("Secret keys (line 6)"));
     assert!(fault(format!("# a comment\n{}", with_spec("text: a")).replace('\n', "")).contains("--data-binary"));
+}
+
+#[test]
+fn of_a_key_that_stands_twice_the_last_wins_unless_strict() {
+    let body = with_spec("conf:\n  a: first\n  b: other\n  a: last");
+    let (manifest, said) = (take(body.as_bytes()).unwrap(), "line 7: duplicate key \"a\", which overrides line 5");
+    assert_eq!(
+        (&manifest.object["spec"]["conf"], manifest.warnings),
+        (&json!({"a": "last", "b": "other"}), vec![said.into()])
+    );
+    assert_eq!(strictly(&body).unwrap_err().detail, said);
+}
+
+#[test]
+fn what_kubectl_would_store_differently_gets_a_warning_and_passes_strict() {
+    let metadata = |fields: &str| format!("{}metadata: {{{fields}}}", with_spec("text: a"));
+    for (body, warning) in [
+        (with_spec("text: 3.10"), "spec.text: kept \"3.10\" as text, where kubectl reads 3.1"),
+        (
+            with_spec("texts: [1, true, 1.5, '010', nO, No]"),
+            "spec.texts[5]: kept \"No\" as text, where kubectl reads false",
+        ),
+        (with_spec("amount: 010"), "spec.amount: kept \"010\" as text, where kubectl reads 8"),
+        (with_spec("amount: 0.50\nport: '80'"), "spec.port: took \"80\" for a number"),
+        (
+            with_spec("conf: {on: a, 1: b, 'off': c}"),
+            "spec.conf.on: kept the key as it is spelt, where kubectl reads true",
+        ),
+        (with_spec("conf: {a: , b: ''}"), "spec.conf.a: dropped a key without a value"),
+        (with_spec("conf: {a: own, <<: {a: merged}}"), "line 4: kept the map's own \"a\""),
+        (metadata("generateName: a-"), "metadata.generateName: dropped"),
+        (metadata("finalizers: [sparkgate.dev/verdict, a/b]"), "metadata.finalizers: dropped"),
+        (metadata("ownerReferences: [{kind: X, name: x}]"), "metadata.ownerReferences: dropped"),
+        (
+            metadata("labels: {sparkgate.dev/a: b, sparkgate.dev/run-id: c}"),
+            "metadata.labels: dropped \"sparkgate.dev/a\" and 1 more",
+        ),
+        (metadata("annotations: {sparkgate.dev/a: b}"), "metadata.annotations: dropped \"sparkgate.dev/a\","),
+    ] {
+        let manifest = strictly(&body).unwrap();
+        assert!(
+            matches!(&manifest.warnings[..], [only] if only.starts_with(warning)),
+            "{body}: {:?}",
+            manifest.warnings
+        );
+        assert_eq!(manifest.object["metadata"], json!({"name": "job", "namespace": "etl"}));
+    }
+}
+
+#[test]
+fn a_value_that_an_operator_cannot_decode_is_refused_with_its_path() {
+    let container = |fields: &str| format!("template: {{spec: {{containers: [{{{fields}}}]}}}}");
+    let limit = |amount: &str| container(&format!("resources: {{limits: {{memory: {amount}}}}}"));
+    let created = |time: &str| format!("template: {{metadata: {{creationTimestamp: '{time}'}}}}");
+    let quantities = ["4GB", "4g", "4 Gi", "4K", "Gi", "''", "true", "1e1.5", "1e-999999999", "\"1\\n\"", "0x10"];
+    let times = ["2026-01-31", "2026-02-30T00:00:00Z", "2026-01-31t00:00:00z", "2016-12-31T23:59:60Z", ""];
+    let mut refused = vec![
+        ("amount: 1e1.5".into(), "spec.amount"),
+        ("small: 2147483648".into(), "spec.small"),
+        ("port: -2147483649".into(), "spec.port"),
+        (container("ports: [{containerPort: 2147483648}]"), "ports[0].containerPort"),
+        (container("livenessProbe: {httpGet: {port: 2147483648}}"), "httpGet.port"),
+        (container("env: [{valueFrom: {resourceFieldRef: {divisor: 1MB}}}]"), "divisor"),
+        ("template: {spec: {volumes: [{emptyDir: {sizeLimit: 1GB}}]}}".into(), "sizeLimit"),
+        ("template: {spec: {overhead: {cpu: one}}}".into(), "overhead.cpu"),
+    ];
+    refused.extend(quantities.map(|it| (limit(it), "spec.template.spec.containers[0].resources.limits.memory")));
+    refused.extend(times.map(|it| (created(it), "spec.template.metadata.creationTimestamp")));
+    for (spec, path) in refused {
+        assert!(fault(with_spec(&spec)).contains(&format!("{path} (line 4): ")), "{spec}");
+    }
+    let fine = ["4Gi", "4G", "500m", "4294967296", ".5", "1.", "1e3", "1E", "' 1Gi '"].map(limit);
+    let others = [created("2026-01-31T06:00:00.5+01:00"), container("securityContext: {runAsUser: 4294967294}")];
+    for spec in fine.iter().chain(&others) {
+        assert!(take(with_spec(spec).as_bytes()).is_ok(), "{spec}");
+    }
+}
+
+#[test]
+fn an_integer_without_a_format_has_32_bits_for_apaches_operator_unless_it_is_a_known_long() {
+    let is_taken = |group: &str, field: &str| {
+        let document = Document::read(with_spec(&format!("{field}: 2147483648")).as_bytes()).unwrap();
+        conform(&document, &schema_of(group), &Name::new("etl", "job"), false).is_ok()
+    };
+    assert!(!is_taken("spark.apache.org", "count"));
+    assert!(is_taken("spark.apache.org", "timeoutMillis") && is_taken("sparkoperator.k8s.io", "count"));
 }
 
 #[test]

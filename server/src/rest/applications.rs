@@ -12,7 +12,7 @@ use futures::StreamExt;
 use serde::Deserialize;
 use sparkgate_proto::{
     CancelParams, GetParams, ListParams, ListRunsParams, Problem, ReplaceParams, Run, RunPage, RunResult, SubmitParams,
-    WatchAllParams, WatchEvent, WatchParams,
+    WatchAllQuery, WatchEvent, WatchParams,
 };
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -192,13 +192,13 @@ fn run_event(run: &Run) -> Event {
 /// `event: synced`, and then each change. The stream ends only with `event: error` and a Problem.
 #[utoipa::path(
     get, path = "/v1/watch", tag = "applications", operation_id = "watchAll",
-    params(WatchAllParams),
+    params(WatchAllQuery),
     responses((status = 200, body = String, content_type = "text/event-stream", description = "Server-sent events.")),
 )]
 async fn watch_all(
     State(service): Gateway,
     Extension(caller): Extension<Caller>,
-    Query(params): Query<WatchAllParams>,
+    Query(params): Query<WatchAllQuery>,
 ) -> Result<impl IntoResponse, Refusal> {
     Ok(events(service.watch_all(&caller, params).await?.map(|item| {
         Ok(match item {

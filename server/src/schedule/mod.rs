@@ -44,7 +44,14 @@ pub fn check_name(name: &Name) -> Result<(), Problem> {
 pub fn prepare(name: &Name, manifest: &mut Value, warnings: &mut Vec<String>) -> Result<(), String> {
     if let Some(template) = manifest.pointer_mut("/spec/template") {
         let mut child = json!({"spec": template});
-        kubeflow::drop_labels(&mut child);
+        let dropped = child_kind().drop_reserved_labels(&mut child);
+        warnings.extend(dropped.iter().map(|warning| warning.replacen("spec", "spec.template", 1)));
+        warnings.extend(kubeflow::chosen_driver_name(&child).map(|pod| {
+            format!(
+                "spec.template: every child's driver is named {}, so a child fails while an earlier one's pod exists; remove the pod name",
+                quoted(pod)
+            )
+        }));
         let report = child_kind().adapter().report(name, &child);
         report.map_err(|error| format!("spec.template: the gateway cannot read it: {error}"))?;
         *template = child["spec"].take();

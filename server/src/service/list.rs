@@ -63,7 +63,8 @@ impl Service {
     ) -> Result<Filter, Problem> {
         let selector = Selector::parse(labels.unwrap_or_default())?;
         let kinds: Vec<Type> = Kind::all().map(Kind::resource).collect();
-        let filter = Filter { grants: self.grants(caller, verb, &kinds, namespace).await?, selector };
+        let filter =
+            Filter { grants: self.grants(caller, verb, &kinds, namespace).await?, selector, key_prefix: String::new() };
         // A cache that is behind could show a predecessor's verdict as a name's latest.
         let fault = filter.scopes().find_map(|scope| self.cluster.slots.fault(scope));
         fault.map_or(Ok(filter), |fault| Err(unavailable(fault)))
@@ -97,9 +98,14 @@ impl Service {
 pub(super) struct Filter {
     grants: Vec<(String, Type)>,
     selector: Selector,
+    key_prefix: String,
 }
 
 impl Filter {
+    pub fn with_key_prefix(self, key_prefix: String) -> Self {
+        Self { key_prefix, ..self }
+    }
+
     pub fn scopes(&self) -> impl Iterator<Item = &str> {
         self.grants.iter().map(|(scope, _)| scope.as_str())
     }
@@ -109,6 +115,9 @@ impl Filter {
     }
 
     pub fn matches(&self, record: &Record) -> bool {
+        if !record.run.idempotency_key.starts_with(&self.key_prefix) {
+            return false;
+        }
         let kind = kind_of(record).map(Kind::resource);
         let grants = |(scope, resource): &(String, Type)| {
             (scope.is_empty() || *scope == record.run.namespace) && kind.is_none_or(|kind| kind == *resource)

@@ -94,8 +94,8 @@ impl Service {
         })?;
         caller.require(&[Need::new("create", kind.resource(), name)]).await?;
         let schema = schema(self.cluster.applications(kind), &document).await?;
-        let mut manifest = document.conform(&schema, name, strict)?;
-        let ttl_seconds = kind.prepare(name, &mut manifest.object).map_err(intake::invalid)?;
+        let mut manifest = intake::conform(&document, &schema, name, strict)?;
+        let ttl_seconds = kind.prepare(name, &mut manifest.object, &mut manifest.warnings).map_err(intake::invalid)?;
         let driver_name = kind.adapter().driver_name(name, &manifest.object);
         if !is_dns_subdomain(&driver_name) {
             return Err(intake::invalid(format!("the driver's pod name {} is not a valid name", quoted(&driver_name))));

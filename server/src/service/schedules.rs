@@ -92,7 +92,7 @@ impl Service {
                 )));
             }
             let schema = manifest::schema(&self.cluster.schedules, &document).await?;
-            let mut manifest = document.conform(&schema, &name, params.strict)?;
+            let mut manifest = intake::conform(&document, &schema, &name, params.strict)?;
             schedule::prepare(&name, &mut manifest.object, &mut manifest.warnings).map_err(intake::invalid)?;
             let unstamped = manifest.object.to_string();
             let unstamped = || serde_json::from_str::<Value>(&unstamped).unwrap_or_default();

@@ -7,7 +7,7 @@ use std::{
 
 use futures::Stream;
 use sparkgate_crds::Record;
-use sparkgate_proto::{Problem, Run, WatchAllParams, WatchEvent};
+use sparkgate_proto::{Problem, Run, WatchAllQuery, WatchEvent};
 
 use super::{Service, list::Filter, unavailable};
 use crate::{access::Caller, name::Name};
@@ -22,10 +22,11 @@ impl Service {
     pub async fn watch_all(
         self: &Arc<Self>,
         caller: &Caller,
-        params: WatchAllParams,
+        params: WatchAllQuery,
     ) -> Result<impl Stream<Item = Result<WatchEvent, Problem>> + use<>, Problem> {
         let filter =
             self.filter(caller, "watch", params.namespace.as_deref(), params.label_selector.as_deref()).await?;
+        let filter = filter.with_key_prefix(params.key_prefix.unwrap_or_default());
         if let Some(fault) = filter.scopes().find_map(|scope| self.cluster.archive.fault(scope)) {
             return Err(unavailable(fault));
         }
@@ -33,7 +34,7 @@ impl Service {
         let events = async_stream::try_stream! {
             let (cluster, changes) = (&this.cluster, &this.cluster.connection.changes);
             let (backlog, mut health) = (changes.follow_all(), changes.health());
-            let mut due: BTreeSet<Name> = cluster.slots.groups().into_iter().chain(cluster.archive.groups()).collect();
+            let mut due: BTreeSet<Name> = this.names_matching(&filter);
             let (mut sent, mut synced) = (HashMap::<Name, Sent>::new(), false);
             loop {
                 for name in due.into_iter().filter(|name| filter.covers(&name.namespace)) {
@@ -58,6 +59,14 @@ impl Service {
             }
         };
         Ok(caller.guard(needs, events))
+    }
+
+    /// The slots come first, since a run moves from there to the archive.
+    fn names_matching(&self, filter: &Filter) -> BTreeSet<Name> {
+        let slots = self.cluster.slots.find(|slot| slot.spec.runs.iter().any(|record| filter.matches(record)));
+        let archived = self.cluster.archive.find(|run| filter.matches(&run.record));
+        let archived = archived.iter().map(|(id, run)| Name::new(&id.namespace, &run.record.run.name));
+        slots.into_iter().map(|(name, _)| name).chain(archived).collect()
     }
 
     /// The name's runs that have changed since they were sent, oldest first.

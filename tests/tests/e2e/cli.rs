@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use sparkgate_tests::{
     Job, PATIENCE, World,
-    cli::{ended, sparkgate, start},
+    cli::{ended, sparkgate, start, start_anywhere},
     eventually, program,
 };
 use tokio::{
@@ -143,15 +143,105 @@ async fn list_watch_shows_each_names_latest_run_and_then_its_changes_in_line() {
     assert!(sparkgate(&world, "completion bash", "").await.1.contains("--rerun-failed"));
 }
 
-#[tokio::test]
-async fn on_a_terminal_there_is_colour_and_a_progress_line() {
-    let world = World::start().await;
-    let manifest = world.scratch.join("job.json");
-    std::fs::write(&manifest, Job::quick().simulate("runs-for", "2s").text()).unwrap();
+/// What the command shows on a terminal of 80 columns.
+async fn on_terminal(world: &World, args: &str) -> String {
     let mut terminal = Command::new("python3");
-    terminal.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"]).arg(program("cli-under-test"));
-    terminal.args(["run", "job", "-n", &world.namespace, "--server", &world.gateway.url, "-f"]).arg(manifest);
+    terminal.args([
+        "-c",
+        "import pty, sys; pty.spawn(sys.argv[1:])",
+        "sh",
+        "-c",
+        r#"stty cols 80 rows 24; exec "$@""#,
+        "sh",
+    ]);
+    terminal.arg(program("cli-under-test")).args(args.split(' ')).args([
+        "-n",
+        &world.namespace,
+        "--server",
+        &world.gateway.url,
+    ]);
     let output = terminal.env("TERM", "xterm").env_remove("NO_COLOR").stdin(Stdio::null()).output().await.unwrap();
-    let shown = String::from_utf8(output.stdout).unwrap();
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[tokio::test]
+async fn on_a_terminal_there_is_colour_and_a_progress_line_and_tables_fit() {
+    let world = World::start().await;
+    let (manifest, name) = (world.scratch.join("job.json"), "revenue-by-region-and-product-line-2026-01-31-4f2a9c1b7e");
+    std::fs::write(&manifest, Job::quick().simulate("runs-for", "2s").text()).unwrap();
+    let shown = on_terminal(&world, &format!("run job -f {}", manifest.display())).await;
     assert!(shown.contains("\x1b[32mSUCCEEDED") && shown.contains("/job is "), "{shown:?}");
+
+    let run = world.ends(&world.submit(name, &Job::quick().failing()).await, "FAILED DRIVER_FAILED").await;
+    let nightly = Job::quick().every("1h", "Allow").text();
+    sparkgate(&world, &format!("schedule apply {} -f -", &name[..40]), &nightly).await;
+    for (args, kept) in [("list", "4f2a9c1b7e"), (&format!("list {name}"), &run.run_id), ("schedule list", "@every 1h")]
+    {
+        let table = on_terminal(&world, args).await;
+        let plain = ["\x1b[31m", "\x1b[32m", "\x1b[0m"].iter().fold(table, |text, colour| text.replace(colour, ""));
+        assert!(plain.contains(kept) && plain.lines().all(|line| line.chars().count() <= 80), "{plain}");
+    }
+    assert!(sparkgate(&world, "list", "").await.1.contains(&format!("{name}  {}", run.run_id)), "a pipe gets it all");
+}
+
+#[tokio::test]
+async fn a_manifest_that_cannot_be_read_gets_its_line_and_cause() {
+    let world = World::start().await;
+    let good = "apiVersion: a/v1\nkind: K\nmetadata:\n  labels: {}\n";
+    for (manifest, cause) in [
+        (good.replace("  ", "\t"), "line 4 is indented with a tab"),
+        (format!("```yaml\n{good}```\n"), "line 1 is a Markdown fence"),
+        ("# nothing\n".into(), "standard input: INVALID_MANIFEST: the manifest is empty"),
+        (good.into(), "the manifest has no metadata.name"),
+    ] {
+        let (code, _, error) = sparkgate(&world, "submit -f -", &manifest).await;
+        assert!(code == 2 && error.contains(cause), "{error}");
+    }
+    let yaml = serde_saphyr::to_string(&Job::quick().0).unwrap() + "metadata: {name: other, name: no}\n";
+    let file = world.scratch.join("windows.yaml");
+    std::fs::write(&file, Vec::from_iter(format!("\u{feff}{yaml}").encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    let (code, out, error) = sparkgate(&world, &format!("submit -f {}", file.display()), "").await;
+    assert!(code == 0 && out.contains("  no  ") && error.contains("duplicate key"), "{out}{error}");
+}
+
+#[tokio::test]
+async fn no_control_character_of_a_manifest_reaches_the_terminal() {
+    let world = World::start().await;
+    let odd = "a\x1b[2J\r\u{9b}\x7f\nforged";
+    let job = Job::quick()
+        .set(&format!("/spec/{odd}"), "x")
+        .set("/metadata/annotations/note", odd)
+        .set("/spec/arguments", vec![odd]);
+    let manifest = job.text().replace('\u{9b}', "\\u009b").replace('\x7f', "\\u007f");
+    for flags in ["--strict", "--dry-run", "--dry-run -o json", "--dry-run -o yaml"] {
+        let (_, out, error) = sparkgate(&world, &format!("submit job -f - {flags}"), &manifest).await;
+        assert!(error.contains(r"spec.a\u{1b}[2J\r\u{9b}\u{7f}\nforged: unknown field"), "{error:?}");
+        assert!(!out.contains(|c: char| c.is_control() && c != '\n'), "{out:?}");
+        if flags.contains("-o") {
+            assert_eq!(serde_saphyr::from_str::<Value>(&out).unwrap()["manifest"]["spec"]["arguments"][0], odd);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_name_is_found_in_any_namespace_and_a_cancel_that_stops_nothing_says_so() {
+    let world = World::setup().flags("--namespace default").start().await;
+    let (namespace, name) = (&world.namespace, &format!("job-{}", world.namespace));
+    let anywhere = async |args: String| ended(start_anywhere(&world, &args, "").await).await;
+    let run = world.run(name, &Job::quick().endless()).await;
+    assert!(anywhere(format!("list {name}")).await.1.contains(&run.run_id));
+    assert!(anywhere(format!("get {namespace}/{name}")).await.1.contains(&run.run_id));
+    assert_eq!(anywhere(format!("get {namespace}/{name} -n default")).await.0, 2);
+
+    let remedy = format!("cancel {namespace}/{name} --run-id {}", run.run_id);
+    for slip in [format!("{namespace}/{name} --key typo"), format!("{name} --key {}", run.idempotency_key)] {
+        for (flag, wanted) in [("", 0), ("--must-stop", 2)] {
+            let (code, out, error) = anywhere(format!("cancel {slip} {flag}")).await;
+            assert_eq!((code, &*out), (wanted, ""), "{error}");
+            assert!(error.contains("nothing was stopped") && error.trim_end().ends_with(&remedy), "{error}");
+        }
+    }
+    assert_eq!(anywhere(format!("{remedy} --must-stop")).await.0, 0);
+    world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
+    assert_eq!(anywhere(format!("{remedy} --must-stop")).await.0, 0, "a repeated command still succeeds");
 }

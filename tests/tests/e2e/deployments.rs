@@ -90,7 +90,11 @@ async fn watch_all_sends_what_is_retained_then_each_change_and_every_verdict_thr
     take_until(&mut events, &mut known, |_, known| known.values().filter(|run| run.is_final).count() == 8).await;
 
     let mut grpc = world.grpc().await;
-    let request = v1::WatchAllRequest { namespace: world.namespace.clone(), label_selector: "team=etl".into() };
+    let request = v1::WatchAllRequest {
+        namespace: world.namespace.clone(),
+        label_selector: "team=etl".into(),
+        ..Default::default()
+    };
     let (mut stream, mut over_grpc) = (grpc.watch_all(request).await.unwrap().into_inner(), BTreeMap::new());
     while over_grpc != known {
         let runs = stream.message().await.unwrap().unwrap().run.map(|run| Run::try_from(run).unwrap());

@@ -14,6 +14,7 @@ mod keys;
 mod kueue;
 mod lifecycle;
 mod logs;
+mod manifests;
 mod oidc;
 mod outages;
 mod overload;

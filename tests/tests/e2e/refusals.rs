@@ -35,7 +35,6 @@ async fn bad_input_is_refused_with_its_cause_and_nothing_is_stored() {
         };
         for (body, cause) in [
             ("a: 1\nb: [\n", "not valid YAML"),
-            ("a: 1\na: 2\n", "line 2: duplicate key"),
             ("", "empty"),
             ("just text", "no apiVersion"),
             (&flattened, "--data-binary"),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sparkgate_sandbox::stand_in::{CONFIG_MAP, NODE};
 use sparkgate_tests::{Job, Operator, Real, World, says};
 
-use crate::jobs::{ENDLESS, SHORT, apache_pi, replace_while_it_runs, scripted};
+use crate::jobs::{ENDLESS, SHORT, apache_pi, only_the_gateway_keeps_it_out, replace_while_it_runs, scripted};
 
 async fn start(flags: &str) -> World {
     World::setup().real(Real::Apache).operator(Operator::Apache).flags(flags).start().await
@@ -82,4 +82,11 @@ async fn a_successor_waits_until_the_old_configuration_has_been_collected() {
     maps.patch(map, hold(false)).await;
     world.running(&new).await;
     assert!(maps.get(map).await.unwrap()["data"].to_string().contains("spark.my.version=new"));
+}
+
+#[tokio::test]
+async fn a_number_that_would_blind_the_operator_never_reaches_it() {
+    let world = start("").await;
+    let typo = apache_pi(SHORT).set("/spec/applicationTolerations/instanceConfig/maxExecutors", 1_i64 << 31);
+    only_the_gateway_keeps_it_out(&world, &typo, &scripted(apache_pi(SHORT), "true"), "out of range").await;
 }

@@ -2,8 +2,8 @@
 
 use futures::TryStreamExt;
 use serde_json::json;
-use sparkgate::{LogsParams, Run};
-use sparkgate_tests::{Job, World};
+use sparkgate::{ErrorReason, LogsParams, Run};
+use sparkgate_tests::{Job, World, eventually, refusal};
 
 const PI: &str = "local:///opt/spark/examples/src/main/python/pi.py";
 pub const SHORT: &str = "2";
@@ -54,4 +54,19 @@ pub async fn replace_while_it_runs(world: &World, old: &Job, new: &Job) {
     assert!(!output.contains("ERROR AbstractWatchManager"), "{output}");
     assert!(second.history.iter().all(|step| step.reason.as_deref() != Some("VOLUME_MOUNT")), "{second:#?}");
     world.witness.assert_no_overlap().await;
+}
+
+/// The gateway refuses the `typo`, and the next job runs. Created directly, it makes the operator complain, and miss the next.
+pub async fn only_the_gateway_keeps_it_out(world: &World, typo: &Job, good: &Job, complaint: &str) {
+    assert_eq!(refusal(world.try_submit("typo", "k", typo).await).reason, ErrorReason::InvalidManifest);
+    world.ends(&world.submit("spared", good).await, "SUCCEEDED").await;
+
+    let applications = world.applications();
+    let create = async || {
+        applications.0.create(&Default::default(), &serde_json::from_value(typo.named("typo")).unwrap()).await.ok()
+    };
+    eventually("the API server to take it", create).await;
+    eventually("the complaint", async || world.operators[0].output().contains(complaint).then_some(())).await;
+    world.ends(&world.submit_within("missed", good, 20).await, "FAILED START_TIMEOUT retryable").await;
+    assert_eq!(applications.get("missed").await.and_then(|it| it.get("status").cloned()), None);
 }

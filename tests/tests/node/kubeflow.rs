@@ -5,7 +5,7 @@ use sparkgate::{ApplyScheduleParams, CancelParams, ErrorReason, Schedule, State}
 use sparkgate_sandbox::stand_in::{KUBEFLOW_SCHEDULE, Type};
 use sparkgate_tests::{Job, Real, World, eventually, refusal, says};
 
-use crate::jobs::{ENDLESS, SHORT, pi, replace_while_it_runs, scripted};
+use crate::jobs::{ENDLESS, SHORT, only_the_gateway_keeps_it_out, pi, replace_while_it_runs, scripted};
 
 async fn start() -> World {
     World::setup().real(Real::Kubeflow).start().await
@@ -101,4 +101,19 @@ async fn the_quota_webhook_is_treated_as_any_full_quota() {
     let new = world.replace("job", &job).await;
     world.ends(&old, "REPLACED REPLACE_REQUESTED").await;
     world.running(&new).await;
+}
+
+#[tokio::test]
+async fn a_quantity_that_would_blind_the_operator_never_reaches_it() {
+    let mut world = start().await;
+    // Without its optional webhook, nothing else stands in the way.
+    drop(world.operators.pop());
+    for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
+        let configurations = world.global(Type("admissionregistration.k8s.io/v1", kind));
+        for own in configurations.list().await.iter().filter(|it| it.to_string().contains(&world.namespace)) {
+            configurations.delete(own["metadata"]["name"].as_str().unwrap()).await;
+        }
+    }
+    let typo = pi(SHORT).pod(json!({"containers": [{"resources": {"limits": {"ephemeral-storage": "4GB"}}}]}));
+    only_the_gateway_keeps_it_out(&world, &typo, &scripted(pi(SHORT), "true"), "quantities must match").await;
 }

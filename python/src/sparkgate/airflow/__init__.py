@@ -1,9 +1,18 @@
 """The Airflow provider, for Airflow 2.11 and 3."""
 
+from sparkgate.airflow.errors import SparkJobCancelled, SparkJobFailed
 from sparkgate.airflow.hook import SparkGateHook
 from sparkgate.airflow.link import SparkUiLink
 from sparkgate.airflow.operator import SparkGateOperator
 from sparkgate.airflow.sensor import SparkGateSensor
 from sparkgate.airflow.trigger import SparkGateTrigger
 
-__all__ = ["SparkGateHook", "SparkGateOperator", "SparkGateSensor", "SparkGateTrigger", "SparkUiLink"]
+__all__ = [
+    "SparkGateHook",
+    "SparkGateOperator",
+    "SparkGateSensor",
+    "SparkGateTrigger",
+    "SparkJobCancelled",
+    "SparkJobFailed",
+    "SparkUiLink",
+]

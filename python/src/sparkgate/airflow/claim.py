@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal
 
-from sparkgate import Client, Refused, Result, Run, State
+from sparkgate import Client, Refused, Result, Run, State, Synced
 from sparkgate.airflow.identity import Try
 
 IfNameInUse = Literal["wait", "replace", "fail"]
@@ -38,8 +40,20 @@ class Claim:
     # Told each key before its Submit, so that a kill can cancel a job whose answer has not arrived.
     announce: Callable[[str], None] = lambda key: None
 
+    warn: Callable[[str], None] = lambda warning: None
+    # The name that the last key or `Blocked` belongs to. An earlier try's name may have rendered differently.
+    current_name: str = field(init=False)
+
     def make(self) -> Result | Blocked:
-        job, inherited = self._newest_job()
+        elsewhere = [run for run in self._own_runs() if run.name != self.name]
+        job, newest = self._newest_job(elsewhere)
+        # Under the task's present name, the Submit meets such a job. Under another, nothing would.
+        for run in elsewhere:
+            if not run.final and run is not newest:
+                self.current_name = run.name
+                self._cancel_own(run)
+                return Blocked(run.run_id, f"an earlier try's job {self.namespace}/{run.name} is stopping")
+        inherited, self.current_name = newest is not None, newest.name if newest else self.name
         while True:
             key = self.this_try.key(job)
             self.announce(key)
@@ -56,18 +70,39 @@ class Claim:
                 return Blocked(run.run_id, "an earlier try's job is stopping")
             if not run.final or self.settles(run):
                 return result
-            job, inherited = job + 1, False
+            job, inherited, self.current_name = job + 1, False, self.name
 
-    def _newest_job(self) -> tuple[int, bool]:
+    def _own_runs(self) -> list[Run]:
+        """The runs of all tries of the task instance, under any name."""
+        # A gateway that does not know `key_prefix` sends the whole namespace, which only a retry is worth.
+        for key_prefix in [self.this_try.key_prefix, None][: self.this_try.number]:
+            try:
+                with closing(self.client.watch_all(self.namespace, key_prefix=key_prefix)) as runs:
+                    retained = takewhile(lambda item: not isinstance(item, Synced), runs)
+                    own = [run for run in retained if isinstance(run, Run) and self.this_try.owns(run.key)]
+                    return list({run.run_id: run for run in own}.values())
+            except Refused as refusal:
+                if refusal.reason == "PERMISSION_DENIED":
+                    self.warn(f"An earlier try's job is found only under the name {self.name}: {refusal.detail}")
+                    break
+                if refusal.reason != "INVALID_ARGUMENT":
+                    raise
+        return []
+
+    def _newest_job(self, elsewhere: list[Run]) -> tuple[int, Run | None]:
         # Newest first, since the oldest keys may have passed their retention.
         for job in reversed(range(self.this_try.number)):
+            key = self.this_try.key(job)
+            found = [run for run in elsewhere if run.key == key]
             try:
-                self.client.get(self.namespace, self.name, key=self.this_try.key(job))
-                return job, True
+                found.insert(0, self.client.get(self.namespace, self.name, key=key))
             except Refused as refusal:
                 if refusal.reason != "NOT_FOUND":
                     raise
-        return 0, False
+            if found:
+                # A provider that looked under one name only may have used the key under several.
+                return job, max(found, key=lambda run: (not run.final, run.succeeded))
+        return 0, None
 
     def _submit(self, key: str) -> Result | Blocked:
         replacement = None
@@ -75,7 +110,7 @@ class Claim:
             try:
                 result = self.client.submit(
                     self.namespace,
-                    self.name,
+                    self.current_name,
                     self.manifest,
                     key=key,
                     fence=self.this_try.number,
@@ -86,30 +121,38 @@ class Claim:
             except Refused as refusal:
                 if refusal.reason != "NAME_IN_USE":
                     raise
-                holder = self.client.get(self.namespace, self.name, run_id=refusal.run_id) if refusal.run_id else None
+                holder = (
+                    self.client.get(self.namespace, self.current_name, run_id=refusal.run_id)
+                    if refusal.run_id
+                    else None
+                )
                 if holder and self.this_try.owns(holder.key):
                     self._cancel_own(holder)
                 elif self.if_name_in_use == "replace":
                     replacement = self._replace(key, holder)
                 elif self.if_name_in_use == "wait":
                     who = f"run {holder.run_id}" if holder else "an application that the gateway did not create"
-                    return Blocked(refusal.run_id, f"{self.namespace}/{self.name} is in use by {who}")
+                    return Blocked(refusal.run_id, f"{self.namespace}/{self.current_name} is in use by {who}")
                 else:
                     raise
 
     def _cancel_own(self, holder: Run) -> None:
         fence = self.this_try.number if self.this_try.shares_numbering(holder.key) else None
         message = f"try {self.this_try.number} of its Airflow task runs it again"
-        run = self.client.cancel(self.namespace, self.name, run_id=holder.run_id, fence=fence, message=message).run
+        run = self.client.cancel(
+            self.namespace, self.current_name, run_id=holder.run_id, fence=fence, message=message
+        ).run
         if not run.final and run.state is not State.STOPPING:
-            raise Superseded(f"a later try of this task holds {self.namespace}/{self.name} with run {run.run_id}")
+            raise Superseded(
+                f"a later try of this task holds {self.namespace}/{self.current_name} with run {run.run_id}"
+            )
 
     def _replace(self, key: str, holder: Run | None) -> Result | None:
         """Replace takes no fence. The Submit that follows replays its run, and sets one."""
         try:
             return self.client.replace(
                 self.namespace,
-                self.name,
+                self.current_name,
                 self.manifest,
                 key=key,
                 expected_run_id=holder.run_id if holder else None,

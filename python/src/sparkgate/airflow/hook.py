@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from sparkgate import AsyncClient, Client, Refused, SparkGateError
-from sparkgate.airflow.versions import BaseHook, base_url
+from sparkgate.airflow.versions import AirflowNotFoundException, BaseHook, base_url
 from sparkgate.provider import EXTRAS, FIELD_BEHAVIOUR
 
 DEFAULT_CONN_ID = "sparkgate_default"
+_SCHEMES = ("http", "https")
+
+
+def _with_scheme(connection: Any) -> str:
+    """Airflow reads the URI `http://host:port/path` as the type `http`, a bare host, and the schema `path`."""
+    schema = connection.schema or ""
+    if schema.lower() in _SCHEMES:
+        return f"{schema.lower()}://{connection.host}"
+    scheme = "http" if connection.conn_type == "http" and connection.port != 443 else "https"
+    return f"{scheme}://{connection.host}/{schema}".rstrip("/")
 
 
 class SparkGateHook(BaseHook):
@@ -25,6 +36,24 @@ class SparkGateHook(BaseHook):
         self.sparkgate_conn_id = sparkgate_conn_id
 
     @classmethod
+    def for_task(cls, sparkgate_conn_id: str, kubernetes_conn_id: str | None) -> SparkGateHook:
+        """A task that is written for one of several clusters finds that cluster's gateway under the same id."""
+        if kubernetes_conn_id and sparkgate_conn_id == DEFAULT_CONN_ID:
+            with suppress(AirflowNotFoundException):
+                if cls.get_connection(kubernetes_conn_id).conn_type == cls.conn_type:
+                    return cls(kubernetes_conn_id)
+        hook = cls(sparkgate_conn_id)
+        if kubernetes_conn_id not in (None, "", "kubernetes_default", sparkgate_conn_id):
+            hook.log.warning(
+                "kubernetes_conn_id=%r does not choose the cluster: the job is on the gateway %s, of the connection %s."
+                " To choose another, set sparkgate_conn_id, or give that id a connection of the type sparkgate.",
+                kubernetes_conn_id,
+                hook.url,
+                sparkgate_conn_id,
+            )
+        return hook
+
+    @classmethod
     def get_ui_field_behaviour(cls) -> dict[str, Any]:
         return FIELD_BEHAVIOUR
 
@@ -33,7 +62,7 @@ class SparkGateHook(BaseHook):
         connection = self.get_connection(self.sparkgate_conn_id)
         if not connection.host:
             raise ValueError(f"the connection {self.sparkgate_conn_id} has no host; set it to the gateway's URL")
-        url = connection.host if "://" in connection.host else f"{connection.schema or 'https'}://{connection.host}"
+        url = connection.host if "://" in connection.host else _with_scheme(connection)
         scheme, _, rest = url.partition("://")
         host, slash, path = rest.partition("/")
         port = f":{connection.port}" if connection.port and ":" not in host.rpartition("]")[2] else ""
@@ -47,12 +76,25 @@ class SparkGateHook(BaseHook):
         return str(self._settings.get("namespace", "default"))
 
     @property
+    def url(self) -> str:
+        return str(self._settings["url"])
+
+    @property
+    def ttl_seconds(self) -> int | None:
+        """The time to live of each job whose manifest has none."""
+        seconds = self._settings.get("ttl_seconds")
+        if seconds is not None and not str(seconds).isdecimal():
+            raise ValueError(f"the connection's ttl_seconds must be a whole number of seconds, not {seconds!r}")
+        return None if seconds is None else int(seconds)
+
+    @property
     def deployment(self) -> str:
         """Tells this Airflow's tasks from those of another that uses the same gateway."""
         return str(self._settings.get("deployment") or base_url())
 
     def _options(self) -> dict[str, Any]:
         options = {name: self._settings.get(name) for name in ("url", "token", "token_file", "ca_file", "ca_data")}
+        options["on_wait"] = lambda why: self.log.warning("Waiting: %s", why)
         return options | {"retry_seconds": float(self._settings.get("retry_seconds", 600))}
 
     def get_conn(self, **overrides: Any) -> Client:

@@ -57,8 +57,8 @@ class Try:
     def of(cls, context: Any, deployment: str, reattach: bool = True) -> Try:
         ti, started = context["ti"], context["dag_run"].start_date
         dag_run_start = f"{started.timestamp():.6f}" if started else "0"
-        # Airflow 2's test commands run without a job, and give each invocation the same run id and start.
-        if getattr(ti, "job_id", "") is None:
+        # The test commands give each invocation the same run id and start. Airflow 2's run without a job.
+        if getattr(ti, "job_id", "") is None or getattr(context["dag_run"], "triggering_user_name", "") == "dag_test":
             dag_run_start = uuid.uuid4().hex
         return cls(
             deployment=deployment,
@@ -79,20 +79,26 @@ class Try:
         """A valid name that only this task instance has, and all of its tries share."""
         return _suffixed(_dns_label(text), self._task)
 
+    @property
+    def key_prefix(self) -> str:
+        """What every key of this task instance begins with."""
+        return f"airflow/{self._task}/"
+
     def key(self, job: int) -> str:
         """The key of the generation's first job, its second, and so on from 0."""
-        return f"airflow/{self._task}/{self.dag_run_start}/{self.generation}/{job}"
+        return f"{self.key_prefix}{self.dag_run_start}/{self.generation}/{job}"
 
     def owns(self, key: str) -> bool:
         """Whether any try of this task instance made the key."""
-        return key.startswith(f"airflow/{self._task}/")
+        return key.startswith(self.key_prefix)
 
     def shares_numbering(self, key: str) -> bool:
         """Whether the key's try can be compared with this one by number."""
-        return key.startswith(f"airflow/{self._task}/{self.dag_run_start}/")
+        return key.startswith(f"{self.key_prefix}{self.dag_run_start}/")
 
     def labels(self) -> dict[str, str]:
-        labels = {"dag_id": self.dag_id, "task_id": self.task_id, "run_id": self.run_id, "try_number": self.number}
+        """Those that all tries share."""
+        labels: dict[str, object] = {"dag_id": self.dag_id, "task_id": self.task_id, "run_id": self.run_id}
         if self.map_index >= 0:
             labels["map_index"] = self.map_index
         return {name: label_value(str(value)) for name, value in labels.items()}

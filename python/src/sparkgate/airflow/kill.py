@@ -11,13 +11,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sparkgate import SparkGateError
+from sparkgate import Run, SparkGateError, State
 from sparkgate.airflow.hook import SparkGateHook
 from sparkgate.airflow.versions import AIRFLOW_3, AirflowException, AirflowTaskTimeout, task_state
 
 
 def owner(ti: Any) -> list[Any]:
     return [ti.dag_id, ti.task_id, ti.run_id, -1 if ti.map_index is None else ti.map_index]
+
+
+def was_stopped_from_outside(run: Run) -> bool:
+    """Whether a person or another system stopped the run. The provider's own cancels say "its Airflow"."""
+    return run.state in (State.CANCELLED, State.REPLACED) and "its Airflow " not in (run.message or "")
 
 
 class KillSwitch:

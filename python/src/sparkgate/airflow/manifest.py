@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,14 @@ class Manifest:
         """`source` is a manifest's text, the path of a file with one, or its data."""
         self.warnings: list[str] = []
         self._text = None if isinstance(source, Mapping) else _text_of(os.fspath(source))
-        self._original = spelling.copy(source) if self._text is None else spelling.read(self._text)
+        self._original = spelling.copy(source) if self._text is None else spelling.read(self._text, self.warnings)
         if not isinstance(self._original, dict):
             raise ValueError(f"{str(source)[:200]!r} is neither a manifest nor the path of a file with one")
         tree = spelling.copy(self._original)
         self._root: Tree = _child(tree, "spark") if "spark" in tree else tree
+        items = self._root.get("items")
+        if str(self._root.get("kind")).endswith("List") and isinstance(items, list) and len(items) == 1:
+            self._root = tree = _child({"item": items[0]}, "item")
         if "apiGroup" in self._root and "version" in self._root:
             version = f"{self._root.pop('apiGroup')}/{self._root.pop('version')}"
             self._root["apiVersion"] = self._root.get("apiVersion") or version
@@ -49,7 +52,21 @@ class Manifest:
         self._spec(f"spec.{field}")[field] = value
 
     def expire_after(self, seconds: int) -> None:
-        self._spec("spec.timeToLiveSeconds").setdefault("timeToLiveSeconds", seconds)
+        """A manifest's own time to live stays. A SparkCluster has none."""
+        spec = _child(self._root, "spec")
+        if self._is_kubeflow:
+            spec.setdefault("timeToLiveSeconds", seconds)
+        elif self._root.get("kind") == "SparkApplication":
+            _child(spec, "applicationTolerations").setdefault("ttlAfterStopMillis", seconds * 1000)
+
+    def edit_spark_conf(self, edit: Callable[[Tree], Tree]) -> None:
+        spec = _child(self._root, "spec")
+        spec["sparkConf"] = edit(_child(spec, "sparkConf"))
+
+    def offer_labels(self, labels: Mapping[str, str]) -> None:
+        """Labels the application, except where the manifest does."""
+        own = _child(_child(self._root, "metadata"), "labels")
+        own.update({name: value for name, value in labels.items() if name not in own})
 
     def add_labels(self, labels: Mapping[str, object]) -> None:
         pods = self._pods("labels") if self._is_kubeflow else []

@@ -6,11 +6,13 @@ import time
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NoReturn, get_args
 
-from sparkgate import Client, Result, Run, State
+from sparkgate import Client, Refused, Result, Run, State
+from sparkgate.airflow import models, spelling
 from sparkgate.airflow.claim import Blocked, Claim, IfNameInUse
+from sparkgate.airflow.errors import SparkJobCancelled, SparkJobFailed
 from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
 from sparkgate.airflow.identity import Try, fixed_name
-from sparkgate.airflow.kill import KillSwitch, owner
+from sparkgate.airflow.kill import KillSwitch, owner, was_stopped_from_outside
 from sparkgate.airflow.link import UI_URL_KEY, SparkUiLink
 from sparkgate.airflow.manifest import Manifest
 from sparkgate.airflow.pod_arguments import POD_ARGUMENTS
@@ -22,6 +24,7 @@ from sparkgate.airflow.versions import (
     AirflowTaskTimeout,
     BaseOperator,
     default_deferrable,
+    default_lineage,
 )
 
 # Long enough for a deferred task to get a worker and read the driver's log.
@@ -50,7 +53,10 @@ class SparkGateOperator(BaseOperator):
     :param reattach_within_seconds: how long an evicted worker's job is kept for the retry
     :param delete_on_termination: give a manifest without a time to live one of ten minutes
     :param skip_on_exit_code: the driver's exit codes that skip the task
-    :param add_task_context: label the pods with the task's ids, and set SPARK_APPLICATION_NAME
+    :param add_task_context: label the pods with the try's number too, and set SPARK_APPLICATION_NAME
+    :param fail_on_cancel: when someone cancels or replaces the job, fail the task without a retry
+    :param openlineage_inject_parent_job_info: name the task as the parent of the job's OpenLineage run
+    :param kubernetes_conn_id: the connection to use in place of the default, if it has the type `sparkgate`
     :param wait_for_completion: when false, the task ends once the job is accepted
     :param deferrable: wait in the triggerer
     """
@@ -64,6 +70,7 @@ class SparkGateOperator(BaseOperator):
         "code_path",
         "labels",
         "sparkgate_conn_id",
+        "kubernetes_conn_id",
     )
     template_ext: Sequence[str] = (".yaml", ".yml", ".json")
     template_fields_renderers = {"application_file": "yaml", "template_spec": "py"}  # noqa: RUF012
@@ -93,8 +100,10 @@ class SparkGateOperator(BaseOperator):
         wait_for_completion: bool = True,
         deferrable: bool = default_deferrable(),
         sparkgate_conn_id: str = DEFAULT_CONN_ID,
-        # These do not apply. They are spelt out because `partial` refuses what the signature lacks.
         kubernetes_conn_id: str | None = None,
+        fail_on_cancel: bool = False,
+        openlineage_inject_parent_job_info: bool = default_lineage(),
+        # These do not apply. They are spelt out because `partial` refuses what the signature lacks.
         in_cluster: bool | None = None,
         config_file: str | None = None,
         cluster_context: str | None = None,
@@ -103,7 +112,6 @@ class SparkGateOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         ignored = {argument: kwargs.pop(argument) for argument in POD_ARGUMENTS & kwargs.keys()} | {
-            "kubernetes_conn_id": kubernetes_conn_id,
             "in_cluster": in_cluster,
             "config_file": config_file,
             "cluster_context": cluster_context,
@@ -135,10 +143,26 @@ class SparkGateOperator(BaseOperator):
         self.wait_for_completion = wait_for_completion
         self.deferrable = deferrable
         self.sparkgate_conn_id = sparkgate_conn_id
+        self.kubernetes_conn_id = kubernetes_conn_id
+        self.fail_on_cancel = fail_on_cancel
+        self.openlineage_inject_parent_job_info = openlineage_inject_parent_job_info
         self.ignored_arguments = sorted(argument for argument, value in ignored.items() if value is not None)
         self.ui_url: str | None = None
         self._switch: KillSwitch | None = None
         self._deadline: float | None = None
+
+    def render_template(self, content: Any, context: Any, jinja_env: Any = None, seen_oids: Any = None) -> Any:
+        render = super().render_template
+
+        def render_field(value: Any) -> Any:
+            # Airflow would take a `subPath` that ends in .json for the name of a template. The blank prevents that.
+            if isinstance(value, str) and value.endswith(tuple(self.template_ext)):
+                return render(f"{value} ", context, jinja_env).removesuffix(" ")
+            return self.render_template(value, context, jinja_env)
+
+        if spelling.is_model(content) and not hasattr(content, "template_fields"):
+            return models.rendered(content, render_field)
+        return render(content, context, jinja_env, seen_oids)
 
     def execute(self, context: Any) -> dict[str, Any]:
         if self.ignored_arguments:
@@ -147,59 +171,72 @@ class SparkGateOperator(BaseOperator):
             self._deadline = time.time() + self.execution_timeout.total_seconds()
         return self._start(context)
 
-    def resume_claim(self, context: Any, event: dict[str, Any], deadline: float | None) -> dict[str, Any]:
+    def resume_claim(self, context: Any, event: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         """Carries on once the run that was in the way has ended."""
-        self._resume(event, deadline)
+        self._resume(event | kwargs)
         return self._start(context)
 
     def resume_run(
-        self, context: Any, event: dict[str, Any], deadline: float | None, job: list[str], cursor: str | None
+        self, context: Any, event: dict[str, Any], job: list[str] | None = None, **kwargs: Any
     ) -> dict[str, Any]:
-        """Carries on with the task's own run. The verdict is the gateway's, whatever the event says."""
-        namespace, name, run_id, key = job
-        hook = SparkGateHook(self.sparkgate_conn_id)
+        """Carries on with the task's own run. The verdict is the gateway's, whatever the event says.
+
+        `airflow dags test` passes only the event, and the event of an older triggerer lacks what the arguments say.
+        """
+        event = event | kwargs
+        namespace, name, run_id, key = job or (event["namespace"], event["name"], event["run_id"], None)
+        hook, cursor = SparkGateHook(event.get("sparkgate_conn_id", self.sparkgate_conn_id)), event.get("cursor")
         switch = self._new_switch(context, hook)
         with hook.get_conn() as client, switch.armed():
-            switch.aim(namespace, name, key)
+            switch.aim(namespace, name, key or client.get(namespace, name, run_id=run_id).key)
             run = client.get(namespace, name, run_id=run_id)
             self._publish(context, run)
             if self.get_logs and (run.final or self.logging_interval or event["outcome"] == "timeout"):
                 cursor = copy_output(hook, self.log, run, cursor)
             if not run.final or event["outcome"] == "timeout":
-                self._resume(event, deadline)
-                self._defer_run(context, run, event["seen_until"], cursor)
+                self._resume(event)
+                self._defer_run(context, hook, run, event["seen_until"], cursor)
             return self._conclude(run)
 
     def on_kill(self) -> None:
         if self._switch:
             self._switch.pull()
 
-    def _resume(self, event: dict[str, Any], deadline: float | None) -> None:
+    def _resume(self, event: dict[str, Any]) -> None:
         # Airflow 3 does not count the time that a task is deferred against its execution_timeout.
-        self._deadline = deadline
+        self._deadline = event["deadline"]
         if event["outcome"] == "timeout":
             raise AirflowTaskTimeout(f"the task took longer than its execution_timeout of {self.execution_timeout}")
         if event["outcome"] == "error":
             raise AirflowException(f"the job could not be followed: {event['message']}")
 
     def _start(self, context: Any) -> dict[str, Any]:
-        hook = SparkGateHook(self.sparkgate_conn_id)
+        hook = SparkGateHook.for_task(self.sparkgate_conn_id, self.kubernetes_conn_id)
         this_try = Try.of(context, hook.deployment, self.reattach_on_restart)
         namespace, name, manifest = self._job(hook, this_try)
+        as_given = manifest.text()
+        self._add_defaults(context, hook, this_try, manifest)
         switch = self._new_switch(context, hook)
         with hook.get_conn() as client, switch.armed():
-            claim = Claim(
+            claim: Claim = Claim(
                 client,
                 this_try,
                 namespace,
                 name,
-                manifest,
+                manifest.text(),
                 self.if_name_in_use,
                 self.startup_timeout_seconds,
-                settles=lambda run: run.succeeded or self._skips(run),
-                announce=lambda key: switch.aim(namespace, name, key),
+                settles=lambda run: run.succeeded or self._skips(run) or self._fails_for_good(run),
+                announce=lambda key: switch.aim(namespace, claim.current_name, key),
+                warn=lambda warning: self.log.warning("%s", warning),
             )
-            run = self._claim(claim)
+            try:
+                run = self._claim(hook, claim)
+            except Refused as refusal:
+                # The defaults have moved the lines, so this raises the same fault with the author's line number.
+                if refusal.reason == "INVALID_MANIFEST":
+                    client.dry_run(namespace, name, as_given)
+                raise
             context["ti"].xcom_push(key="pod_namespace", value=namespace)
             context["ti"].xcom_push(key="sparkgate_run_id", value=run.run_id)
             self._publish(context, run)
@@ -208,10 +245,10 @@ class SparkGateOperator(BaseOperator):
             if not self.wait_for_completion and not run.final:
                 return _summary(run)
             if self.deferrable and not run.final:
-                self._defer_run(context, run, states.seen_until, None)
+                self._defer_run(context, hook, run, states.seen_until, None)
             return self._conclude(self._follow(context, hook, client, run, states))
 
-    def _job(self, hook: SparkGateHook, this_try: Try) -> tuple[str, str, str]:
+    def _job(self, hook: SparkGateHook, this_try: Try) -> tuple[str, str, Manifest]:
         manifest = Manifest(self.application_file or self.template_spec or "")
         wanted = str(self.name or manifest.metadata("name") or self.task_id)
         name = this_try.name(wanted) if self.random_name_suffix else fixed_name(wanted)
@@ -222,13 +259,26 @@ class SparkGateOperator(BaseOperator):
         if self.labels:
             manifest.add_labels(self.labels)
         if self.add_task_context:
-            manifest.add_labels(this_try.labels())
+            manifest.add_labels({**this_try.labels(), "try_number": this_try.number})
             manifest.add_env("SPARK_APPLICATION_NAME", name)
-        if self.delete_on_termination:
-            manifest.expire_after(KEEP_FINISHED_SECONDS)
         for warning in manifest.warnings:
             self.log.warning("%s", warning)
-        return str(self.namespace or manifest.metadata("namespace") or hook.namespace), name, manifest.text()
+        return str(self.namespace or manifest.metadata("namespace") or hook.namespace), name, manifest
+
+    def _add_defaults(self, context: Any, hook: SparkGateHook, this_try: Try, manifest: Manifest) -> None:
+        """None of these overrides what the manifest says."""
+        manifest.offer_labels(this_try.labels())
+        if (seconds := KEEP_FINISHED_SECONDS if self.delete_on_termination else hook.ttl_seconds) is not None:
+            manifest.expire_after(seconds)
+        if self.openlineage_inject_parent_job_info:
+            try:
+                from airflow.providers.openlineage.utils import spark
+            except ImportError as error:
+                self.log.warning("The job gets no OpenLineage parent, since that provider is missing: %s", error)
+            else:
+                manifest.edit_spark_conf(
+                    lambda conf: spark.inject_parent_job_information_into_spark_properties(conf, context)
+                )
 
     def _new_switch(self, context: Any, hook: SparkGateHook) -> KillSwitch:
         ti, grace = context["ti"], self.reattach_within_seconds
@@ -240,7 +290,7 @@ class SparkGateOperator(BaseOperator):
         self._switch = KillSwitch(hook, self.log, ti, grace, fence=max(ti.try_number, 1))
         return self._switch
 
-    def _claim(self, claim: Claim) -> Run:
+    def _claim(self, hook: SparkGateHook, claim: Claim) -> Run:
         waited_for = None
         while isinstance(result := claim.make(), Blocked):
             if result != waited_for:
@@ -250,11 +300,11 @@ class SparkGateOperator(BaseOperator):
                 time.sleep(FOREIGN_HOLDER_POLL_SECONDS)
             elif self.deferrable:
                 trigger = SparkGateTrigger(
-                    claim.namespace, claim.name, result.run_id, self.sparkgate_conn_id, deadline=self._deadline
+                    claim.namespace, claim.current_name, result.run_id, hook.sparkgate_conn_id, deadline=self._deadline
                 )
                 self.defer(trigger=trigger, method_name="resume_claim", kwargs={"deadline": self._deadline})
             else:
-                claim.client.wait(claim.namespace, claim.name, run_id=result.run_id)
+                claim.client.wait(claim.namespace, claim.current_name, run_id=result.run_id)
         self._announce(result)
         return result.run
 
@@ -283,18 +333,21 @@ class SparkGateOperator(BaseOperator):
             output.abandon()
         return run
 
-    def _defer_run(self, context: Any, run: Run, seen_until: str | None, cursor: str | None) -> NoReturn:
+    def _defer_run(
+        self, context: Any, hook: SparkGateHook, run: Run, seen_until: str | None, cursor: str | None
+    ) -> NoReturn:
         trigger = SparkGateTrigger(
             run.namespace,
             run.name,
             run.run_id,
-            self.sparkgate_conn_id,
+            hook.sparkgate_conn_id,
             owner=owner(context["ti"]),
             fence=max(context["ti"].try_number, 1),
             deadline=self._deadline,
             wake_after=self.logging_interval if self.get_logs else None,
             wake_for_ui=run.ui_url is None,
             seen_until=seen_until,
+            cursor=cursor,
         )
         job = [run.namespace, run.name, run.run_id, run.key]
         kwargs = {"deadline": self._deadline, "job": job, "cursor": cursor}
@@ -313,11 +366,16 @@ class SparkGateOperator(BaseOperator):
         own_end = run.state is State.FAILED and run.reason == "DRIVER_FAILED"
         return own_end and run.driver is not None and run.driver.exit_code is not None and run.driver.exit_code in codes
 
+    def _fails_for_good(self, run: Run) -> bool:
+        return self.fail_on_cancel and was_stopped_from_outside(run)
+
     def _conclude(self, run: Run) -> dict[str, Any]:
         if self._skips(run):
             raise AirflowSkipException(f"{failure(run)} That exit code is in skip_on_exit_code.")
+        if self._fails_for_good(run):
+            raise SparkJobCancelled(f"{failure(run)} With fail_on_cancel, the task is not retried.", run)
         if not run.succeeded:
-            raise AirflowException(failure(run))
+            raise SparkJobFailed(failure(run), run)
         self.log.info("%s/%s succeeded", run.namespace, run.name)
         return _summary(run)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparkgate import Run
+from sparkgate.airflow.errors import SparkJobFailed
 from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
 from sparkgate.airflow.kill import KillSwitch, owner
 from sparkgate.airflow.report import StateLog, copy_output, failure
@@ -31,7 +32,13 @@ class SparkGateSensor(BaseSensorOperator):
     :param deferrable: wait in the triggerer
     """
 
-    template_fields: Sequence[str] = ("application_name", "namespace", "run_id", "sparkgate_conn_id")
+    template_fields: Sequence[str] = (
+        "application_name",
+        "namespace",
+        "run_id",
+        "sparkgate_conn_id",
+        "kubernetes_conn_id",
+    )
 
     def __init__(
         self,
@@ -57,8 +64,8 @@ class SparkGateSensor(BaseSensorOperator):
         self.cancel_on_kill = cancel_on_kill
         self.deferrable = deferrable
         self.sparkgate_conn_id = sparkgate_conn_id
+        self.kubernetes_conn_id = kubernetes_conn_id
         ignored = {
-            "kubernetes_conn_id": kubernetes_conn_id,
             "container_name": container_name,
             "api_group": api_group,
             "api_version": api_version,
@@ -66,11 +73,16 @@ class SparkGateSensor(BaseSensorOperator):
         self.ignored_arguments = [argument for argument, value in ignored.items() if value is not None]
         self._switch: KillSwitch | None = None
         self._states: StateLog | None = None
+        self._hook: SparkGateHook | None = None
+
+    def _connect(self) -> SparkGateHook:
+        self._hook = self._hook or SparkGateHook.for_task(self.sparkgate_conn_id, self.kubernetes_conn_id)
+        return self._hook
 
     def execute(self, context: Any) -> Any:
         if self.ignored_arguments:
             self.log.warning("These arguments do not apply, and are ignored: %s", ", ".join(self.ignored_arguments))
-        hook = SparkGateHook(self.sparkgate_conn_id)
+        hook = self._connect()
         run = self._read(hook)
         self._switch = KillSwitch(hook, self.log, context["ti"], grace_seconds=0, fence=None)
         if self.cancel_on_kill:
@@ -85,26 +97,27 @@ class SparkGateSensor(BaseSensorOperator):
                 raise
 
     def poke(self, context: Any) -> bool:
-        hook = SparkGateHook(self.sparkgate_conn_id)
+        hook = self._connect()
         run = self._read(hook)
         self._states = self._states or StateLog(self.log)
         self._states.show(run)
         if run.final and self.attach_log:
             copy_output(hook, self.log, run)
         if run.final and not run.succeeded:
-            raise AirflowException(failure(run))
+            raise SparkJobFailed(failure(run), run)
         return run.succeeded
 
-    def resume(self, context: Any, event: dict[str, Any], run_id: str) -> None:
-        self.run_id, self._states = run_id, StateLog(self.log, event["seen_until"])
+    def resume(self, context: Any, event: dict[str, Any], run_id: str | None = None) -> None:
+        self._hook = SparkGateHook(event.get("sparkgate_conn_id", self.sparkgate_conn_id))
+        self.run_id, self._states = run_id or event["run_id"], StateLog(self.log, event["seen_until"])
         if event["outcome"] == "timeout":
             gave_up = AirflowSkipException if self.soft_fail else AirflowSensorTimeout
             raise gave_up(f"{self.application_name} did not end in time")
         # The replica that answers may be a moment behind the one that the trigger heard from.
         if event["outcome"] == "ended":
-            hook = SparkGateHook(self.sparkgate_conn_id)
+            hook = self._connect()
             with hook.get_conn() as client:
-                client.wait(self.namespace or hook.namespace, self.application_name, run_id=run_id)
+                client.wait(self.namespace or hook.namespace, self.application_name, run_id=self.run_id)
         if not self.poke(context):
             raise AirflowException(f"the job could not be followed: {event.get('message')}")
 
@@ -125,7 +138,7 @@ class SparkGateSensor(BaseSensorOperator):
             run.namespace,
             run.name,
             run.run_id,
-            self.sparkgate_conn_id,
+            self._connect().sparkgate_conn_id,
             owner=owner(context["ti"]) if self.cancel_on_kill else None,
             deadline=time.time() + limit,
         )

@@ -7,11 +7,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import yaml
 
 _TAG = "tag:yaml.org,2002:"
+_KNOWN_TAGS = {"map", "seq", "str", "null", "bool", "int", "float", "timestamp", "merge", "value"}
 
 
 class Plain(str):
@@ -22,15 +25,16 @@ def _implied_tag(text: str) -> str:
     return str(yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False)))  # type: ignore[no-untyped-call]
 
 
-def read(text: str) -> Any:
+def read(text: str, warnings: list[str]) -> Any:
     """The text's one document as dicts, lists and strings, with each alias expanded to a copy."""
     try:
         # JSON may be indented with tabs, which PyYAML refuses.
-        return json.loads(text, parse_int=Plain, parse_float=Plain, object_pairs_hook=_unique)
+        return json.loads(text, parse_int=Plain, parse_float=Plain, object_pairs_hook=partial(_mapping, warnings))
     except json.JSONDecodeError:
         pass
     try:
-        documents = [_value(node) for node in yaml.compose_all(text, yaml.SafeLoader) if node.tag != f"{_TAG}null"]
+        nodes = yaml.compose_all(text, yaml.SafeLoader)
+        documents = [_value(node, warnings) for node in nodes if node.tag != f"{_TAG}null"]
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"the manifest is not valid YAML: {error}") from None
     if len(documents) != 1:
@@ -38,22 +42,25 @@ def read(text: str) -> Any:
     return documents[0]
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _mapping(warnings: list[str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:
-            raise ValueError(f"the manifest has the key {key!r} twice in one mapping")
+            warnings.append(f"the manifest has the key {key!r} twice in one mapping, and the last is used")
         mapping[key] = value
     return mapping
 
 
-def _value(node: yaml.Node) -> Any:
+def _value(node: yaml.Node, warnings: list[str]) -> Any:
+    if node.tag.removeprefix(_TAG) not in _KNOWN_TAGS:
+        raise ValueError(f"the manifest's tag {node.tag} on line {node.start_mark.line + 1} is not understood")
     if isinstance(node, yaml.SequenceNode):
-        return [_value(item) for item in node.value]
+        return [_value(item, warnings) for item in node.value]
     if isinstance(node, yaml.MappingNode):
-        mapping = _unique([(str(key.value), _value(value)) for key, value in node.value])
-        merged = mapping.pop("<<", [])
-        for defaults in merged if isinstance(merged, list) else [merged]:
+        pairs = [(str(key.value), _value(value, warnings)) for key, value in node.value]
+        mapping = _mapping(warnings, [pair for pair in pairs if pair[0] != "<<"])
+        merged = [value if isinstance(value, list) else [value] for key, value in pairs if key == "<<"]
+        for defaults in chain(*merged):
             mapping = defaults | mapping
         return mapping
     if node.tag == f"{_TAG}null":
@@ -62,11 +69,21 @@ def _value(node: yaml.Node) -> Any:
     return Plain(node.value) if is_plain else node.value
 
 
+def is_model(value: Any) -> bool:
+    """Whether it is an object of the Kubernetes client."""
+    return hasattr(type(value), "attribute_map")
+
+
+def fields(model: Any) -> dict[str, Any]:
+    """Those that are set, under their names in a manifest."""
+    named = {name: getattr(model, attribute) for attribute, name in model.attribute_map.items()}
+    return {name: value for name, value in named.items() if value is not None}
+
+
 def copy(value: Any) -> Any:
     """Python data as dicts and lists that are safe to edit. Models of the Kubernetes client become their JSON."""
-    if hasattr(value, "attribute_map"):
-        fields = {name: getattr(value, attribute) for attribute, name in value.attribute_map.items()}
-        value = {name: field for name, field in fields.items() if field is not None}
+    if is_model(value):
+        value = fields(value)
     if isinstance(value, Mapping):
         return {str(key): copy(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -23,7 +23,8 @@ _CANCELS_UNDER_WAY: set[asyncio.Task[None]] = set()
 class SparkGateTrigger(BaseTrigger):
     """Fires when the run has its verdict. It starts nothing, so it is safe to run twice.
 
-    The event's `outcome` is `ended`, `progress`, `timeout` or `error`, the last with a `message`.
+    The event's `outcome` is `ended`, `progress`, `timeout` or `error`, the last with a `message`. The event also
+    repeats the arguments, since `airflow dags test` resumes a task with nothing else.
 
     :param owner: the DAG id, task id, DAG run id and map index of a task whose end cancels the run
     :param fence: keeps that cancel away from a run that a later try has taken over
@@ -31,6 +32,7 @@ class SparkGateTrigger(BaseTrigger):
     :param wake_after: fire with `progress` after this many seconds
     :param wake_for_ui: fire with `progress` once the Spark UI has an address
     :param seen_until: the time of the last change of state that the task has logged
+    :param cursor: how far the task has copied the driver's output
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class SparkGateTrigger(BaseTrigger):
         wake_after: float | None = None,
         wake_for_ui: bool = False,
         seen_until: str | None = None,
+        cursor: str | None = None,
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.namespace = namespace
@@ -57,6 +60,7 @@ class SparkGateTrigger(BaseTrigger):
         self.wake_after = wake_after
         self.wake_for_ui = wake_for_ui
         self.seen_until = seen_until
+        self.cursor = cursor
         self._hook = SparkGateHook(sparkgate_conn_id)
         self._fired = False
 
@@ -72,6 +76,8 @@ class SparkGateTrigger(BaseTrigger):
             "wake_after": self.wake_after,
             "wake_for_ui": self.wake_for_ui,
             "seen_until": self.seen_until,
+            # Left out where possible, for a triggerer that is upgraded after the workers.
+            **({"cursor": self.cursor} if self.cursor else {}),
         }
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
@@ -88,7 +94,7 @@ class SparkGateTrigger(BaseTrigger):
         if event["outcome"] == "timeout":
             await self._cancel("its Airflow task timed out")
         self._fired = True
-        yield TriggerEvent({**event, "seen_until": states.seen_until})
+        yield TriggerEvent({**self.serialize()[1], **event, "seen_until": states.seen_until})
 
     async def _follow(self, client: AsyncClient, states: StateLog) -> str:
         async with aclosing(client.watch(self.namespace, self.name, run_id=self.run_id)) as changes:

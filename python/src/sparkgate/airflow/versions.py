@@ -23,14 +23,30 @@ else:
 
 if TYPE_CHECKING or VERSION >= (3, 2):
     from airflow.sdk import conf
-    from airflow.sdk.exceptions import AirflowException, AirflowSensorTimeout, AirflowSkipException, AirflowTaskTimeout
+    from airflow.sdk.exceptions import (
+        AirflowException,
+        AirflowFailException,
+        AirflowNotFoundException,
+        AirflowSensorTimeout,
+        AirflowSkipException,
+        AirflowTaskTimeout,
+    )
 else:
     from airflow.configuration import conf
-    from airflow.exceptions import AirflowException, AirflowSensorTimeout, AirflowSkipException, AirflowTaskTimeout
+    from airflow.exceptions import (
+        AirflowException,
+        AirflowFailException,
+        AirflowNotFoundException,
+        AirflowSensorTimeout,
+        AirflowSkipException,
+        AirflowTaskTimeout,
+    )
 
 __all__ = [
     "AIRFLOW_3",
     "AirflowException",
+    "AirflowFailException",
+    "AirflowNotFoundException",
     "AirflowSensorTimeout",
     "AirflowSkipException",
     "AirflowTaskTimeout",
@@ -40,12 +56,17 @@ __all__ = [
     "BaseSensorOperator",
     "base_url",
     "default_deferrable",
+    "default_lineage",
     "task_state",
 ]
 
 
 def default_deferrable() -> bool:
     return conf.getboolean("operators", "default_deferrable", fallback=False)
+
+
+def default_lineage() -> bool:
+    return conf.getboolean("openlineage", "spark_inject_parent_job_info", fallback=False)
 
 
 def base_url() -> str:

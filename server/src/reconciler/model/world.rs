@@ -209,7 +209,7 @@ impl World {
             let mut launch = ask(if key == KEYS[0] { Verb::Submit } else { Verb::Replace }, &run_id, "");
             let mut manifest = json!({"spec": {"timeToLiveSeconds": 3600}});
             if !scenario.lacks(Protection::TtlRule) {
-                launch.request.ttl_seconds = kubeflow().prepare(&launch.name, &mut manifest).unwrap();
+                launch.request.ttl_seconds = kubeflow().prepare(&launch.name, &mut manifest, &mut Vec::new()).unwrap();
             }
             (launch.manifest, launch.run_id) = (manifest.to_string(), run_id);
             slot::launch(&mut after, archived.as_ref(), &launch, NOW).ok()?;

@@ -1,4 +1,4 @@
-//! Bytes to a tree that still knows how each scalar was spelt, and on which line. JSON is read as YAML.
+//! Text to a tree that still knows how each scalar was spelt, and on which line. JSON is read as YAML.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -6,10 +6,9 @@ use std::{
 };
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
-use sparkgate_proto::{ErrorReason, Problem};
+use sparkgate_proto::{ErrorReason, Problem, text::quoted};
 
-use super::{MAX_BYTES, invalid};
-use crate::text::quoted;
+use crate::{MAX_BYTES, Remarks, invalid};
 
 const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 128 * 1024;
@@ -36,6 +35,8 @@ pub enum Content {
 #[derive(Clone, Debug)]
 pub struct Field {
     pub key: Arc<str>,
+    /// Whether the key has no quotes.
+    pub plain: bool,
     pub line: usize,
     pub value: Arc<Node>,
 }
@@ -63,34 +64,15 @@ impl Node {
     }
 }
 
-/// UTF-8, or UTF-16 as Windows tools write it, with or without a byte-order mark.
-pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
-        text.filter(|_| rest.is_empty())
-            .ok_or_else(|| invalid("the manifest begins as UTF-16, but is not valid UTF-16"))
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes).map(String::from).map_err(|error| {
-            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-            invalid(format!("line {line}: not valid UTF-8; save the manifest as UTF-8 or UTF-16"))
-        })?,
-    };
-    // The parser takes a NUL for the end of its input, which would drop the rest unnoticed.
-    if let Some((before, _)) = text.split_once('\0') {
-        return Err(invalid(format!(
-            "line {}: a NUL character; the manifest must be text",
-            before.matches('\n').count() + 1
-        )));
-    }
-    Ok(text.trim_start_matches('\u{feff}').into())
+#[derive(Default)]
+pub struct Parsed {
+    /// Those that are not empty.
+    pub documents: Vec<Arc<Node>>,
+    pub duplicates: Remarks,
+    pub differences: Remarks,
 }
 
-/// The documents that are not empty.
-pub fn parse(text: &str) -> Result<Vec<Arc<Node>>, Problem> {
+pub fn parse(text: &str) -> Result<Parsed, Problem> {
     let mut builder = Builder::default();
     let mut parser = Parser::new_from_str(text);
     while let Some(event) = parser.next_event() {
@@ -100,14 +82,14 @@ pub fn parse(text: &str) -> Result<Vec<Arc<Node>>, Problem> {
         })?;
         builder.take(event, span.start.line())?;
     }
-    Ok(builder.documents)
+    Ok(builder.parsed)
 }
 
 #[derive(Default)]
 struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Arc<Node>>,
-    documents: Vec<Arc<Node>>,
+    parsed: Parsed,
     total: Size,
 }
 
@@ -176,7 +158,7 @@ impl Builder {
             nodes: sum.nodes + child.size.nodes,
             depth: sum.depth.max(child.size.depth + 1),
         });
-        let content = if is_map { Content::Map(fields(&children)?) } else { Content::List(children) };
+        let content = if is_map { Content::Map(fields(&children, &mut self.parsed)?) } else { Content::List(children) };
         self.add(Arc::new(Node { line, content, size }), anchor);
         Ok(())
     }
@@ -188,14 +170,15 @@ impl Builder {
         match self.open.last_mut() {
             Some(parent) => parent.children.push(node),
             None if matches!(node.content, Content::Null) => {}
-            None => self.documents.push(node),
+            None => self.parsed.documents.push(node),
         }
     }
 }
 
-/// Pairs keys with values, and applies merge keys: a map's own fields win, then the first merged map's.
-fn fields(children: &[Arc<Node>]) -> Result<Vec<Field>, Problem> {
-    let (mut own, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
+/// Pairs keys with values. Of a key that stands twice the last wins. Merge keys add to the map's own fields, and among
+/// merged maps the first wins.
+fn fields(children: &[Arc<Node>], parsed: &mut Parsed) -> Result<Vec<Field>, Problem> {
+    let (mut own, mut merged, mut places) = (Vec::<Field>::new(), Vec::new(), HashMap::<&str, usize>::new());
     for [key, value] in children.as_chunks().0 {
         let line = key.line;
         match &key.content {
@@ -206,14 +189,33 @@ fn fields(children: &[Arc<Node>]) -> Result<Vec<Field>, Problem> {
                     let Content::Map(fields) = &source.content else {
                         return Err(invalid(format!("line {line}: a merge key takes a map, or a list of maps")));
                     };
+                    for field in fields.iter().filter(|field| places.contains_key(&*field.key)) {
+                        parsed.differences.add(|| {
+                            format!(
+                                "line {line}: kept the map's own {}, where kubectl takes the merged one; put << first",
+                                quoted(&field.key)
+                            )
+                        });
+                    }
                     merged.extend(fields);
                 }
             }
-            Content::Scalar { text, .. } if keys.insert(text.as_str()) => {
-                own.push(Field { key: text.as_str().into(), line, value: value.clone() });
-            }
-            Content::Scalar { text, .. } => {
-                return Err(invalid(format!("line {line}: duplicate key {}", quoted(text))));
+            Content::Scalar { text, plain } => {
+                let field = Field { key: text.as_str().into(), plain: *plain, line, value: value.clone() };
+                let place = *places.entry(text).or_insert(own.len());
+                match own.get_mut(place) {
+                    Some(earlier) => {
+                        parsed.duplicates.add(|| {
+                            format!(
+                                "line {line}: duplicate key {}, which overrides line {}",
+                                quoted(text),
+                                earlier.line
+                            )
+                        });
+                        *earlier = field;
+                    }
+                    None => own.push(field),
+                }
             }
             _ => {
                 return Err(invalid(format!(
@@ -222,6 +224,7 @@ fn fields(children: &[Arc<Node>]) -> Result<Vec<Field>, Problem> {
             }
         }
     }
+    let mut keys: HashSet<&str> = places.into_keys().collect();
     own.extend(merged.into_iter().filter(|field| keys.insert(&field.key)).cloned());
     Ok(own)
 }

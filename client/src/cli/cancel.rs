@@ -1,0 +1,55 @@
+//! `sparkgate cancel`
+
+use sparkgate_proto::{CancelParams, GetParams, Run, State};
+
+use super::{
+    Failure, Session,
+    args::{CancelArgs, Format},
+    reruns::newest_key,
+};
+use crate::Application;
+
+impl Session {
+    pub(super) async fn cancel(&self, args: CancelArgs) -> Result<(), Failure> {
+        let CancelArgs { which, message, force, must_stop } = args;
+        let application = self.application(&which.name)?;
+        let idempotency_key = newest_key(&application, which.key).await?;
+        let params = CancelParams { run_id: which.run_id, idempotency_key, message, force, ..CancelParams::default() };
+        let result = application.cancel(&params).await?;
+        let Some(run) = &result.run else { return Ok(self.report(&result)?) };
+        // For a key that it does not know, the gateway records a cancelled run that has no kind.
+        let is_unknown = run.kind.is_none();
+        if !is_unknown || self.format != Format::Table {
+            self.report(&result)?;
+        }
+        let Run { namespace, name, state, .. } = run;
+        let mut said = if is_unknown {
+            format!(
+                "nothing was stopped: no job of {namespace}/{name} has this key, and one that arrives with it will not start"
+            )
+        } else if run.is_final && *state != State::Cancelled {
+            format!("nothing was stopped: the run had already ended as {state}")
+        } else {
+            return Ok(());
+        };
+        for Run { namespace, name, state, run_id, idempotency_key, .. } in self.live_runs(&application, name).await {
+            said += &format!(
+                "; {namespace}/{name} is still {state} under the key {idempotency_key:?}, and stops with: sparkgate cancel {namespace}/{name} --run-id {run_id}"
+            );
+        }
+        if must_stop {
+            return Err(Failure::Usage(said));
+        }
+        say!("warning: {said}");
+        Ok(())
+    }
+
+    /// The name's live run, or else those in other namespaces, as far as the caller may see them.
+    async fn live_runs(&self, application: &Application, name: &str) -> Vec<Run> {
+        let latest = match application.get(None, &GetParams::default()).await {
+            Ok(run) if !run.is_final => vec![run],
+            _ => self.latest_everywhere(name).await.ok().flatten().unwrap_or_default(),
+        };
+        latest.into_iter().filter(|run| !run.is_final).collect()
+    }
+}
