@@ -75,12 +75,23 @@ pub struct Parsed {
 pub fn parse(text: &str) -> Result<Parsed, Problem> {
     let mut builder = Builder::default();
     let mut parser = Parser::new_from_str(text);
+    let (last_line, mut gains_a_break) = (text.rsplit('\n').next().unwrap_or_default().trim_start(), None);
     while let Some(event) = parser.next_event() {
         let (event, span) = event.map_err(|error| {
             let at = error.marker();
             invalid(format!("line {}, column {}: not valid YAML: {}", at.line(), at.col() + 1, error.info()))
         })?;
+        if let Event::Scalar { value, style, .. } = &event {
+            let is_block = matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. });
+            let ends_the_text = || value.strip_suffix('\n').is_some_and(|value| value.ends_with(last_line));
+            gains_a_break = (is_block && !last_line.is_empty() && ends_the_text()).then(|| span.start.line());
+        }
         builder.take(event, span.start.line())?;
+    }
+    if let Some(line) = gains_a_break {
+        builder.parsed.differences.add(|| {
+            format!("line {line}: ended the block with a line break, where kubectl does not; end the file with one, or use |-")
+        });
     }
     Ok(builder.parsed)
 }
@@ -178,6 +189,7 @@ impl Builder {
 /// Pairs keys with values. Of a key that stands twice the last wins. Merge keys add to the map's own fields, and among
 /// merged maps the first wins.
 fn fields(children: &[Arc<Node>], parsed: &mut Parsed) -> Result<Vec<Field>, Problem> {
+    let mut merged_keys = HashSet::new();
     let (mut own, mut merged, mut places) = (Vec::<Field>::new(), Vec::new(), HashMap::<&str, usize>::new());
     for [key, value] in children.as_chunks().0 {
         let line = key.line;
@@ -185,20 +197,20 @@ fn fields(children: &[Arc<Node>], parsed: &mut Parsed) -> Result<Vec<Field>, Pro
             Content::Scalar { text, plain: true } if text == "<<" => {
                 let sources =
                     if let Content::List(sources) = &value.content { sources } else { std::slice::from_ref(value) };
+                let earlier = merged.len();
                 for source in sources {
                     let Content::Map(fields) = &source.content else {
                         return Err(invalid(format!("line {line}: a merge key takes a map, or a list of maps")));
                     };
-                    for field in fields.iter().filter(|field| places.contains_key(&*field.key)) {
-                        parsed.differences.add(|| {
-                            format!(
-                                "line {line}: kept the map's own {}, where kubectl takes the merged one; put << first",
-                                quoted(&field.key)
-                            )
-                        });
-                    }
                     merged.extend(fields);
                 }
+                let keys = || merged[earlier..].iter().map(|field: &&Field| field.key.clone());
+                for key in keys().filter(|key| places.contains_key(&**key) || merged_keys.contains(key)) {
+                    parsed.differences.add(|| {
+                        format!("line {line}: kept the earlier {}, where kubectl takes the merged one; use one <<, and put it first", quoted(&key))
+                    });
+                }
+                merged_keys.extend(keys());
             }
             Content::Scalar { text, plain } => {
                 let field = Field { key: text.as_str().into(), plain: *plain, line, value: value.clone() };

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, future::join_all, stream};
-use kube::api::{WatchEvent, WatchParams};
+use kube::api::{ListParams, WatchEvent, WatchParams};
 use sparkgate::{Client, Run};
 use sparkgate_sandbox::proxy::{Fault, Rule};
 use sparkgate_tests::{Job, Play, World, eventually};
@@ -28,8 +28,9 @@ const ROWS: [Row; 9] = [
     (20, 60_000, 50),
     (0, 0, 0),
 ];
-/// In this row the backlog is suspended, so that the stand-ins, which no budget holds, leave the cores to the gateway.
-const WITHOUT_PODS: usize = 8;
+/// In this row a submission takes 4 s, so ten workers make 150 a minute, as Kubeflow's operator does. In the others it
+/// takes 50 ms, and with no limit the stand-ins, which no budget holds, then take the cores from the API server.
+const AT_THE_OPERATORS_PACE: usize = 8;
 
 fn rules((per_second, queue_millis, delay): Row) -> Vec<Rule> {
     let throttle = (per_second > 0).then_some(Fault::Throttle { per_second, queue_millis });
@@ -41,7 +42,9 @@ async fn cancel_time(world: &World, runs: &[Run]) -> (f64, f64) {
     let mut times = Vec::new();
     for run in runs {
         let driver = WatchParams::default().fields(&format!("metadata.name={}-driver", run.name));
-        let mut changes = world.pods().0.watch(&driver, "0").await.unwrap().boxed();
+        let now =
+            world.pods().0.list(&ListParams::default().limit(1)).await.unwrap().metadata.resource_version.unwrap();
+        let mut changes = world.pods().0.watch(&driver, &now).await.unwrap().boxed();
         sleep(Duration::from_millis(500)).await;
         let began = Instant::now();
         let whole = async {
@@ -63,7 +66,6 @@ async fn cancel_time(world: &World, runs: &[Run]) -> (f64, f64) {
         };
         times.push(tokio::join!(whole, nodes_part));
     }
-    eprintln!("{times:.2?}");
     times.sort_by(|one, other| one.0.total_cmp(&other.0));
     times[times.len() / 2]
 }
@@ -150,7 +152,8 @@ async fn main() {
         sleep(Duration::from_secs(4)).await;
         world.proxy().inject(rules(row));
         let (idle, _) = cancel_time(&world, &running[..CANCELS]).await;
-        accept_backlog(&mut world, &job.clone().set("/spec/suspend", number == WITHOUT_PODS)).await;
+        let submit_takes = if number == AT_THE_OPERATORS_PACE { "4s" } else { "50ms" };
+        accept_backlog(&mut world, &job.clone().simulate("submit-takes", submit_takes)).await;
         let earlier = world.gateway.log().len();
         world.gateway.resume().await;
         // A backlog that is soon through must meet the Cancels first. They then count against the goodput.

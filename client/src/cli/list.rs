@@ -1,15 +1,23 @@
 //! `sparkgate list`
 
-use std::{collections::BTreeMap, io::Write, pin::pin};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Write,
+    pin::pin,
+};
 
 use futures::TryStreamExt;
-use sparkgate_proto::{ListParams, ListRunsParams, Run, RunPage, State, WatchAllParams, WatchEvent};
+use sparkgate_proto::{
+    ErrorReason::{NotFound, PermissionDenied},
+    ListParams, ListRunsParams, Run, RunPage, State, WatchAllParams, WatchEvent,
+};
 
 use super::{
     Failure, Session,
     args::Format,
     names::{DEFAULT_NAMESPACE, Target},
     output::{self, Focus},
+    reruns::is_refused,
     table::Cell,
 };
 use crate::Error;
@@ -36,18 +44,21 @@ impl Session {
 
     /// Newest first. With no namespace given they are those of every namespace, if the caller may list that widely.
     async fn runs_of(&self, target: &Target) -> Result<Vec<Run>, Failure> {
-        let namespaces = match self.namespace_of(target)? {
-            Some(namespace) => vec![namespace.to_owned()],
-            None => match self.latest_everywhere(&target.name).await? {
-                Some(latest) => latest.into_iter().map(|run| run.namespace).collect(),
-                None => vec![DEFAULT_NAMESPACE.into()],
-            },
-        };
+        let given = self.namespace_of(target)?;
+        // List trails, and leaves out a name that has only cancelled keys, so one namespace is always read.
+        let mut namespaces = BTreeSet::from([given.unwrap_or(DEFAULT_NAMESPACE).to_owned()]);
+        let latest = if given.is_none() { self.latest_everywhere(&target.name).await? } else { None };
+        namespaces.extend(latest.iter().flatten().map(|run| run.namespace.clone()));
         let mut runs = Vec::new();
         for namespace in &namespaces {
             let application = self.client.application(namespace, &target.name);
             let page = async |page_token| application.runs(&ListRunsParams { page_size: PAGE_SIZE, page_token }).await;
-            runs.extend(all_pages(page).await?);
+            let is_closed =
+                |error: &Error| [NotFound, PermissionDenied].iter().any(|reason| is_refused(error, *reason));
+            match all_pages(page).await {
+                Err(error) if latest.is_some() && is_closed(&error) => {}
+                found => runs.extend(found?),
+            }
         }
         if namespaces.len() > 1 {
             runs.sort_by_key(|run| std::cmp::Reverse(run.accepted_at));

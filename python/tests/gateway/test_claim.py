@@ -158,3 +158,9 @@ def test_a_gateway_that_does_not_know_key_prefix_is_searched_in_full(settle, nth
 
     client._http.event_hooks["request"] = [misspell]
     assert settle(nth_try(1)).run_id == settle(nth_try(2)).run_id
+
+
+def test_another_airflows_job_under_another_name_is_left_alone(claim, nth_try, client):
+    theirs, warnings = claim(nth_try(1), suffix="-staging").run, []
+    assert not claim(nth_try(1, started="2"), warn=warnings.append).replayed
+    assert (len(warnings), client.get("default", theirs.name).reason == "CANCEL_REQUESTED") == (1, False)

@@ -1,5 +1,6 @@
 """Templates in the Kubernetes client's own objects."""
 
+from airflow import DAG
 from kubernetes import client as k8s
 
 from sparkgate.airflow import SparkGateOperator, spelling
@@ -34,3 +35,8 @@ def test_a_model_that_tasks_share_keeps_its_template():
     shared = k8s.V1EnvVar(name="DAY", value=DAY)
     assert rendered(shared, shared) == [{"name": "DAY", "value": "31"}] * 2
     assert shared.value == DAY
+
+
+def test_text_without_a_template_stays_text_in_a_dag_that_renders_natively():
+    with DAG("native", schedule=None, render_template_as_native_obj=True):
+        assert rendered(k8s.V1EnvVar(name="A", value="3.10")) == [{"name": "A", "value": "3.10"}]

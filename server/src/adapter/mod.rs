@@ -17,7 +17,7 @@ use crate::{
     observed::{DRIVER_CONTAINER, Report},
 };
 
-/// A finished application stays this long at the least.
+/// A finished object also blocks a late create, so it stays at least this long.
 pub const MIN_TTL_SECONDS: i64 = 60;
 
 static ADAPTERS: &[&dyn Adapter] =

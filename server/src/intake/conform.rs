@@ -20,7 +20,7 @@ pub struct Conformer {
     path: String,
     pub violations: Remarks,
     pub unknown_fields: Remarks,
-    /// Where the result is not what kubectl would send.
+    /// Where the result is not what kubectl would send, or is likely not what was meant.
     pub differences: Remarks,
 }
 
@@ -49,7 +49,11 @@ impl Conformer {
 
     fn scalar(&mut self, text: &str, plain: bool, schema: &Schema) -> Option<Value> {
         let value = typed(text, plain, &schema.shape)?;
-        let is_quantity = schema.rules.as_ref().is_some_and(|rules| rules.form == Some(Form::Quantity));
+        let form = schema.rules.as_ref().and_then(|rules| rules.form);
+        let is_quantity = matches!(form, Some(Form::Quantity | Form::RoughQuantity));
+        if form == Some(Form::RoughQuantity) && !Form::Quantity.fits(&value) {
+            self.differs(format_args!("{} is not {}", quoted(text), Form::Quantity.description()));
+        }
         if value.is_string() && plain {
             let is_same_amount = |read: &Value| is_quantity && read.as_f64() == text.parse().ok();
             if let Some(read) = respelt_by_kubectl(text).filter(|read| !is_same_amount(read)) {

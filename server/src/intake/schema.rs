@@ -54,17 +54,20 @@ pub struct Rules {
 }
 
 /// CRDs leave these two undescribed, though the API server and the operators decode them by type.
-static METADATA: LazyLock<Arc<Schema>> = LazyLock::new(built_in::<ObjectMeta>);
-static POD_TEMPLATE: LazyLock<Arc<Schema>> = LazyLock::new(built_in::<PodTemplateSpec>);
+static METADATA: LazyLock<Arc<Schema>> = LazyLock::new(|| built_in::<ObjectMeta>(None));
+static POD_TEMPLATE: LazyLock<Arc<Schema>> = LazyLock::new(|| built_in::<PodTemplateSpec>(Some(Language::Go)));
 
-fn built_in<T: JsonSchema>() -> Arc<Schema> {
+fn built_in<T: JsonSchema>(language: Option<Language>) -> Arc<Schema> {
     let generator = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true).into_generator();
-    Arc::new(Reader { partial: true, ..Reader::default() }.read(generator.into_root_schema_for::<T>().as_value(), ""))
+    Arc::new(
+        Reader { partial: true, language, ..Reader::default() }
+            .read(generator.into_root_schema_for::<T>().as_value(), ""),
+    )
 }
 
 impl Schema {
     pub fn of_resource(group: &str, open_api: &Value) -> Self {
-        let mut schema = Reader { language: Language::of_group(group), ..Reader::default() }.read(open_api, "");
+        let mut schema = Reader { language: Some(Language::of_group(group)), ..Reader::default() }.read(open_api, "");
         if !matches!(schema.shape, Shape::Object { .. }) {
             schema.shape = Shape::Object { fields: BTreeMap::new(), required: Vec::new(), open: true };
         }
@@ -138,7 +141,8 @@ impl Schema {
 struct Reader {
     /// The schema is for a template, in which nothing is required.
     partial: bool,
-    language: Language,
+    /// `None` for the top metadata, of which only text reaches an operator.
+    language: Option<Language>,
     patterns: HashMap<String, Option<Arc<Regex>>>,
 }
 
@@ -169,7 +173,7 @@ impl Reader {
             self.patterns.entry(pattern.into()).or_insert_with(|| Regex::new(pattern).ok().map(Arc::new)).clone()
         });
         let has_rules = ["default", "enum", "minimum", "maximum", "pattern"].iter().any(|rule| !schema[rule].is_null());
-        let form = Form::of(schema, field, self.language);
+        let form = self.language.and_then(|language| Form::of(schema, field, language));
         let rules = (has_rules || form.is_some()).then(|| Rules {
             default: schema.get("default").cloned(),
             choices: schema["enum"].as_array().cloned().unwrap_or_default(),

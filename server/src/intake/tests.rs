@@ -20,6 +20,7 @@ fn schema_of(group: &str) -> Schema {
             "cores": {"type": "integer", "minimum": 1, "default": 1},
             "small": {"type": "integer", "format": "int32"},
             "timeoutMillis": integer,
+        "tolerance": {"x-kubernetes-int-or-string": true},
             "amount": {"x-kubernetes-int-or-string": true, "pattern": "^[0-9.e]+([KMGTPE]i)?$"},
             "ratio": {"type": "number"},
             "flag": {"type": "boolean"},
@@ -228,8 +229,10 @@ fn what_kubectl_would_store_differently_gets_a_warning_and_passes_strict() {
             "spec.conf.on: kept the key as it is spelt, where kubectl reads true",
         ),
         (with_spec("conf: {a: , b: ''}"), "spec.conf.a: dropped a key without a value"),
-        (with_spec("conf: {a: own, <<: {a: merged}}"), "line 4: kept the map's own \"a\""),
-        (metadata("generateName: a-"), "metadata.generateName: dropped"),
+        (with_spec("conf: {a: own, <<: {a: merged}}"), "line 4: kept the earlier \"a\""),
+        (with_spec("conf: {<<: [{a: 1}, {a: 2}], <<: {a: 3}}"), "line 4: kept the earlier \"a\""),
+        (with_spec("text: |\n  select 1").trim_end().into(), "line 5: ended the block with a line break"),
+        (metadata("generateName: a-, creationTimestamp: ''"), "metadata.generateName: dropped"),
         (metadata("finalizers: [sparkgate.dev/verdict, a/b]"), "metadata.finalizers: dropped"),
         (metadata("ownerReferences: [{kind: X, name: x}]"), "metadata.ownerReferences: dropped"),
         (
@@ -285,6 +288,16 @@ fn an_integer_without_a_format_has_32_bits_for_apaches_operator_unless_it_is_a_k
     };
     assert!(!is_taken("spark.apache.org", "count"));
     assert!(is_taken("spark.apache.org", "timeoutMillis") && is_taken("sparkoperator.k8s.io", "count"));
+}
+
+#[test]
+fn a_wrong_unit_that_apaches_operator_can_read_gets_a_warning() {
+    let take = |amount: &str| {
+        let document = Document::read(with_spec(&format!("tolerance: '{amount}'")).as_bytes()).unwrap();
+        conform(&document, &schema_of("spark.apache.org"), &Name::new("etl", "job"), false)
+    };
+    assert!(take("4g").unwrap().warnings[0].starts_with("spec.tolerance: \"4g\" is not a quantity"));
+    assert!(take("10737418240").unwrap().warnings.is_empty() && take("").is_err() && take("1Gi2x").is_err());
 }
 
 #[test]

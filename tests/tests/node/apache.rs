@@ -88,5 +88,9 @@ async fn a_successor_waits_until_the_old_configuration_has_been_collected() {
 async fn a_number_that_would_blind_the_operator_never_reaches_it() {
     let world = start("").await;
     let typo = apache_pi(SHORT).set("/spec/applicationTolerations/instanceConfig/maxExecutors", 1_i64 << 31);
-    only_the_gateway_keeps_it_out(&world, &typo, &scripted(apache_pi(SHORT), "true"), "out of range").await;
+    // A wrong unit does this operator no harm.
+    let mut good = scripted(apache_pi(SHORT), "true");
+    good.0["spec"]["driverSpec"]["podTemplateSpec"]["spec"]["containers"][0]["resources"] =
+        json!({"limits": {"memory": "4g"}});
+    only_the_gateway_keeps_it_out(&world, &typo, &good, "out of range").await;
 }

@@ -49,10 +49,16 @@ class Claim:
         job, newest = self._newest_job(elsewhere)
         # Under the task's present name, the Submit meets such a job. Under another, nothing would.
         for run in elsewhere:
-            if not run.final and run is not newest:
+            if run.final or run is newest:
+                continue
+            if self.this_try.shares_numbering(run.key):
                 self.current_name = run.name
                 self._cancel_own(run)
                 return Blocked(run.run_id, f"an earlier try's job {self.namespace}/{run.name} is stopping")
+            self.warn(
+                f"{self.namespace}/{run.name} is left running. It belongs to a deleted DAG run with this id, or to"
+                " another Airflow whose connection has the same deployment."
+            )
         inherited, self.current_name = newest is not None, newest.name if newest else self.name
         while True:
             key = self.this_try.key(job)

@@ -54,6 +54,14 @@ class SparkGateHook(BaseHook):
         return hook
 
     @classmethod
+    def on_resuming(
+        cls, event: dict[str, Any], sparkgate_conn_id: str, kubernetes_conn_id: str | None
+    ) -> SparkGateHook:
+        """The trigger's connection. An older triggerer does not name it."""
+        used = event.get("sparkgate_conn_id")
+        return cls(used) if used else cls.for_task(sparkgate_conn_id, kubernetes_conn_id)
+
+    @classmethod
     def get_ui_field_behaviour(cls) -> dict[str, Any]:
         return FIELD_BEHAVIOUR
 

@@ -9,6 +9,8 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
+from sparkgate.airflow.versions import is_test_command
+
 MAX_NAME = 63
 # The operator appends "-driver" and "-ui-svc", and a service's name has the same limit.
 MAX_SUFFIXED_NAME = MAX_NAME - len("-driver")
@@ -57,8 +59,8 @@ class Try:
     def of(cls, context: Any, deployment: str, reattach: bool = True) -> Try:
         ti, started = context["ti"], context["dag_run"].start_date
         dag_run_start = f"{started.timestamp():.6f}" if started else "0"
-        # The test commands give each invocation the same run id and start. Airflow 2's run without a job.
-        if getattr(ti, "job_id", "") is None or getattr(context["dag_run"], "triggering_user_name", "") == "dag_test":
+        # The test commands give each invocation the same run id and start.
+        if is_test_command(context):
             dag_run_start = uuid.uuid4().hex
         return cls(
             deployment=deployment,

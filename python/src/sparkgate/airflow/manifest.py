@@ -28,6 +28,8 @@ class Manifest:
             raise ValueError(f"{str(source)[:200]!r} is neither a manifest nor the path of a file with one")
         tree = spelling.copy(self._original)
         self._root: Tree = _child(tree, "spark") if "spark" in tree else tree
+        # Of a List, this is its own and not its item's.
+        self._metadata = self._root.get("metadata")
         items = self._root.get("items")
         if str(self._root.get("kind")).endswith("List") and isinstance(items, list) and len(items) == 1:
             self._root = tree = _child({"item": items[0]}, "item")
@@ -42,7 +44,7 @@ class Manifest:
                 pod.update(_resources(pod.pop("container_resources") or {}))
 
     def metadata(self, field: str) -> str | None:
-        metadata = self._root.get("metadata")
+        metadata = self._metadata
         return str(metadata[field]) if isinstance(metadata, dict) and metadata.get(field) else None
 
     def text(self) -> str:

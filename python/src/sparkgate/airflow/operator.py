@@ -25,6 +25,7 @@ from sparkgate.airflow.versions import (
     BaseOperator,
     default_deferrable,
     default_lineage,
+    is_test_command,
 )
 
 # Long enough for a deferred task to get a worker and read the driver's log.
@@ -155,9 +156,15 @@ class SparkGateOperator(BaseOperator):
         render = super().render_template
 
         def render_field(value: Any) -> Any:
-            # Airflow would take a `subPath` that ends in .json for the name of a template. The blank prevents that.
-            if isinstance(value, str) and value.endswith(tuple(self.template_ext)):
-                return render(f"{value} ", context, jinja_env).removesuffix(" ")
+            if isinstance(value, dict):
+                return {name: render_field(item) for name, item in value.items()}
+            if isinstance(value, str):
+                # Native rendering would make a number of "3.10".
+                if not any(opening in value for opening in ("{{", "{%")):
+                    return value
+                # Airflow would take a `subPath` that ends in .json for a template's name. The blank prevents that.
+                if value.endswith(tuple(self.template_ext)):
+                    return render(f"{value} ", context, jinja_env).removesuffix(" ")
             return self.render_template(value, context, jinja_env)
 
         if spelling.is_model(content) and not hasattr(content, "template_fields"):
@@ -185,7 +192,8 @@ class SparkGateOperator(BaseOperator):
         """
         event = event | kwargs
         namespace, name, run_id, key = job or (event["namespace"], event["name"], event["run_id"], None)
-        hook, cursor = SparkGateHook(event.get("sparkgate_conn_id", self.sparkgate_conn_id)), event.get("cursor")
+        hook = SparkGateHook.on_resuming(event, self.sparkgate_conn_id, self.kubernetes_conn_id)
+        cursor = event.get("cursor")
         switch = self._new_switch(context, hook)
         with hook.get_conn() as client, switch.armed():
             switch.aim(namespace, name, key or client.get(namespace, name, run_id=run_id).key)
@@ -347,7 +355,7 @@ class SparkGateOperator(BaseOperator):
             wake_after=self.logging_interval if self.get_logs else None,
             wake_for_ui=run.ui_url is None,
             seen_until=seen_until,
-            cursor=cursor,
+            cursor=cursor if is_test_command(context) else None,
         )
         job = [run.namespace, run.name, run.run_id, run.key]
         kwargs = {"deadline": self._deadline, "job": job, "cursor": cursor}

@@ -108,7 +108,7 @@ class SparkGateSensor(BaseSensorOperator):
         return run.succeeded
 
     def resume(self, context: Any, event: dict[str, Any], run_id: str | None = None) -> None:
-        self._hook = SparkGateHook(event.get("sparkgate_conn_id", self.sparkgate_conn_id))
+        self._hook = SparkGateHook.on_resuming(event, self.sparkgate_conn_id, self.kubernetes_conn_id)
         self.run_id, self._states = run_id or event["run_id"], StateLog(self.log, event["seen_until"])
         if event["outcome"] == "timeout":
             gave_up = AirflowSkipException if self.soft_fail else AirflowSensorTimeout

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from airflow import __version__
 
@@ -57,6 +57,7 @@ __all__ = [
     "base_url",
     "default_deferrable",
     "default_lineage",
+    "is_test_command",
     "task_state",
 ]
 
@@ -71,6 +72,12 @@ def default_lineage() -> bool:
 
 def base_url() -> str:
     return conf.get("api" if AIRFLOW_3 else "webserver", "base_url", fallback="") or ""
+
+
+def is_test_command(context: Any) -> bool:
+    """Whether the task runs under `airflow dags test`. Airflow 2's test commands run without a job."""
+    has_no_job = getattr(context["ti"], "job_id", "") is None
+    return has_no_job or getattr(context["dag_run"], "triggering_user_name", "") == "dag_test"
 
 
 def task_state(dag_id: str, task_id: str, run_id: str, map_index: int) -> str | None:

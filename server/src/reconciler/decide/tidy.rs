@@ -6,10 +6,11 @@ use jiff::SignedDuration;
 use sparkgate_crds::Record;
 
 use super::{Action, DETAIL_DELAY, Played, Turn, is_of};
-use crate::adapter::MIN_TTL_SECONDS;
-use crate::observed::{Application, Phase, Pod, Role};
+use crate::{
+    adapter::MIN_TTL_SECONDS,
+    observed::{Application, Phase, Pod, Role},
+};
 
-/// A finished object also blocks a late create, so it stays at least this long.
 const MAX_TTL_SECONDS: i64 = 100 * 365 * 24 * 3600;
 
 impl Turn<'_> {
