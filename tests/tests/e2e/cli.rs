@@ -174,8 +174,8 @@ async fn on_a_terminal_there_is_colour_and_a_progress_line_and_tables_fit() {
 
     let run = world.ends(&world.submit(name, &Job::quick().failing()).await, "FAILED DRIVER_FAILED").await;
     let nightly = Job::quick().every("1h", "Allow").text();
-    sparkgate(&world, &format!("schedule apply {} -f -", &name[..40]), &nightly).await;
-    for (args, kept) in [("list", "4f2a9c1b7e"), (&format!("list {name}"), &run.run_id), ("schedule list", "@every 1h")]
+    sparkgate(&world, &format!("schedule apply {} -f -", &name[..39]), &nightly).await;
+    for (args, kept) in [("list", "4f2a9c1b7e"), (&format!("list {name}"), &run.run_id), ("schedule list", "line-2026")]
     {
         let table = on_terminal(&world, args).await;
         let plain = ["\x1b[31m", "\x1b[32m", "\x1b[0m"].iter().fold(table, |text, colour| text.replace(colour, ""));
