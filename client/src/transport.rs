@@ -205,6 +205,9 @@ impl Attempts {
                 {
                     return Err(Error::BadCredentials(format!("cannot trust {}: {}", self.server, root_cause(&error))));
                 }
+                Err(error) if let Some(advice) = wrong_scheme(&root_cause(&error)) => {
+                    return Err(self.give_up(advice.into()));
+                }
                 Err(error) => {
                     self.failed(root_cause(&error)).await?;
                     continue;
@@ -248,6 +251,15 @@ impl Attempts {
     fn give_up(&self, cause: String) -> Error {
         Error::NoAnswer { server: self.server.clone(), cause }
     }
+}
+
+/// What to do, if these words of rustls or hyper show that only one side speaks TLS.
+fn wrong_scheme(cause: &str) -> Option<&'static str> {
+    let signs = [
+        ("InvalidContentType", "it does not speak TLS, so try http://"),
+        ("invalid HTTP version parsed", "it does not speak plain HTTP, so try https://"),
+    ];
+    signs.into_iter().find(|(sign, _)| cause.contains(sign)).map(|(_, advice)| advice)
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

@@ -75,23 +75,12 @@ pub struct Parsed {
 pub fn parse(text: &str) -> Result<Parsed, Problem> {
     let mut builder = Builder::default();
     let mut parser = Parser::new_from_str(text);
-    let (last_line, mut gains_a_break) = (text.rsplit('\n').next().unwrap_or_default().trim_start(), None);
     while let Some(event) = parser.next_event() {
         let (event, span) = event.map_err(|error| {
             let at = error.marker();
             invalid(format!("line {}, column {}: not valid YAML: {}", at.line(), at.col() + 1, error.info()))
         })?;
-        if let Event::Scalar { value, style, .. } = &event {
-            let is_block = matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. });
-            let ends_the_text = || value.strip_suffix('\n').is_some_and(|value| value.ends_with(last_line));
-            gains_a_break = (is_block && !last_line.is_empty() && ends_the_text()).then(|| span.start.line());
-        }
         builder.take(event, span.start.line())?;
-    }
-    if let Some(line) = gains_a_break {
-        builder.parsed.differences.add(|| {
-            format!("line {line}: ended the block with a line break, where kubectl does not; end the file with one, or use |-")
-        });
     }
     Ok(builder.parsed)
 }

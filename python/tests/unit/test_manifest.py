@@ -143,6 +143,12 @@ def test_of_a_key_that_stands_twice_the_last_wins_with_a_warning(text):
     assert (data(manifest)["spec"], len(manifest.warnings)) == ({"a": 2}, 1)
 
 
+def test_a_block_at_the_very_end_keeps_the_line_break_that_kubectl_gives_it():
+    manifest = Manifest("spec:\n  sql: |\n    select 1")
+    manifest.offer_labels({"team": "x"})
+    assert data(manifest)["spec"] == {"sql": "select 1\n"}
+
+
 def test_a_list_of_one_is_edited_as_its_item():
     manifest = Manifest("kind: List\nitems: [{apiVersion: spark.apache.org/v1, kind: SparkApplication}]")
     manifest.expire_after(600)

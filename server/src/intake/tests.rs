@@ -231,7 +231,6 @@ fn what_kubectl_would_store_differently_gets_a_warning_and_passes_strict() {
         (with_spec("conf: {a: , b: ''}"), "spec.conf.a: dropped a key without a value"),
         (with_spec("conf: {a: own, <<: {a: merged}}"), "line 4: kept the earlier \"a\""),
         (with_spec("conf: {<<: [{a: 1}, {a: 2}], <<: {a: 3}}"), "line 4: kept the earlier \"a\""),
-        (with_spec("text: |\n  select 1").trim_end().into(), "line 5: ended the block with a line break"),
         (metadata("generateName: a-, creationTimestamp: ''"), "metadata.generateName: dropped"),
         (metadata("finalizers: [sparkgate.dev/verdict, a/b]"), "metadata.finalizers: dropped"),
         (metadata("ownerReferences: [{kind: X, name: x}]"), "metadata.ownerReferences: dropped"),

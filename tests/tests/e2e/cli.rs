@@ -42,6 +42,8 @@ async fn the_main_job_works_from_the_command_line() {
 #[tokio::test]
 async fn a_call_with_no_answer_exits_5_and_gives_the_key_to_repeat() {
     let mut world = World::start().await;
+    let with_tls = format!("list --retry-for 1h --server {}", world.gateway.url.replace("http:", "https:"));
+    assert!(sparkgate(&world, &with_tls, "").await.2.contains("try http://"));
     world.gateway.stop().await;
     let (code, _, error) = sparkgate(&world, "submit job -f - --retry-for 0s", &Job::quick().text()).await;
     assert!(code == 5 && error.contains("--key"), "{error}");

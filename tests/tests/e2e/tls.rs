@@ -27,6 +27,8 @@ async fn a_new_certificate_is_served_without_a_restart_and_a_broken_one_is_not()
     let mut changes = pin!(world.app("job").watch(None));
     changes.try_next().await.unwrap();
     assert!(!passes(second.cert.pem()).await);
+    let plain = Client::new(&url.replace("https:", "http:")).unwrap().list(&Default::default()).await;
+    assert!(plain.unwrap_err().to_string().ends_with("try https://"));
 
     std::fs::write(&cert, second.cert.pem()).unwrap();
     eventually("the mismatch to be noticed", async || world.gateway.log().contains("is not the key of").then_some(()))

@@ -69,4 +69,5 @@ pub async fn only_the_gateway_keeps_it_out(world: &World, typo: &Job, good: &Job
     eventually("the complaint", async || world.operators[0].output().contains(complaint).then_some(())).await;
     world.ends(&world.submit_within("missed", good, 20).await, "FAILED START_TIMEOUT retryable").await;
     assert_eq!(applications.get("missed").await.and_then(|it| it.get("status").cloned()), None);
+    applications.delete("typo").await;
 }

@@ -33,7 +33,8 @@ def read(text: str, warnings: list[str]) -> Any:
     except json.JSONDecodeError:
         pass
     try:
-        nodes = yaml.compose_all(text, yaml.SafeLoader)
+        # As for kubectl and the gateway, a block on an unfinished last line ends with a line break.
+        nodes = yaml.compose_all(text.removesuffix("\n") + "\n", yaml.SafeLoader)
         documents = [_value(node, warnings) for node in nodes if node.tag != f"{_TAG}null"]
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"the manifest is not valid YAML: {error}") from None
