@@ -169,7 +169,7 @@ def test_another_operators_manifest_takes_labels_but_not_kubeflows_fields():
         ("jobs/missing.yaml ", "neither a manifest nor the path"),
         ("", "has 0"),
         ("a: 1\n---\nb: 2", "has 2"),
-        ("a: 1\nb: [", "line 2"),
+        ("a: 1\nb: ]", "line 2"),
         ("a: 1\nb: !Ref c", "!Ref on line 2"),
         ("spark: 3", "spark must be a mapping"),
         ("spec: {driver: {container_resources: {memory: {limit: lots}}}}", "memory.limit must be like"),

@@ -169,6 +169,7 @@ async fn a_start_deadline_does_not_wait_behind_hung_creates() {
     world.proxy().inject([Fault::Silence.on("create", "sparkapplications")]);
     submit_many(&world.client, &world.namespace, 100, &podless()).await;
     world.ends(&world.submit_within("hurried", &Job::quick(), 3).await, "FAILED START_TIMEOUT retryable").await;
+    assert!(world.proxy().count("create", "sparkapplications") < 100, "all before it have had their turn");
 }
 
 #[tokio::test]

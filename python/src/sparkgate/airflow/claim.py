@@ -39,7 +39,6 @@ class Claim:
     settles: Callable[[Run], bool] = lambda run: run.succeeded
     # Told each key before its Submit, so that a kill can cancel a job whose answer has not arrived.
     announce: Callable[[str], None] = lambda key: None
-
     warn: Callable[[str], None] = lambda warning: None
     # The name that the last key or `Blocked` belongs to. An earlier try's name may have rendered differently.
     current_name: str = field(init=False)

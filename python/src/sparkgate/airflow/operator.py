@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Container, Mapping, Sequence
+from functools import partial
 from typing import Any, NoReturn, get_args
 
 from sparkgate import Client, Refused, Result, Run, State
@@ -153,23 +154,10 @@ class SparkGateOperator(BaseOperator):
         self._deadline: float | None = None
 
     def render_template(self, content: Any, context: Any, jinja_env: Any = None, seen_oids: Any = None) -> Any:
-        render = super().render_template
-
-        def render_field(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {name: render_field(item) for name, item in value.items()}
-            if isinstance(value, str):
-                # Native rendering would make a number of "3.10".
-                if not any(opening in value for opening in ("{{", "{%")):
-                    return value
-                # Airflow would take a `subPath` that ends in .json for a template's name. The blank prevents that.
-                if value.endswith(tuple(self.template_ext)):
-                    return render(f"{value} ", context, jinja_env).removesuffix(" ")
-            return self.render_template(value, context, jinja_env)
-
         if spelling.is_model(content) and not hasattr(content, "template_fields"):
-            return models.rendered(content, render_field)
-        return render(content, context, jinja_env, seen_oids)
+            render = partial(self.render_template, context=context, jinja_env=jinja_env)
+            return models.rendered(content, render, tuple(self.template_ext))
+        return super().render_template(content, context, jinja_env, seen_oids)
 
     def execute(self, context: Any) -> dict[str, Any]:
         if self.ignored_arguments:
