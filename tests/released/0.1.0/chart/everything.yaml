@@ -1,0 +1,57 @@
+image:
+  repository: team/sparkgate
+  digest: sha256:0000000000000000000000000000000000000000000000000000000000000000
+  pullSecrets: [pull]
+ipv6: true
+namespaces: [default, '2026']
+auth:
+  modes: [kubernetes, oidc]
+  tokenAudiences: [sparkgate]
+  oidc: {issuer: 'https://127.0.0.1:1', audience: sparkgate, caConfigMap: issuer-ca}
+tls: {secretName: sparkgate-tls}
+otlpEndpoint: http://127.0.0.1:1
+logArchive: /archive
+extraArgs: [--retention=168h]
+extraEnv:
+- {name: RUST_LOG, value: info}
+extraEnvFrom:
+- secretRef: {name: bucket}
+extraVolumes:
+- name: archive
+  persistentVolumeClaim: {claimName: archive}
+extraVolumeMounts:
+- {name: archive, mountPath: /archive}
+shutdownDelaySeconds: 30
+podAnnotations: {team: data}
+podLabels: {team: data}
+priorityClassName: system-cluster-critical
+nodeSelector: {pool: services}
+tolerations:
+- {key: services, operator: Exists}
+affinity:
+  podAntiAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+    - topologyKey: kubernetes.io/hostname
+      labelSelector:
+        matchLabels: {app.kubernetes.io/name: sparkgate}
+serviceAccount:
+  annotations: {team: data}
+service:
+  port: 443
+  annotations: {team: data}
+ingress:
+  enabled: true
+  host: sparkgate.example
+  className: edge
+  tlsSecretName: edge-tls
+  annotations: {team: data}
+serviceMonitor:
+  enabled: true
+  labels: {release: monitoring}
+  tlsConfig: {serverName: sparkgate.example}
+prometheusRule:
+  enabled: true
+  labels: {release: monitoring}
+dashboard: {enabled: true}
+uiUrl: https://spark.example/{namespace}/{name}
+historyUrl: https://history.example/history/{sparkApplicationId}
