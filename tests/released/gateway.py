@@ -2,6 +2,7 @@
 
 import json
 import sys
+import unittest
 from pathlib import Path
 
 import httpx
@@ -21,10 +22,10 @@ class Gateway:
         self.process = Process("timeout", "--foreground", "20m", server, *flags, "--log-archive", ARCHIVE)
         self.url, self.token = self.process.says(r"listening on (http://\S+)\s"), token
         self.http = httpx.Client(base_url=f"{self.url}/v1/namespaces/etl/", timeout=70, trust_env=False)
+        unittest.addModuleCleanup(self.http.close)
         until("the gateway to be ready", lambda: self.http.get(f"{self.url}/readyz").is_success)
 
     def stop(self) -> None:
-        self.http.close()
         self.process.child.terminate()
         self.process.exits(seconds=60)
 
@@ -55,6 +56,9 @@ class Gateway:
             return run if run["state"] == state else None
 
         return until(f"{key} of {name} to be {state}", there, seconds=60)
+
+    def activates(self, schedule: str) -> None:
+        until(f"{schedule} to be ACTIVE", lambda: self.call("GET", f"schedules/{schedule}")["state"] == "ACTIVE")
 
     def log(self, name: str, run_id: str) -> str:
         response = self.send("GET", f"applications/{name}/logs", runId=run_id)

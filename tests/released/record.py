@@ -24,16 +24,16 @@ def sample_digests(source: Path) -> dict[str, str]:
     return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in samples}
 
 
-def surface(source: Path, programs: Path) -> dict[str, str]:
+def surface(source: Path, server: Path, cli: Path) -> dict[str, str]:
     """The text of each file. Prose is left out, since it may change."""
-    server, python = programs / "sparkgate-server", Source(source / "python/src")
+    python = Source(source / "python/src")
     crds = list(yaml.safe_load_all(run(server, "crds")))
     data: dict[str, Any] = {
         "openapi.yaml": without_prose(json.loads(run(server, "openapi"))),
         "crds.yaml": {"apiVersion": "v1", "kind": "List", "items": without_prose(crds)},
         "samples.yaml": sample_digests(source),
         "server-flags.yaml": command_lines.read(server),
-        "cli-flags.yaml": command_lines.read(programs / "sparkgate"),
+        "cli-flags.yaml": command_lines.read(cli),
     }
     for name, file in [("defaults", "chart/values.yaml"), ("schema", "chart/values.schema.json")]:
         data[f"chart/{name}.yaml"] = without_prose(yaml.safe_load((source / "deploy" / file).read_text()))
@@ -48,6 +48,6 @@ def surface(source: Path, programs: Path) -> dict[str, str]:
 if __name__ == "__main__":
     source, programs, folder = map(Path, sys.argv[1:])
     folder.mkdir()
-    for name, text in surface(source, programs).items():
+    for name, text in surface(source, programs / "sparkgate-server", programs / "sparkgate").items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
