@@ -234,12 +234,6 @@ spec:
                           items:
                             type: string
                           type: array
-                        speltHash:
-                          description: The same with the values that the CRD has as
-                            defaults, if it has any. An upgrade of the CRD does not
-                            change it.
-                          nullable: true
-                          type: string
                         startTimeoutSeconds:
                           format: int64
                           type: integer
@@ -393,8 +387,7 @@ spec:
                           nullable: true
                           type: string
                         stale:
-                          description: The gateway cannot see the cluster, so the
-                            run may have moved on.
+                          description: Always false. Format 1 requires it.
                           type: boolean
                         startedAt:
                           description: When the driver first ran.
@@ -682,12 +675,6 @@ spec:
                         items:
                           type: string
                         type: array
-                      speltHash:
-                        description: The same with the values that the CRD has as
-                          defaults, if it has any. An upgrade of the CRD does not
-                          change it.
-                        nullable: true
-                        type: string
                       startTimeoutSeconds:
                         format: int64
                         type: integer
@@ -840,8 +827,7 @@ spec:
                         nullable: true
                         type: string
                       stale:
-                        description: The gateway cannot see the cluster, so the run
-                          may have moved on.
+                        description: Always false. Format 1 requires it.
                         type: boolean
                       startedAt:
                         description: When the driver first ran.
@@ -1026,11 +1012,12 @@ spec:
                     type: string
                   sparesChildren:
                     description: The caller may not delete children or their pods,
-                      so the change waits for those that appear meanwhile.
+                      so the change waits for those that appear meanwhile. Format
+                      2.
                     type: boolean
                   sparesSchedule:
                     description: The caller may create a schedule, but not change
-                      one that someone else has created meanwhile.
+                      one that someone else has created meanwhile. Format 2.
                     type: boolean
                 required:
                 - drained

@@ -24,6 +24,12 @@ pub struct Application {
     name: String,
 }
 
+impl Client {
+    pub fn application(&self, namespace: &str, name: &str) -> Application {
+        Application::new(self.clone(), namespace, name)
+    }
+}
+
 impl Application {
     pub(crate) fn new(client: Client, namespace: &str, name: &str) -> Self {
         Self { client, namespace: namespace.into(), name: name.into() }

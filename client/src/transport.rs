@@ -10,8 +10,6 @@ use serde::de::DeserializeOwned;
 use sparkgate_proto::{ListParams, Problem, RunPage};
 use tokio::time::{Instant, sleep};
 
-use crate::Application;
-
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Above the server's longest wait, and several of its keep-alives.
@@ -128,10 +126,6 @@ impl Client {
     /// Calls `notice`, once, for each call that has failed for two seconds and is still being repeated.
     pub fn with_notice(self, notice: fn(&Error)) -> Self {
         Self { notice: Some(notice), ..self }
-    }
-
-    pub fn application(&self, namespace: &str, name: &str) -> Application {
-        Application::new(self.clone(), namespace, name)
     }
 
     /// One page of each name's latest run.

@@ -1,29 +1,23 @@
-//! What sparkgate stores in Kubernetes, and typed views of what it reads there.
+//! What sparkgate stores in Kubernetes, and its conversion to and from the core's types.
+//!
+//! The doc comments of the stored types become the CRDs' descriptions.
 
-pub mod apache;
-pub mod kubeflow;
+mod convert;
+mod format;
 mod record;
+mod run;
 mod schedule;
 mod slot;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-pub use record::*;
-pub use schedule::*;
-pub use slot::*;
+pub use self::{format::*, record::*, run::*, schedule::*, slot::*};
 
-/// The version of the stored format. A server leaves objects of a later one alone.
-pub const FORMAT: i32 = 1;
-
-/// On an operator's object and on every pod of it: the run that it belongs to.
-pub const RUN_ID_LABEL: &str = "sparkgate.dev/run-id";
+pub const API_VERSION: &str = "sparkgate.dev/v1";
 
 /// On a SparkRun: the application's name.
 pub const NAME_LABEL: &str = "sparkgate.dev/name";
-
-/// On an operator's object until its verdict is stored, so that "no object" means "never created".
-pub const FINALIZER: &str = "sparkgate.dev/verdict";
 
 /// The CRDs that a cluster needs.
 pub fn definitions() -> Vec<CustomResourceDefinition> {

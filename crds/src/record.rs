@@ -1,9 +1,10 @@
-//! One stored run: what callers see, and what the gateway must remember across a crash.
+//! One stored run, in a slot or in a SparkRun.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sparkgate_proto::{Run, State};
+
+use crate::run::{Run, State};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -48,13 +49,6 @@ pub struct Record {
     pub traceparent: Option<String>,
 }
 
-impl Record {
-    /// Whether the key means this run.
-    pub fn has_key(&self, key: &str) -> bool {
-        self.run.idempotency_key == key || self.kept_by.iter().any(|kept| kept == key)
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Verb {
     #[default]
@@ -68,9 +62,6 @@ pub struct Request {
     pub verb: Verb,
     /// SHA-256 of the manifest after intake.
     pub manifest_hash: String,
-    /// The same with the values that the CRD has as defaults, if it has any. An upgrade of the CRD does not change it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub spelt_hash: Option<String>,
     pub start_timeout_seconds: i64,
     /// The name that the operator will give the first driver pod.
     pub driver_name: String,

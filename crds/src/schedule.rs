@@ -4,9 +4,6 @@ use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sparkgate_proto::Rollout;
-
-use crate::FORMAT;
 
 /// The lock on one schedule's name.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -36,12 +33,6 @@ pub struct ScheduleSlot {
     pub message: Option<String>,
 }
 
-impl Default for ScheduleSlot {
-    fn default() -> Self {
-        Self { format: FORMAT, keys: Vec::new(), accepted_at: Timestamp::UNIX_EPOCH, change: None, message: None }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UsedKey {
     /// A digest of the key.
@@ -49,6 +40,17 @@ pub struct UsedKey {
     /// A digest of what was asked for.
     pub request: String,
     pub at: Timestamp,
+}
+
+/// Which live children with an outdated template are drained: `auto` those that are failing, retrying or
+/// `Always`; `now` all; `next` none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Rollout {
+    #[default]
+    Auto,
+    Now,
+    Next,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -64,10 +66,10 @@ pub struct Change {
     pub drained: bool,
     /// The cluster has refused the manifest. What is left to do is to undo any suspension of ours.
     pub refused: bool,
-    /// The caller may create a schedule, but not change one that someone else has created meanwhile.
+    /// The caller may create a schedule, but not change one that someone else has created meanwhile. Format 2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spares_schedule: bool,
-    /// The caller may not delete children or their pods, so the change waits for those that appear meanwhile.
+    /// The caller may not delete children or their pods, so the change waits for those that appear meanwhile. Format 2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spares_children: bool,
     /// The schedule stays suspended until then, since a child or a driver may still appear.

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FORMAT, Record};
+use crate::Record;
 
 /// The lock on one application name, and its recent runs.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -39,56 +39,6 @@ pub struct Slot {
     /// The id of the run whose SparkRun was created last. A watch that has seen that one has seen them all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_archived: Option<String>,
-}
-
-impl Default for Slot {
-    fn default() -> Self {
-        Self {
-            format: FORMAT,
-            runs: Vec::new(),
-            forced: Vec::new(),
-            last_accepted_at: Timestamp::UNIX_EPOCH,
-            last_archived_finish: None,
-            last_archived: None,
-        }
-    }
-}
-
-impl Slot {
-    /// The run most recently accepted.
-    pub fn latest(&self) -> Option<&Record> {
-        self.runs.last().filter(|record| record.request.is_some())
-    }
-
-    /// The position of the run that holds the name: the only one that may have objects created for it.
-    pub fn holder(&self) -> Option<usize> {
-        self.runs.iter().position(|record| !record.run.is_final)
-    }
-
-    /// The size of the manifests that it still holds.
-    pub fn manifest_bytes(&self) -> usize {
-        self.runs.iter().flat_map(|record| &record.manifest).map(String::len).sum()
-    }
-
-    pub fn by_id(&self, run_id: &str) -> Option<&Record> {
-        self.runs.iter().find(|record| record.run.run_id == run_id)
-    }
-
-    pub fn by_key(&self, key: &str) -> Option<&Record> {
-        self.runs.iter().find(|record| record.has_key(key))
-    }
-
-    /// Finished runs that are due to become SparkRuns. The latest stays, so that one read finds it.
-    pub fn retired(&self) -> impl Iterator<Item = &Record> {
-        let latest = self.latest().map(|record| &record.run.run_id);
-        self.runs.iter().filter(move |record| record.run.is_final && Some(&record.run.run_id) != latest)
-    }
-
-    /// When the name's last run ended, unless one is unfinished.
-    pub fn idle_since(&self) -> Option<Timestamp> {
-        let finishes = self.runs.iter().filter_map(|record| record.run.finished_at).chain(self.last_archived_finish);
-        self.holder().is_none().then(|| finishes.max().unwrap_or(self.last_accepted_at))
-    }
 }
 
 /// A finished run, kept so that its key replays.

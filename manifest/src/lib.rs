@@ -1,28 +1,16 @@
 //! Reads a manifest as people really write it, and finds the one object in it.
 
+mod error;
 mod remarks;
 mod yaml;
 
 use std::sync::Arc;
 
-use sparkgate_proto::{ErrorReason, Problem, text::clip};
+use sparkgate_text::clip;
 
+pub use error::{Error, MAX_BYTES, invalid, too_large};
 pub use remarks::Remarks;
 pub use yaml::{Content, Field, Node};
-
-pub const MAX_BYTES: usize = 512 * 1024;
-const MAX_DETAIL_BYTES: usize = 2000;
-
-pub fn invalid(detail: impl AsRef<str>) -> Problem {
-    Problem {
-        field: Some("manifest".into()),
-        ..ErrorReason::InvalidManifest.because(clip(detail.as_ref(), MAX_DETAIL_BYTES))
-    }
-}
-
-pub fn too_large() -> Problem {
-    ErrorReason::TooLarge.because("the manifest exceeds the limit of 512 KiB")
-}
 
 /// The one object in a request's body.
 pub struct Document {
@@ -36,18 +24,19 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn read(body: &[u8]) -> Result<Self, Problem> {
+    pub fn read(body: &[u8]) -> Result<Self, Error> {
         if body.len() > MAX_BYTES {
             return Err(too_large());
         }
         let text = decode(body)?;
-        yaml::parse(&text).and_then(Self::only_object).map_err(|mut problem| {
-            problem.detail.extend(likely_cause(&text).map(|cause| format!("; {cause}")));
-            problem
+        yaml::parse(&text).and_then(Self::only_object).map_err(|mut error| {
+            let (Error::Invalid(detail) | Error::TooLarge(detail)) = &mut error;
+            detail.extend(likely_cause(&text).map(|cause| format!("; {cause}")));
+            error
         })
     }
 
-    fn only_object(yaml::Parsed { documents, duplicates, differences }: yaml::Parsed) -> Result<Self, Problem> {
+    fn only_object(yaml::Parsed { documents, duplicates, differences }: yaml::Parsed) -> Result<Self, Error> {
         let items = |document: Arc<Node>| match document.get("items").map(|items| &items.content) {
             Some(Content::List(items)) if document.text_at(&["kind"]).is_some_and(|kind| kind.ends_with("List")) => {
                 items.clone()
@@ -84,7 +73,7 @@ impl Document {
 }
 
 /// UTF-8, or what a byte-order mark says.
-fn decode(bytes: &[u8]) -> Result<String, Problem> {
+fn decode(bytes: &[u8]) -> Result<String, Error> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let line_of = |wanted: char| text.split_once(wanted).map(|(before, _)| 1 + before.matches('\n').count());
     if let Some(line) = line_of(char::REPLACEMENT_CHARACTER).filter(|_| is_malformed) {

@@ -6,9 +6,9 @@ use std::{
 };
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
-use sparkgate_proto::{ErrorReason, Problem, text::quoted};
+use sparkgate_text::quoted;
 
-use crate::{MAX_BYTES, Remarks, invalid};
+use crate::{Error, MAX_BYTES, Remarks, invalid};
 
 const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 128 * 1024;
@@ -72,7 +72,7 @@ pub struct Parsed {
     pub differences: Remarks,
 }
 
-pub fn parse(text: &str) -> Result<Parsed, Problem> {
+pub fn parse(text: &str) -> Result<Parsed, Error> {
     let mut builder = Builder::default();
     let mut parser = Parser::new_from_str(text);
     while let Some(event) = parser.next_event() {
@@ -102,7 +102,7 @@ struct Open {
 }
 
 impl Builder {
-    fn take(&mut self, event: Event, line: usize) -> Result<(), Problem> {
+    fn take(&mut self, event: Event, line: usize) -> Result<(), Error> {
         if let Some(tag) = event.tag().filter(|tag| tag.is_custom() && tag.original() != "!") {
             return Err(invalid(format!("line {line}: the tag {} is not understood", quoted(&tag.original()))));
         }
@@ -131,7 +131,7 @@ impl Builder {
         Ok(())
     }
 
-    fn count(&mut self, size: Size, line: usize) -> Result<(), Problem> {
+    fn count(&mut self, size: Size, line: usize) -> Result<(), Error> {
         self.total.bytes += size.bytes;
         self.total.nodes += size.nodes;
         if self.open.len() + size.depth > MAX_DEPTH {
@@ -140,18 +140,18 @@ impl Builder {
         if self.total.bytes > MAX_BYTES || self.total.nodes > MAX_NODES {
             let detail =
                 format!("line {line}: with its aliases expanded, the manifest exceeds 512 KiB or {MAX_NODES} values");
-            return Err(ErrorReason::TooLarge.because(detail));
+            return Err(Error::TooLarge(detail));
         }
         Ok(())
     }
 
-    fn begin(&mut self, line: usize, anchor: usize, is_map: bool) -> Result<(), Problem> {
+    fn begin(&mut self, line: usize, anchor: usize, is_map: bool) -> Result<(), Error> {
         self.count(Size { bytes: 0, nodes: 1, depth: 1 }, line)?;
         self.open.push(Open { line, anchor, is_map, children: Vec::new() });
         Ok(())
     }
 
-    fn end(&mut self) -> Result<(), Problem> {
+    fn end(&mut self) -> Result<(), Error> {
         let Some(Open { line, anchor, is_map, children }) = self.open.pop() else { return Ok(()) };
         let size = children.iter().fold(Size { bytes: 0, nodes: 1, depth: 1 }, |sum, child| Size {
             bytes: sum.bytes + child.size.bytes,
@@ -177,7 +177,7 @@ impl Builder {
 
 /// Pairs keys with values. Of a key that stands twice the last wins. Merge keys add to the map's own fields, and among
 /// merged maps the first wins.
-fn fields(children: &[Arc<Node>], parsed: &mut Parsed) -> Result<Vec<Field>, Problem> {
+fn fields(children: &[Arc<Node>], parsed: &mut Parsed) -> Result<Vec<Field>, Error> {
     let mut merged_keys = HashSet::new();
     let (mut own, mut merged, mut places) = (Vec::<Field>::new(), Vec::new(), HashMap::<&str, usize>::new());
     for [key, value] in children.as_chunks().0 {

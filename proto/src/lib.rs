@@ -9,7 +9,6 @@ mod problem;
 mod request;
 mod run;
 mod schedule;
-pub mod text;
 
 pub use logs::{LogChunk, LogsParams};
 pub use problem::{ErrorReason, Problem};

@@ -83,8 +83,8 @@ async fn find(client: &Client, run: &Run) -> Result<(), Error> {
     assert_eq!(client.list(&list).await?.runs[0].run_id, run.run_id);
     let mut events = client.watch_all(&WatchAllParams { namespace, label_selector: None }).boxed();
     let mut keys = Vec::new();
-    loop {
-        match events.try_next().await?.unwrap() {
+    while let Some(event) = events.try_next().await? {
+        match event {
             WatchEvent::Run(run) => keys.push(run.idempotency_key),
             WatchEvent::Synced => break,
         }

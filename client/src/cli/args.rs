@@ -6,7 +6,7 @@ use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use sparkgate_proto::{IfUnchanged, State};
+use sparkgate_proto::{IfUnchanged, Rollout, State};
 
 use super::names::Target;
 
@@ -116,7 +116,7 @@ pub enum Command {
     },
     /// Apply, show, list or delete schedules.
     #[command(subcommand)]
-    Schedule(super::schedule::Command),
+    Schedule(ScheduleCommand),
     /// Print a shell's completions, as in: source <(sparkgate completion bash)
     Completion { shell: clap_complete::Shell },
 }
@@ -124,6 +124,36 @@ pub enum Command {
 /// A value of one of the contract's enums.
 pub fn word<T: serde::de::DeserializeOwned>(text: String) -> Result<T, serde_json::Error> {
     serde_json::from_value(text.into())
+}
+
+#[derive(Subcommand)]
+pub enum ScheduleCommand {
+    /// Create or change a schedule, and roll its template out.
+    Apply {
+        #[command(flatten)]
+        source: Source,
+        /// Which outdated live children to drain: the failing, retrying or Always ones; all; or none.
+        #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(["auto", "now", "next"]).try_map(word::<Rollout>))]
+        rollout: Rollout,
+        /// Check the manifest against the cluster, and change nothing.
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Show a schedule, its children, and what blocks it.
+    Get { name: Target },
+    /// List schedules.
+    List {
+        /// Only schedules whose labels match, as for kubectl.
+        #[arg(short = 'l', long)]
+        selector: Option<String>,
+    },
+    /// Drain a schedule's children, and delete it.
+    Delete {
+        name: Target,
+        /// The idempotency key [default: a random one]
+        #[arg(long)]
+        key: Option<String>,
+    },
 }
 
 #[derive(Args)]

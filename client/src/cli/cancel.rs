@@ -3,9 +3,10 @@
 use sparkgate_proto::{CancelParams, GetParams, Run, State};
 
 use super::{
-    Failure, Session,
     args::{CancelArgs, Format},
+    exit::Failure,
     reruns::newest_key,
+    session::Session,
 };
 use crate::Application;
 

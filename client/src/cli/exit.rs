@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use sparkgate_proto::{ErrorReason, Problem, Run, State};
 
-use super::output::inert;
+use super::text::inert;
 use crate::Error;
 
 #[derive(Clone, Copy)]

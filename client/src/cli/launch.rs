@@ -3,11 +3,12 @@
 use sparkgate_proto::{ReplaceParams, RunResult, SubmitParams};
 
 use super::{
-    Exit, Failure, Session,
     args::{Launch, Source},
+    exit::{Exit, Failure},
     manifest::{self, Manifest},
     names::{DEFAULT_NAMESPACE, Target},
     output::{self, Focus},
+    session::Session,
 };
 use crate::{Application, Error};
 

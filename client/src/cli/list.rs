@@ -13,11 +13,12 @@ use sparkgate_proto::{
 };
 
 use super::{
-    Failure, Session,
     args::Format,
+    exit::Failure,
     names::{DEFAULT_NAMESPACE, Target},
     output::{self, Focus},
     reruns::is_refused,
+    session::Session,
     table::Cell,
 };
 use crate::Error;

@@ -2,11 +2,12 @@
 
 /// Writes a line to standard error, with nothing in it that a terminal would obey.
 macro_rules! say {
-    ($($line:tt)*) => { eprintln!("{}", $crate::cli::output::inert(&format!($($line)*))) };
+    ($($line:tt)*) => { eprintln!("{}", $crate::cli::text::inert(&format!($($line)*))) };
 }
 
 mod args;
 mod cancel;
+mod commands;
 mod exit;
 mod launch;
 mod list;
@@ -17,118 +18,8 @@ mod progress;
 mod reruns;
 mod run;
 mod schedule;
+mod session;
 mod table;
+mod text;
 
-use std::{ffi::OsString, io::Write, pin::pin, process::ExitCode};
-
-use clap::{CommandFactory, Parser};
-use futures::TryStreamExt;
-use sparkgate_proto::{GetParams, LogsParams, ReplaceParams, Run};
-
-pub use output::status_line;
-
-use self::{
-    args::{Command, CommandLine, Format, Global, Which},
-    exit::{Exit, Failure},
-    output::Stream,
-    progress::Progress,
-};
-use crate::{Application, Client};
-
-#[tokio::main(flavor = "current_thread")]
-pub async fn main() -> ExitCode {
-    let CommandLine { command, global } = CommandLine::parse();
-    ExitCode::from(execute(command, global).await.unwrap_or_else(Failure::report) as u8)
-}
-
-fn connect(global: &Global) -> Result<Client, Failure> {
-    let mut client = Client::new(if global.server.is_empty() { args::DEFAULT_SERVER } else { &global.server })?
-        .with_patience(global.retry_for)
-        .with_notice(|error| say!("warning: {error}; still trying"));
-    let given = |file: &Option<OsString>| file.clone().filter(|file| !file.is_empty());
-    client = match (given(&global.token_file), global.token.as_deref()) {
-        (Some(file), _) => client.with_token_file(file)?,
-        (None, Some("") | None) => client,
-        (None, Some(token)) => client.with_token(token)?,
-    };
-    let Some(file) = given(&global.ca_file) else { return Ok(client) };
-    let pem =
-        std::fs::read(&file).map_err(|error| Failure::Usage(format!("cannot read {}: {error}", file.display())))?;
-    Ok(client.with_ca(&pem)?)
-}
-
-struct Session {
-    client: Client,
-    namespace: Option<String>,
-    format: Format,
-}
-
-async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
-    if let Command::Completion { shell } = command {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut CommandLine::command(), "sparkgate", &mut script);
-        std::io::stdout().write_all(&script)?;
-        return Ok(Exit::Succeeded);
-    }
-    let session = Session {
-        client: connect(&global)?,
-        namespace: global.namespace.filter(|_| !matches!(command, Command::List { all_namespaces: true, .. })),
-        format: global.output,
-    };
-    match command {
-        Command::Submit(launch) => return session.launch(launch, None).await,
-        Command::Replace { launch, expected_run_id, if_unchanged } => {
-            return session
-                .launch(launch, Some(ReplaceParams { expected_run_id, if_unchanged, ..Default::default() }))
-                .await;
-        }
-        Command::Run(args) => return session.run(args).await,
-        Command::Completion { .. } => {
-            unreachable!("it needs no session")
-        }
-        Command::Watch(which) => {
-            let run = session.get(&which).await?;
-            return session.watch(&session.application(&which.name)?, &run.run_id).await;
-        }
-        Command::Cancel(args) => session.cancel(args).await?,
-        Command::Logs { which, follow, tail, executor } => {
-            let run_id = Some(session.get(&which).await?.run_id);
-            let params = LogsParams { run_id, executor, follow, tail_lines: tail.map(Into::into), cursor: None };
-            let mut chunks = pin!(session.application(&which.name)?.logs(&params));
-            while let Some(chunk) = chunks.try_next().await? {
-                std::io::stdout().write_all(chunk.text.as_bytes())?;
-            }
-        }
-        Command::Schedule(command) => session.schedule(command).await?,
-        Command::Get(which) => session.format.print(&session.get(&which).await?, output::description)?,
-        Command::List { name, state, selector, watch: false, .. } => session.list(name, state, selector).await?,
-        Command::List { name, state, selector, watch: true, .. } => {
-            session.list_and_watch(name, state, selector).await?
-        }
-    }
-    Ok(Exit::Succeeded)
-}
-
-impl Session {
-    async fn get(&self, which: &Which) -> Result<Run, Failure> {
-        let application = self.application(&which.name)?;
-        let params = GetParams {
-            idempotency_key: reruns::newest_key(&application, which.key.clone()).await?,
-            ..GetParams::default()
-        };
-        Ok(application.get(which.run_id.as_deref(), &params).await?)
-    }
-
-    async fn watch(&self, application: &Application, run_id: &str) -> Result<Exit, Failure> {
-        let (mut changes, mut exit) = (pin!(application.watch(Some(run_id))), Exit::Unknown);
-        let mut progress = (self.format == Format::Table).then(|| Progress::new(Stream::Out));
-        while let Some(run) = changes.try_next().await.map_err(Failure::LostRun)? {
-            match &mut progress {
-                Some(progress) => progress.show(&run)?,
-                None => self.format.print_change(&run)?,
-            }
-            exit = Exit::of(&run);
-        }
-        Ok(exit)
-    }
-}
+pub use self::{commands::main, output::status_line};

@@ -10,6 +10,7 @@ use sparkgate_proto::{Run, State};
 use super::{
     args::Format,
     table::{Cell, Give, Table},
+    text::inert_json,
 };
 
 pub const DRY_RUN_PASSED: &str = "The cluster would accept the manifest; -o yaml shows it.";
@@ -33,16 +34,6 @@ impl Format {
             Self::Yaml => write!(stdout(), "---\n{}", yaml(run)?),
         }
     }
-}
-
-/// The text with its control characters spelt out, so that a terminal obeys none.
-pub fn inert(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
-}
-
-/// JSON need escape only the control characters below the space.
-fn inert_json(json: &str) -> String {
-    json.chars().map(|c| if c.is_control() && c > ' ' { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
 }
 
 fn yaml(value: &impl Serialize) -> Result<String> {

@@ -12,12 +12,13 @@ use tokio::{
 };
 
 use super::{
-    Exit, Failure, Session,
     args::{Format, RunArgs},
+    exit::{Exit, Failure},
     launch::{Upload, repeat_with, send, warn},
     output::{Stream, description},
     progress::Progress,
     reruns::{key_of, newest_run},
+    session::Session,
 };
 use crate::{Application, Error};
 

@@ -1,67 +1,33 @@
 //! `sparkgate schedule`
 
-use clap::{
-    Subcommand,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
 use jiff::Timestamp;
-use sparkgate_proto::{ApplyScheduleParams, ListSchedulesParams, Rollout, Schedule, SchedulePage, ScheduleResult};
+use sparkgate_proto::{ApplyScheduleParams, ListSchedulesParams, Schedule, SchedulePage, ScheduleResult};
 
 use super::{
-    Failure, Session,
-    args::{Source, word},
-    launch::Upload,
-    launch::warn,
+    args::ScheduleCommand,
+    exit::Failure,
+    launch::{Upload, warn},
     names::{DEFAULT_NAMESPACE, Target},
+    session::Session,
     table::{Cell, Give, Table},
 };
 
-#[derive(Subcommand)]
-pub enum Command {
-    /// Create or change a schedule, and roll its template out.
-    Apply {
-        #[command(flatten)]
-        source: Source,
-        /// Which outdated live children to drain: the failing, retrying or Always ones; all; or none.
-        #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(["auto", "now", "next"]).try_map(word::<Rollout>))]
-        rollout: Rollout,
-        /// Check the manifest against the cluster, and change nothing.
-        #[arg(long)]
-        dry_run: bool,
-    },
-    /// Show a schedule, its children, and what blocks it.
-    Get { name: Target },
-    /// List schedules.
-    List {
-        /// Only schedules whose labels match, as for kubectl.
-        #[arg(short = 'l', long)]
-        selector: Option<String>,
-    },
-    /// Drain a schedule's children, and delete it.
-    Delete {
-        name: Target,
-        /// The idempotency key [default: a random one]
-        #[arg(long)]
-        key: Option<String>,
-    },
-}
-
 impl Session {
-    pub(super) async fn schedule(&self, command: Command) -> Result<(), Failure> {
+    pub(super) async fn schedule(&self, command: ScheduleCommand) -> Result<(), Failure> {
         let named = |target: &Target| -> Result<_, Failure> {
             Ok(self.client.schedule(self.namespace_of(target)?.unwrap_or(DEFAULT_NAMESPACE), &target.name))
         };
         let result = match command {
-            Command::Apply { source, rollout, dry_run } => {
+            ScheduleCommand::Apply { source, rollout, dry_run } => {
                 let params = ApplyScheduleParams { rollout, strict: source.strict, dry_run };
                 let Upload { namespace, name, key, bytes } = self.upload(source)?;
                 self.client.schedule(&namespace, &name).apply(&key, bytes, &params).await?
             }
-            Command::Delete { name, key } => {
+            ScheduleCommand::Delete { name, key } => {
                 named(&name)?.delete(&key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string())).await?
             }
-            Command::Get { name } => return Ok(self.format.print(&named(&name)?.get().await?, description)?),
-            Command::List { selector } => {
+            ScheduleCommand::Get { name } => return Ok(self.format.print(&named(&name)?.get().await?, description)?),
+            ScheduleCommand::List { selector } => {
                 let mut params = ListSchedulesParams {
                     namespace: self.namespace.clone(),
                     label_selector: selector,

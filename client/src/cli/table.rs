@@ -2,7 +2,7 @@
 
 use console::{Alignment, Style, Term, measure_text_width, pad_str};
 
-use super::output::inert;
+use super::text::inert;
 
 const GAP: &str = "  ";
 /// No column is cut below this.

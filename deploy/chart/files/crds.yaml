@@ -200,12 +200,6 @@ spec:
                           items:
                             type: string
                           type: array
-                        speltHash:
-                          description: >-
-                            The same with the values that the CRD has as defaults, if it has any. An
-                            upgrade of the CRD does not change it.
-                          nullable: true
-                          type: string
                         startTimeoutSeconds:
                           format: int64
                           type: integer
@@ -351,7 +345,7 @@ spec:
                           nullable: true
                           type: string
                         stale:
-                          description: The gateway cannot see the cluster, so the run may have moved on.
+                          description: Always false. Format 1 requires it.
                           type: boolean
                         startedAt:
                           description: When the driver first ran.
@@ -629,12 +623,6 @@ spec:
                         items:
                           type: string
                         type: array
-                      speltHash:
-                        description: >-
-                          The same with the values that the CRD has as defaults, if it has any. An
-                          upgrade of the CRD does not change it.
-                        nullable: true
-                        type: string
                       startTimeoutSeconds:
                         format: int64
                         type: integer
@@ -780,7 +768,7 @@ spec:
                         nullable: true
                         type: string
                       stale:
-                        description: The gateway cannot see the cluster, so the run may have moved on.
+                        description: Always false. Format 1 requires it.
                         type: boolean
                       startedAt:
                         description: When the driver first ran.
@@ -960,12 +948,12 @@ spec:
                   sparesChildren:
                     description: >-
                       The caller may not delete children or their pods, so the change waits for those
-                      that appear meanwhile.
+                      that appear meanwhile. Format 2.
                     type: boolean
                   sparesSchedule:
                     description: >-
                       The caller may create a schedule, but not change one that someone else has
-                      created meanwhile.
+                      created meanwhile. Format 2.
                     type: boolean
                 required:
                 - drained

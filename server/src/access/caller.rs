@@ -2,56 +2,22 @@
 
 use std::{sync::Arc, task::Context};
 
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, header::AUTHORIZATION};
 use futures::{Stream, StreamExt, future::try_join_all, stream::BoxStream};
-use serde::Serialize;
+use sparkgate_core::{adapter::Kind, name::Name};
 use sparkgate_proto::{ErrorReason, Problem};
 
-use super::{Access, Identity, bearer_token};
-use crate::{
-    adapter::{Kind, Type},
-    name::Name,
-    telemetry::Report,
+use super::{
+    Access, Right,
+    identity::{Identity, unauthenticated},
 };
-
-/// A right, as a SubjectAccessReview names it. An empty namespace or name stands for all.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Need {
-    verb: &'static str,
-    group: &'static str,
-    resource: &'static str,
-    subresource: &'static str,
-    namespace: String,
-    name: String,
-}
-
-impl Need {
-    pub fn new(verb: &'static str, resource: Type, name: &Name) -> Self {
-        // Kubernetes knows no name yet when it authorises a create.
-        let object = if verb == "create" { "" } else { &name.name };
-        let (group, resource) = (resource.group, resource.plural);
-        Self { verb, group, resource, subresource: "", namespace: name.namespace.clone(), name: object.into() }
-    }
-
-    pub fn on_pods(verb: &'static str, subresource: &'static str, namespace: &str) -> Self {
-        Self { verb, group: "", resource: "pods", subresource, namespace: namespace.into(), name: String::new() }
-    }
-
-    /// The verb for each kind of application.
-    pub fn on_any_kind(verb: &'static str, name: &Name) -> Vec<Self> {
-        Kind::all().map(|kind| Self::new(verb, kind.resource(), name)).collect()
-    }
-
-    fn for_all_names(&self) -> Self {
-        Self { name: String::new(), ..self.clone() }
-    }
-}
+use crate::telemetry::CallRecord;
 
 /// Without authentication, a caller may do anything.
 #[derive(Clone)]
 pub struct Caller {
     proof: Option<Arc<Proof>>,
-    pub report: Arc<Report>,
+    pub record: Arc<CallRecord>,
 }
 
 struct Proof {
@@ -64,13 +30,13 @@ impl Caller {
     pub async fn identify(
         access: Option<&Arc<Access>>,
         headers: &HeaderMap,
-        report: Arc<Report>,
+        record: Arc<CallRecord>,
     ) -> Result<Self, Problem> {
-        let Some(access) = access.cloned() else { return Ok(Self { proof: None, report }) };
+        let Some(access) = access.cloned() else { return Ok(Self { proof: None, record }) };
         let token = bearer_token(headers)?.to_owned();
         let identity = access.identify(&token).await?;
-        report.note().user = Some(identity.user.clone());
-        Ok(Self { proof: Some(Arc::new(Proof { access, token, identity })), report })
+        record.note().user = Some(identity.user.clone());
+        Ok(Self { proof: Some(Arc::new(Proof { access, token, identity })), record })
     }
 
     pub fn user(&self) -> Option<String> {
@@ -78,18 +44,18 @@ impl Caller {
     }
 
     /// Whether any one of the needs is met. Rights on all names come first, as one cached answer serves every name.
-    pub async fn may(&self, needs: &[Need]) -> Result<bool, Problem> {
+    pub async fn may(&self, needs: &[Right]) -> Result<bool, Problem> {
         let Some(proof) = &self.proof else { return Ok(true) };
-        let by_name = needs.iter().filter(|need| !need.name.is_empty()).cloned();
-        for need in needs.iter().map(Need::for_all_names).chain(by_name).collect::<Vec<_>>() {
-            if proof.access.reviews.allows(&proof.identity, need).await? {
+        let by_name = needs.iter().filter(|right| !right.name.is_empty()).cloned();
+        for right in needs.iter().map(Right::for_all_names).chain(by_name).collect::<Vec<_>>() {
+            if proof.access.reviews.allows(&proof.identity, right).await? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    pub async fn require(&self, needs: &[Need]) -> Result<(), Problem> {
+    pub async fn require(&self, needs: &[Right]) -> Result<(), Problem> {
         if self.may(needs).await? { Ok(()) } else { Err(self.denial(&needs[0])) }
     }
 
@@ -101,14 +67,14 @@ impl Caller {
         by_name: impl Fn(Kind) -> bool,
     ) -> Result<Vec<Kind>, Problem> {
         let all_names = Name::new(&name.namespace, "");
-        let need = |kind: Kind| [Need::new(verb, kind.resource(), if by_name(kind) { name } else { &all_names })];
-        let needs: Vec<[Need; 1]> = Kind::all().map(need).collect();
-        let allowed = try_join_all(needs.iter().map(|need| self.may(need))).await?;
+        let right = |kind: Kind| [Right::new(verb, kind.resource(), if by_name(kind) { name } else { &all_names })];
+        let needs: Vec<[Right; 1]> = Kind::all().map(right).collect();
+        let allowed = try_join_all(needs.iter().map(|right| self.may(right))).await?;
         Ok(Kind::all().zip(allowed).filter(|(_, allowed)| !allowed).map(|(kind, _)| kind).collect())
     }
 
-    pub fn denial(&self, need: &Need) -> Problem {
-        let Need { verb, group, resource, subresource, namespace, .. } = need;
+    pub fn denial(&self, right: &Right) -> Problem {
+        let Right { verb, group, resource, subresource, namespace, .. } = right;
         let what = match (*group, *subresource) {
             ("", "") => resource.to_string(),
             ("", _) => format!("{resource}/{subresource}"),
@@ -127,7 +93,7 @@ impl Caller {
     /// a client comes back with its newest token and gets the lasting answer then.
     pub fn guard<T: Send + 'static>(
         &self,
-        needs: Vec<Need>,
+        needs: Vec<Right>,
         stream: impl Stream<Item = Result<T, Problem>> + Send + 'static,
     ) -> BoxStream<'static, Result<T, Problem>> {
         let (Some(proof), caller) = (self.proof.clone(), self.clone()) else { return stream.boxed() };
@@ -147,13 +113,22 @@ impl Caller {
         futures::stream::poll_fn(poll).boxed()
     }
 
-    async fn review_again(&self, proof: &Proof, needs: &[Need]) -> Result<(), Problem> {
+    async fn review_again(&self, proof: &Proof, needs: &[Right]) -> Result<(), Problem> {
         let identity = proof.access.identify(&proof.token).await?;
         let proof = Arc::new(Proof { access: proof.access.clone(), token: String::new(), identity });
-        let now = Self { proof: Some(proof), report: self.report.clone() };
-        for need in needs {
-            now.require(std::slice::from_ref(need)).await?;
+        let now = Self { proof: Some(proof), record: self.record.clone() };
+        for right in needs {
+            now.require(std::slice::from_ref(right)).await?;
         }
         Ok(())
     }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Result<&str, Problem> {
+    let mut given = headers.get_all(AUTHORIZATION).iter();
+    let only = given.next().filter(|_| given.next().is_none()).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = only.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+    token
+        .filter(|token| !token.is_empty())
+        .ok_or_else(|| unauthenticated("send one header Authorization: Bearer <token>"))
 }

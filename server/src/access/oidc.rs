@@ -15,7 +15,7 @@ use sparkgate_proto::Problem;
 use tokio::time::{Instant, sleep_until};
 use url::Url;
 
-use super::{Identity, unauthenticated, unchecked};
+use super::identity::{Identity, unauthenticated, unchecked};
 use crate::flags::AuthFlags;
 
 /// Keys are fetched again at this age, so that a withdrawn one stops working.

@@ -8,10 +8,13 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use sparkgate_proto::Problem;
 
-use super::{Identity, Need, unauthenticated, unchecked};
+use super::{
+    Right,
+    identity::{Identity, unauthenticated, unchecked},
+};
 use crate::{
-    cluster::{Connection, api::Collection},
     flags::AuthFlags,
+    kubernetes::{ApiError, Collection, Connection},
 };
 
 const CAPACITY: u64 = 20_000;
@@ -24,7 +27,7 @@ pub struct Reviews {
     access_reviews: Collection,
     /// By the token's SHA-256.
     identities: Cache<[u8; 32], Option<Arc<Identity>>>,
-    decisions: Cache<(Arc<Identity>, Need), bool>,
+    decisions: Cache<(Arc<Identity>, Right), bool>,
 }
 
 impl Reviews {
@@ -47,7 +50,7 @@ impl Reviews {
             let is_for_us =
                 self.audiences.is_empty() || audiences.any(|one| self.audiences.iter().any(|ours| one == ours));
             let identity = Identity::deserialize(&status["user"]).ok().filter(|identity| !identity.user.is_empty());
-            Ok::<_, String>(identity.filter(|_| status["authenticated"] == true && is_for_us).map(Arc::new))
+            Ok::<_, ReviewError>(identity.filter(|_| status["authenticated"] == true && is_for_us).map(Arc::new))
         };
         let identity = self.identities.try_get_with(Sha256::digest(token).into(), Box::pin(review)).await;
         identity.map_err(|cause| unchecked("the token", cause))?.ok_or_else(|| {
@@ -55,12 +58,12 @@ impl Reviews {
         })
     }
 
-    pub async fn allows(&self, identity: &Arc<Identity>, need: Need) -> Result<bool, Problem> {
-        let key = (identity.clone(), need);
+    pub async fn allows(&self, identity: &Arc<Identity>, right: Right) -> Result<bool, Problem> {
+        let key = (identity.clone(), right);
         let review = async {
             let mut spec = json!(identity);
             spec["resourceAttributes"] = json!(key.1);
-            Ok::<_, String>(ask(&self.access_reviews, spec).await?["allowed"] == true)
+            Ok::<_, ReviewError>(ask(&self.access_reviews, spec).await?["allowed"] == true)
         };
         self.decisions
             .try_get_with_by_ref(&key, Box::pin(review))
@@ -69,11 +72,22 @@ impl Reviews {
     }
 }
 
-/// The review's status. An error gives only its code, since the rest could repeat the token.
-async fn ask(reviews: &Collection, spec: serde_json::Value) -> Result<serde_json::Value, String> {
+#[derive(Debug, thiserror::Error)]
+enum ReviewError {
+    /// Only the code is kept, since the rest could repeat the token.
+    #[error("the API server answered {0}")]
+    Refused(u16),
+    #[error(transparent)]
+    Failed(ApiError),
+    #[error("the API server did not answer in time")]
+    TimedOut,
+}
+
+/// The review's status.
+async fn ask(reviews: &Collection, spec: serde_json::Value) -> Result<serde_json::Value, ReviewError> {
     match tokio::time::timeout(TIMEOUT, reviews.create(&json!({"spec": spec}))).await {
         Ok(Ok(mut review)) => Ok(review["status"].take()),
-        Ok(Err(error)) => Err(error.code().map_or(error.to_string(), |code| format!("the API server answered {code}"))),
-        Err(_) => Err("the API server did not answer in time".into()),
+        Ok(Err(error)) => Err(error.code().map_or(ReviewError::Failed(error), ReviewError::Refused)),
+        Err(_) => Err(ReviewError::TimedOut),
     }
 }

@@ -1,11 +1,11 @@
 //! Where drivers' logs are kept: one object for each attempt, at `<namespace>/<name>/<run id>/<attempt>.log`.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use object_store::{ObjectStore, ObjectStoreExt, buffered::BufWriter, local::LocalFileSystem, path::Path};
-use sparkgate_proto::Run;
+use sparkgate_core::run::Run;
 use tokio::{io::AsyncWriteExt, sync::OnceCell, time::timeout};
 use url::Url;
 
@@ -53,21 +53,21 @@ impl Archive {
         let file = format!("{attempt}.log");
         self.prefix
             .parts()
-            .chain([&run.namespace, &run.name, &run.run_id, &file].map(|part| part.as_str().into()))
+            .chain([&run.name.namespace, &run.name.name, &run.id, &file].map(|part| part.as_str().into()))
             .collect()
     }
 
-    pub async fn read(&self, path: &Path) -> Result<Option<Raw>, String> {
+    pub async fn read(&self, path: &Path) -> io::Result<Option<Raw>> {
         let found = self.answered(self.store.get(path)).await?;
-        Ok(found.map(|object| object.into_stream().map_err(|error| error.to_string()).boxed()))
+        Ok(found.map(|object| object.into_stream().map_err(io::Error::other).boxed()))
     }
 
-    pub async fn has(&self, path: &Path) -> Result<bool, String> {
+    pub async fn has(&self, path: &Path) -> io::Result<bool> {
         Ok(self.answered(self.store.head(path)).await?.is_some())
     }
 
     /// The object appears whole or not at all.
-    pub async fn write(&self, path: &Path, file: &mut tokio::fs::File) -> std::io::Result<()> {
+    pub async fn write(&self, path: &Path, file: &mut tokio::fs::File) -> io::Result<()> {
         let mut writer = BufWriter::with_capacity(self.store.clone(), path.clone(), PART_BYTES).with_max_concurrency(1);
         if let Err(error) = tokio::io::copy(file, &mut writer).await {
             let _ = writer.abort().await;
@@ -76,7 +76,7 @@ impl Archive {
         writer.shutdown().await
     }
 
-    async fn answered<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> Result<Option<T>, String> {
+    async fn answered<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> io::Result<Option<T>> {
         let answer = async {
             match request.await {
                 Err(object_store::Error::NotFound { .. }) => Ok(None),
@@ -85,8 +85,9 @@ impl Archive {
                 answer => answer.map(Some),
             }
         };
-        let answer = timeout(ANSWER_TIMEOUT, answer).await.map_err(|_| "the log archive did not answer")?;
-        answer.map_err(|error| format!("cannot read the log archive: {error}"))
+        let answer =
+            timeout(ANSWER_TIMEOUT, answer).await.map_err(|_| io::Error::other("the log archive did not answer"))?;
+        answer.map_err(|error| io::Error::other(format!("cannot read the log archive: {error}")))
     }
 
     async fn prove_reading(&self) -> object_store::Result<()> {

@@ -6,6 +6,7 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use object_store::path::Path;
 use parking_lot::Mutex;
+use sparkgate_core::name::Name;
 use tokio::{
     fs::File,
     io::{AsyncSeekExt, AsyncWrite, AsyncWriteExt},
@@ -14,15 +15,13 @@ use tokio::{
 };
 
 use super::{
-    Archive, PodLog, Start, pieces,
+    Archive, PodLog, Start, Uploads, pieces,
     tail::{LAST_LINES, Tail},
 };
 use crate::{
-    backoff::Backoff,
-    clock,
-    cluster::Cluster,
-    name::Name,
+    target::Target,
     telemetry::{METRICS, labels},
+    time::{backoff::Backoff, clock},
 };
 
 const RETRY_UPLOAD_FOR: Duration = Duration::from_secs(3600);
@@ -37,7 +36,8 @@ pub enum Progress {
 }
 
 pub struct Job {
-    pub cluster: Arc<Cluster>,
+    pub target: Arc<Target>,
+    pub uploads: Arc<Uploads>,
     pub name: Name,
     pub run_id: String,
     pub uid: String,
@@ -50,7 +50,7 @@ impl Job {
         self,
         destination: Option<(Path, Arc<Archive>)>,
         finished: Option<Timestamp>,
-        uploads: Arc<Semaphore>,
+        permits: Arc<Semaphore>,
     ) {
         let Some((path, archive)) = destination else {
             // Writing to a sink cannot fail.
@@ -60,15 +60,15 @@ impl Job {
         // An earlier leader has probably archived a run that was already final, and more of it than is left.
         // A new leader finds thousands of these at once, so they take turns. A fresh one may be drained any moment.
         if finished.is_some_and(|end| clock::now().duration_since(end).as_secs() > 60) {
-            let _permit = uploads.acquire().await;
-            if archive.has(&path).await == Ok(true) {
+            let _permit = permits.acquire().await;
+            if archive.has(&path).await.unwrap_or(false) {
                 return;
             }
         }
         let archived = async {
             let file = self.spool().await?;
-            let _announced = Uploading::new(&self.cluster, &self.run_id);
-            upload(&archive, &path, file, finished.is_some(), &uploads).await
+            let _announced = self.uploads.begin(&self.run_id);
+            upload(&archive, &path, file, finished.is_some(), &permits).await
         };
         if let Err(error) = archived.await {
             count_failure("lost");
@@ -86,7 +86,7 @@ impl Job {
             };
             match copied.await {
                 Err(error)
-                    if PodLog::find(&self.cluster, &self.name, &self.uid).is_some()
+                    if self.target.last_seen_pod(&self.name, &self.uid).is_some()
                         && error.kind() != ErrorKind::Other =>
                 {
                     count_failure("spool");
@@ -103,9 +103,9 @@ impl Job {
     /// Follows the log until it is complete or the pod is gone.
     async fn copy(&self, file: &mut (impl AsyncWrite + Unpin), tail_lines: Option<i64>) -> std::io::Result<()> {
         let (mut after, mut backoff) = (None, Backoff::new(Duration::from_millis(50), MAX_BACKOFF));
-        while let Some(pod) = PodLog::find(&self.cluster, &self.name, &self.uid) {
+        while let Some(pod) = self.target.last_seen_pod(&self.name, &self.uid) {
             match (PodLog { namespace: &self.name.namespace, pod: &pod, follow: true, tail_lines, after })
-                .open(&self.cluster)
+                .open(&self.target)
                 .await
             {
                 Ok(None) => break,
@@ -144,35 +144,18 @@ fn count_failure(stage: &str) {
     METRICS.log_failures.get_or_create(&labels([("stage", &stage)])).inc();
 }
 
-/// Lists the run among the uploads under way, so that no reader is told that its log is gone.
-struct Uploading<'a>(&'a Cluster, &'a str);
-
-impl<'a> Uploading<'a> {
-    fn new(cluster: &'a Cluster, run_id: &'a str) -> Self {
-        cluster.uploads.lock().push(run_id.into());
-        Self(cluster, run_id)
-    }
-}
-
-impl Drop for Uploading<'_> {
-    fn drop(&mut self) {
-        let mut uploads = self.0.uploads.lock();
-        uploads.iter().position(|id| id == self.1).map(|at| uploads.swap_remove(at));
-    }
-}
-
 async fn upload(
     archive: &Archive,
     path: &Path,
     mut file: File,
     only_if_absent: bool,
-    uploads: &Semaphore,
+    permits: &Semaphore,
 ) -> std::io::Result<()> {
     let (began, mut backoff) = (Instant::now(), Backoff::new(Duration::from_millis(500), MAX_BACKOFF));
     loop {
         let written = async {
-            let _permit = uploads.acquire().await;
-            if only_if_absent && archive.has(path).await.map_err(std::io::Error::other)? {
+            let _permit = permits.acquire().await;
+            if only_if_absent && archive.has(path).await? {
                 return Ok(());
             }
             file.rewind().await?;

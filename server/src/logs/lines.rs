@@ -3,12 +3,13 @@
 //! A position names a line by its timestamp, and not by an offset, which rotation would shift. Resuming
 //! looks for that very line, because a container's two streams can be a little out of order.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, io, str::FromStr};
 
 use futures::{Stream, StreamExt};
 use jiff::{SignedDuration, Timestamp};
 
-use super::Raw;
+/// A log in the kubelet's format, or why it broke off.
+pub type Raw = futures::stream::BoxStream<'static, io::Result<bytes::Bytes>>;
 
 /// An unfinished line is held back up to this size, and pieces are about this large.
 const PIECE_BYTES: usize = 32 * 1024;
@@ -71,7 +72,7 @@ pub struct Piece {
 
 /// The log from `start` on. `stamped` keeps the timestamps. If the source breaks off in mid-line, the part
 /// that was held back is dropped, since resuming reads it again.
-pub fn pieces(mut raw: Raw, start: Start, stamped: bool) -> impl Stream<Item = Result<Piece, String>> {
+pub fn pieces(mut raw: Raw, start: Start, stamped: bool) -> impl Stream<Item = io::Result<Piece>> {
     async_stream::try_stream! {
         let mut splitter = Splitter { start: Some(start), stamped, ..Splitter::default() };
         while let Some(bytes) = raw.next().await {
@@ -82,7 +83,7 @@ pub fn pieces(mut raw: Raw, start: Start, stamped: bool) -> impl Stream<Item = R
                 }
             }
         }
-        splitter.emit(splitter.held.len());
+        splitter.emit(splitter.pending.len());
         if let Some(piece) = splitter.take() {
             yield piece;
         }
@@ -95,7 +96,7 @@ struct Splitter {
     start: Option<Start>,
     stamped: bool,
     /// The current line's bytes that have not been dealt with.
-    held: Vec<u8>,
+    pending: Vec<u8>,
     in_line: bool,
     lines: u64,
     at: Position,
@@ -106,25 +107,25 @@ struct Splitter {
 impl Splitter {
     fn feed(&mut self, bytes: &[u8]) {
         for part in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.held.extend_from_slice(part);
+            self.pending.extend_from_slice(part);
             if part.ends_with(b"\n") {
-                self.emit(self.held.len());
+                self.emit(self.pending.len());
                 self.in_line = false;
-            } else if self.held.len() > PIECE_BYTES {
+            } else if self.pending.len() > PIECE_BYTES {
                 // Never in the middle of a character.
-                let tail = self.held.iter().rev().take(4).position(|byte| byte & 0xC0 != 0x80);
-                self.emit(self.held.len() - tail.map_or(0, |continuations| continuations + 1));
+                let tail = self.pending.iter().rev().take(4).position(|byte| byte & 0xC0 != 0x80);
+                self.emit(self.pending.len() - tail.map_or(0, |continuations| continuations + 1));
             }
         }
     }
 
-    /// Deals with the first `length` held bytes.
+    /// Deals with the first `length` pending bytes.
     fn emit(&mut self, length: usize) {
         if length == 0 {
             return;
         }
         let stamp = if self.in_line { 0 } else { self.begin_line() };
-        let (before, text) = (self.at.sent, &self.held[stamp..length]);
+        let (before, text) = (self.at.sent, &self.pending[stamp..length]);
         self.at.sent += text.len() as u64;
         let skipped = match self.start {
             Some(Start::AfterLines(count)) if self.lines <= count => text.len(),
@@ -140,16 +141,17 @@ impl Splitter {
         };
         if skipped < text.len() {
             let from = if self.stamped && skipped == 0 { 0 } else { stamp + skipped };
-            self.ready.extend_from_slice(&self.held[from..length]);
+            self.ready.extend_from_slice(&self.pending[from..length]);
             self.ready_end = self.at;
         }
-        self.held.drain(..length);
+        self.pending.drain(..length);
     }
 
     /// Reads the line's timestamp, and returns its length. A line without one belongs with the one before.
     fn begin_line(&mut self) -> usize {
-        let space = self.held.iter().take(MAX_STAMP).position(|byte| *byte == b' ');
-        let stamp = space.and_then(|space| Some((space + 1, str::from_utf8(&self.held[..space]).ok()?.parse().ok()?)));
+        let space = self.pending.iter().take(MAX_STAMP).position(|byte| *byte == b' ');
+        let stamp =
+            space.and_then(|space| Some((space + 1, str::from_utf8(&self.pending[..space]).ok()?.parse().ok()?)));
         let (length, time) = stamp.unwrap_or((0, self.at.time));
         self.at = Position { time, ordinal: if time == self.at.time { self.at.ordinal + 1 } else { 1 }, sent: 0 };
         (self.in_line, self.lines) = (true, self.lines + 1);
@@ -164,15 +166,17 @@ impl Splitter {
 #[cfg(test)]
 mod tests {
     use futures::{executor::block_on_stream, stream};
-    use proptest::prelude::*;
+    use proptest::{
+        prelude::*,
+        test_runner::{Config, RngSeed},
+    };
 
     use super::*;
-    use crate::slot::tests::seeded;
 
     /// Reads `raw` in chunks of a size, as a connection that breaks after `limit` bytes.
     fn read(raw: &str, size: usize, limit: usize, start: Start, stamped: bool) -> Vec<Piece> {
         let chunks = raw.as_bytes()[..limit.min(raw.len())].chunks(size).map(|chunk| Ok(chunk.to_vec().into()));
-        let source: Vec<_> = chunks.chain((limit < raw.len()).then(|| Err("cut".into()))).collect();
+        let source: Vec<_> = chunks.chain((limit < raw.len()).then(|| Err(io::Error::other("cut")))).collect();
         block_on_stream(pieces(stream::iter(source).boxed(), start, stamped).boxed()).flatten().collect()
     }
 
@@ -202,7 +206,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(300))]
+        #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
         fn a_log_cut_anywhere_resumes_with_no_gap_and_no_repeat((raw, plain) in logs(), size in 7..70_000usize, cut in 0.0..1.0f64, stamped: bool) {

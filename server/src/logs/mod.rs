@@ -5,15 +5,14 @@
 
 mod archive;
 mod capture;
-mod keeper;
+mod collector;
 mod lines;
 mod pod;
 mod tail;
+mod uploads;
 
 pub use archive::Archive;
-pub use keeper::Keeper;
-pub use lines::{Cursor, Position, Start, pieces};
+pub use collector::Collector;
+pub use lines::{Cursor, Position, Raw, Start, pieces};
 pub use pod::PodLog;
-
-/// A log in the kubelet's format, or why it broke off.
-pub type Raw = futures::stream::BoxStream<'static, Result<bytes::Bytes, String>>;
+pub use uploads::Uploads;

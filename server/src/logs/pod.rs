@@ -1,20 +1,13 @@
 //! The log of one pod, as the kubelet serves it.
 
-use std::sync::Arc;
+use std::io;
 
 use futures::{StreamExt, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
+use sparkgate_core::observed::Pod;
 
 use super::{Position, Raw};
-use crate::{
-    clock,
-    cluster::{
-        Cluster,
-        api::{ApiError, meta},
-    },
-    name::Name,
-    observed::Pod,
-};
+use crate::{kubernetes::ApiError, target::Target, time::clock};
 
 /// The kubelet filters by whole seconds, and lines can be a little out of order.
 const LOOK_BACK: SignedDuration = SignedDuration::from_secs(1);
@@ -33,13 +26,8 @@ pub struct PodLog<'a> {
 }
 
 impl PodLog<'_> {
-    /// The pod of the name with this UID, as it was last seen.
-    pub fn find(cluster: &Cluster, name: &Name, uid: &str) -> Option<Arc<Pod>> {
-        cluster.pods.last_seen_group(name).into_iter().find(|pod| pod.uid == uid)
-    }
-
     /// `None` if the pod is gone.
-    pub async fn open(&self, cluster: &Cluster) -> Result<Option<Raw>, ApiError> {
+    pub async fn open(&self, target: &Target) -> Result<Option<Raw>, ApiError> {
         let mut query = vec![
             ("timestamps", "true".to_owned()),
             ("follow", self.follow.to_string()),
@@ -50,13 +38,8 @@ impl PodLog<'_> {
             None => query.extend(self.tail_lines.map(|lines| ("tailLines", lines.to_string()))),
         }
         let query: Vec<(&str, &str)> = query.iter().map(|(key, value)| (*key, value.as_str())).collect();
-        let pods = cluster.pods_in(self.namespace);
-        let opened = pods.stream(&format!("{}/log", self.pod.name), &query).await;
-        // A log is asked for by name, which the next run's driver has too. So check whose it was, afterwards.
-        if pods.get(&self.pod.name).await?.is_none_or(|live| meta(&live, "uid") != self.pod.uid) {
-            return Ok(None);
-        }
-        let raw = opened?.map_err(|error| error.to_string()).boxed();
+        let Some(log) = target.read_log(self.namespace, self.pod, &query).await? else { return Ok(None) };
+        let raw = log.map_err(io::Error::other).boxed();
         Ok(Some(if self.after.is_none() && self.tail_lines != Some(0) { self.with_notice(raw) } else { raw }))
     }
 

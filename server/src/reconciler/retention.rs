@@ -3,32 +3,19 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use sparkgate_crds::Record;
+use sparkgate_core::run::Run;
 use tokio::time::sleep;
 
-use super::Reconciler;
-use crate::{clock, cluster::budget::Class, telemetry::METRICS};
+use super::{Reconciler, state::Cutoffs};
+use crate::{kubernetes::budget::Class, telemetry::METRICS, time::clock};
 
 /// A sweep reads only the caches, so it costs the API server nothing while nothing is due.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 
-/// Runs that finished before these times are past their retention.
-#[derive(Clone, Default)]
-pub struct Cutoffs {
-    by_age: Timestamp,
-    by_count: HashMap<String, Timestamp>,
-}
-
-impl Cutoffs {
-    pub fn of(&self, namespace: &str) -> Timestamp {
-        self.by_count.get(namespace).map_or(self.by_age, |by_count| self.by_age.max(*by_count))
-    }
-}
-
 impl Reconciler {
     pub(super) async fn sweep(self: Arc<Self>) {
         loop {
-            if self.lease.is_held() && self.cluster.is_synced() {
+            if self.lease.is_leader() && self.health.is_synced() {
                 self.as_leader(Class::Start, || true).run(self.sweep_once()).await;
             }
             self.logs.sweep();
@@ -37,32 +24,32 @@ impl Reconciler {
     }
 
     async fn sweep_once(&self) {
-        let (slots, archive) = (self.cluster.slots.all(), self.cluster.archive.all());
-        let latest = slots.iter().filter_map(|slot| slot.spec.latest());
-        let records = latest.chain(archive.iter().map(|run| &run.record));
+        let (slots, retired) = self.store.last_seen_all();
+        let latest = slots.iter().filter_map(|slot| slot.value.latest());
+        let runs = latest.chain(retired.iter().map(|retired| &retired.run));
         let by_age = clock::now() - self.settings.retention;
         let mut finishes: HashMap<&str, Vec<Timestamp>> = HashMap::new();
-        records.for_each(|Record { run, .. }| finishes.entry(&run.namespace).or_default().extend(run.finished_at));
+        runs.for_each(|run| finishes.entry(&run.name.namespace).or_default().extend(run.finished_at));
         let cutoffs = Cutoffs { by_age, by_count: count_cutoffs(finishes, self.settings.max_retained_runs) };
         *self.retention_cutoffs.lock() = cutoffs.clone();
         let mut early = 0;
-        let is_due = |Record { run, .. }: &Record| run.finished_at < Some(cutoffs.of(&run.namespace));
-        for (id, run) in self.cluster.archive.find(|run| is_due(&run.record)) {
-            if !self.lease.is_held() {
+        let is_due = |run: &Run| run.finished_at < Some(cutoffs.of(&run.name.namespace));
+        for (id, retired) in self.store.last_seen_retired_where(is_due) {
+            if !self.lease.is_leader() {
                 return;
             }
-            if let Err(error) = self.cluster.archive_in(&id.namespace).delete(&id.name, &run.uid, None, false).await {
+            if let Err(error) = self.store.delete_retired(&id, &retired).await {
                 tracing::warn!("cannot delete the SparkRun {id}: {error}");
             }
-            early += usize::from(run.record.run.finished_at >= Some(by_age));
+            early += usize::from(retired.run.finished_at >= Some(by_age));
         }
         let latest_cutoff = cutoffs.by_count.values().copied().fold(by_age, Ord::max);
         for (name, slot) in
-            self.cluster.slots.find(|slot| slot.spec.idle_since().is_some_and(|since| since < latest_cutoff))
+            self.store.last_seen_slots(|slot| slot.idle_since().is_some_and(|since| since < latest_cutoff))
         {
-            if let Some(since) = slot.spec.idle_since().filter(|since| *since < cutoffs.of(&name.namespace)) {
+            if let Some(since) = slot.value.idle_since().filter(|since| *since < cutoffs.of(&name.namespace)) {
                 early += usize::from(since >= by_age);
-                self.cluster.connection.changes.reconcile(name);
+                self.changes.reconcile(name);
             }
         }
         METRICS.early_evictions.inc_by(early as u64);

@@ -1,134 +1,140 @@
-//! Drives the schedules' changes. It reads live and polls, but only while a change is in hand.
+//! Carries out the schedules' changes. It reads live and polls, but only while a change is in hand.
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use futures::future::try_join_all;
-use sparkgate_crds::{Change, ScheduleSlot, SparkScheduleSlot};
+use sparkgate_core::{
+    name::Name,
+    schedule::{
+        Change, ScheduleSlot,
+        rollout::{Step, decide},
+    },
+};
+use sparkgate_text::brief;
 use tokio::{
+    sync::Notify,
     task::JoinSet,
     time::{Instant, sleep},
 };
 
-use super::{Reconciler, tend::MAX_STEP};
+use super::{
+    Reconciler,
+    task::{self, MAX_STEP, Next, Setback, Steps},
+};
 use crate::{
-    clock,
-    cluster::{
-        api::{ApiError, encode, meta, version_of},
+    kubernetes::{
+        ApiError,
         budget::{Class, Need},
     },
-    name::Name,
-    panics,
-    schedule::rollout::{Step, decide},
-    text::brief,
+    time::clock,
 };
 
 const POLL: Duration = Duration::from_millis(500);
 const IDLE_SCAN: Duration = Duration::from_secs(1);
 
+struct ScheduleSteps {
+    reconciler: Arc<Reconciler>,
+    name: Name,
+    last_warning: String,
+}
+
+impl Steps for ScheduleSteps {
+    fn is_leader(&self) -> bool {
+        self.reconciler.lease.is_leader()
+    }
+
+    /// All that a change needs is stored.
+    fn is_unfinished(&self) -> bool {
+        false
+    }
+
+    async fn take(&mut self, _: &Notify) -> Result<Next, Setback> {
+        let Self { reconciler, name, .. } = self;
+        let budget = reconciler.target.budget();
+        let place = budget.step(Class::Call, Need::Step, &name.namespace, 0, budget.ticket()).await;
+        let (store, id, began) = (reconciler.store.clone(), name.clone(), Instant::now());
+        let change = move || Some(store.last_seen_schedule_slot(&id)?.value.change.as_ref()?.id.clone());
+        let in_hand = change();
+        let work = reconciler.as_leader(Class::Call, move || change() == in_hand && began.elapsed() < MAX_STEP);
+        match place.take(work, reconciler.schedule_step(name)).await {
+            Err(ApiError::NotSent) => Ok(Next::Now),
+            stepped => stepped.map_err(Setback::Write),
+        }
+    }
+
+    fn report(&mut self, setback: Option<&Setback>) {
+        let cause = match setback {
+            Some(Setback::Read(cause)) => cause.for_log(),
+            Some(Setback::Write(error)) if error.is_failure() => error.for_log(),
+            _ => return,
+        };
+        if cause != self.last_warning {
+            tracing::warn!(schedule = %self.name, "the change is held up: {cause}");
+            self.last_warning = cause;
+        }
+    }
+}
+
 impl Reconciler {
-    pub(super) async fn tend_schedules(self: Arc<Self>) {
+    /// Gives a task to each schedule that has a change in hand, or a slot past its retention.
+    pub(super) async fn run_schedules(self: Arc<Self>) {
         let (mut tasks, mut busy) = (JoinSet::new(), HashSet::new());
         loop {
-            for (name, slot) in self.cluster.schedule_slots.find(|_| true) {
-                if self.lease.is_held()
-                    && (slot.spec.change.is_some() || self.has_expired(&slot))
-                    && busy.insert(name.clone())
-                {
-                    tasks.spawn(self.clone().tend_schedule(name));
+            for name in self.store.last_seen_schedule_names(|slot| slot.change.is_some() || self.has_expired(slot)) {
+                if self.lease.is_leader() && busy.insert(name.clone()) {
+                    let steps =
+                        ScheduleSteps { reconciler: self.clone(), name: name.clone(), last_warning: String::new() };
+                    tasks.spawn(async move {
+                        task::run(steps, Arc::default()).await;
+                        // The cache may still show work that a live read did not.
+                        sleep(POLL).await;
+                        name
+                    });
                 }
             }
             tokio::select! {
                 Some(ended) = tasks.join_next() => drop(busy.remove(&ended.expect("a schedule's task contains its panics"))),
-                () = self.cluster.schedule_changed.notified() => {}
+                () = self.store.schedule_changed() => {}
                 () = sleep(IDLE_SCAN) => {}
             }
         }
     }
 
-    fn has_expired(&self, slot: &SparkScheduleSlot) -> bool {
-        slot.spec.change.is_none() && clock::now().duration_since(slot.spec.accepted_at) > self.settings.retention
+    fn has_expired(&self, slot: &ScheduleSlot) -> bool {
+        slot.change.is_none() && clock::now().duration_since(slot.accepted_at) > self.settings.retention
     }
 
-    async fn tend_schedule(self: Arc<Self>, name: Name) -> Name {
-        let mut last_error = String::new();
-        while self.lease.is_held() {
-            let budget = &self.cluster.connection.budget;
-            let place = budget.step(Class::Call, Need::Step, &name.namespace, 0, budget.ticket()).await;
-            let (slots, id, began) = (self.cluster.schedule_slots.clone(), name.clone(), Instant::now());
-            let change = move || Some(slots.last_seen(&id)?.spec.change.as_ref()?.id.clone());
-            let in_hand = change();
-            let work = self.as_leader(Class::Call, move || change() == in_hand && began.elapsed() < MAX_STEP);
-            let turn = panics::contain_async(place.take(work, self.schedule_turn(&name)));
-            match turn.await.unwrap_or_else(|cause| Err(ApiError::NoAnswer(cause))) {
-                Ok(true) => {}
-                Ok(false) => break,
-                Err(ApiError::NotSent) => {}
-                Err(error) => {
-                    if !error.is_conflict() && std::mem::replace(&mut last_error, error.to_string()) != last_error {
-                        tracing::warn!(schedule = %name, "the change is held up: {}", error.for_log());
-                    }
-                    sleep(POLL).await;
-                }
+    async fn schedule_step(&self, name: &Name) -> Result<Next, ApiError> {
+        let Self { store, target, .. } = self;
+        let Some(stored) = store.read_slot::<ScheduleSlot>(name).await? else { return Ok(Next::OnChange) };
+        let slot = &stored.value;
+        let Some(change) = &slot.change else {
+            if self.has_expired(slot) {
+                store.delete_slot(name, &stored).await?;
             }
-        }
-        // The cache may still show work that a live read did not.
-        sleep(POLL).await;
-        name
-    }
-
-    /// Takes one step, and says whether there may be more.
-    async fn schedule_turn(&self, name: &Name) -> Result<bool, ApiError> {
-        let cluster = &self.cluster;
-        let Some(slot) = cluster.read_schedule_slot(name).await? else { return Ok(false) };
-        let Some(change) = &slot.spec.change else {
-            if self.has_expired(&slot) {
-                cluster.schedule_slots_in(&name.namespace).delete_unchanged(&slot.metadata).await?;
-            }
-            return Ok(false);
+            return Ok(Next::OnChange);
         };
-        let schedules = cluster
-            .schedules_in(&name.namespace)?
-            .ok_or(ApiError::NoAnswer("the schedule's CRD is not installed".into()))?;
-        let family = cluster.read_family(name).await?;
-        let step = decide(&slot.spec, change, &family, self.settings.driver_grace, clock::now());
+        target.check_has_schedules(&name.namespace)?;
+        let family = target.read_family(name).await?;
+        let step = decide(slot, change, &family, self.settings.driver_grace, clock::now());
         let brings_manifest = matches!(step, Step::Create(_) | Step::Write { is_manifest: true, .. });
         let done = match step {
-            _ if !self.lease.is_held() => return Ok(false),
-            Step::Wait => {
-                sleep(POLL).await;
-                Ok(())
-            }
-            Step::Store(after) => return cluster.commit_schedule(name, Some(&slot), after).await.map(|()| true),
-            Step::Create(object) => schedules.create_job(encode(&object)?).await.map(drop),
-            Step::Write { object, .. } => schedules.replace(&name.name, &object).await.map(drop),
-            Step::PatchStatus(patch) => schedules.patch(&format!("{}/status", name.name), &patch).await.map(drop),
-            Step::DeleteChild(child, uid, version) => {
-                cluster.children_in(&name.namespace)?.delete(&child, &uid, Some(version), false).await
-            }
-            Step::DeletePods(due) => {
-                let pods = cluster.pods_in(&name.namespace);
-                try_join_all(due.iter().take(16).map(|pod| pods.delete(&pod.name, &pod.uid, None, false)))
-                    .await
-                    .map(drop)
-            }
-            Step::DeleteParent => {
-                let parent = family.parent.unwrap_or_default();
-                schedules.delete(&name.name, meta(&parent, "uid"), Some(version_of(&parent)), false).await
-            }
+            _ if !self.lease.is_leader() => return Ok(Next::OnChange),
+            Step::Wait => return Ok(Next::After(POLL)),
+            Step::Store(after) => return store.commit(name, Some(&stored), after).await.map(|()| Next::Now),
+            Step::Create(object) => target.create_schedule(name, &object).await,
+            Step::Write { object, .. } => target.replace_schedule(name, &object).await,
+            Step::PatchStatus(patch) => target.patch_schedule_status(name, &patch).await,
+            Step::Act(action) => self.perform(name, None, &action).await,
+            Step::DeleteParent => target.delete_schedule(name, &family.parent.unwrap_or_default()).await,
         };
-        let Err(error) = done else { return Ok(true) };
+        let Err(error) = done else { return Ok(Next::Now) };
         let refused = brings_manifest && error.is_refusal();
         let what =
             if refused { "the cluster has refused the change" } else { "waiting for the cluster to allow a write" };
         let message = Some(brief(&format!("{what}: {error}")));
-        if !error.is_conflict()
-            && !matches!(error, ApiError::NotSent)
-            && message != slot.spec.message
-            && !change.refused
-        {
-            let after =
-                ScheduleSlot { message, change: Some(Change { refused, ..change.clone() }), ..slot.spec.clone() };
-            cluster.commit_schedule(name, Some(&slot), after).await?;
+        if error.is_failure() && message != slot.message && !change.refused {
+            let after = ScheduleSlot { message, change: Some(Change { refused, ..change.clone() }), ..slot.clone() };
+            store.commit(name, Some(&stored), after).await?;
         }
         Err(error)
     }

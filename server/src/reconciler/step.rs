@@ -3,41 +3,30 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sparkgate_crds::{Slot, SparkSlot};
+use sparkgate_core::{
+    action::Action,
+    decide::{CreateFailure, Memory, Step, decide},
+    evidence::{Comparison, Evidence},
+    name::Name,
+    run::Run,
+    slot::Slot,
+};
+use sparkgate_crds::Stored;
 
 use super::{
     Reconciler,
-    decide::{Action, Memory, Step, decide},
-    observe::{self, Confirmation},
-    perform,
+    task::{AFTER_WRITE, Next, Setback},
 };
 use crate::{
-    clock,
-    cluster::{
-        api::ApiError,
+    kubernetes::{
+        ApiError, WRITE_TIMEOUT,
         budget::{Ticket, Work},
     },
-    name::Name,
+    telemetry,
+    time::{backoff::jitter, clock},
 };
 
-/// The event that follows a write normally wakes the name. This is for one that no watch reports.
-pub(super) const AFTER_WRITE: Duration = Duration::from_millis(500);
-
-/// When a name is to be looked at again, if nothing changes first.
-pub(super) enum Next {
-    Now,
-    After(Duration),
-    /// When the watches have caught up with a live read.
-    CaughtUp,
-    OnChange,
-}
-
-pub(super) enum Setback {
-    Read(String),
-    Write(ApiError),
-}
-
-/// What follows from a step that is none.
+/// When to decide again after a `Wait`, or the setback that a `Blind` is.
 pub(super) fn idle(step: Step, now: Timestamp) -> Result<Next, Setback> {
     match step {
         Step::Blind(cause) => Err(Setback::Read(cause)),
@@ -51,74 +40,99 @@ impl Reconciler {
     pub(super) async fn step(
         &self,
         name: &Name,
-        slot: Option<&SparkSlot>,
+        slot: Option<&Stored<Slot>>,
         memory: &mut Memory,
         ticket: &mut Option<Ticket>,
     ) -> Result<Next, Setback> {
-        let mut seen = self.observe(name);
+        let mut evidence = Evidence::Cached(self.observe(name));
+        let failed_read = |error: ApiError| Setback::Read(error.into());
         loop {
             let now = clock::now();
-            return match decide(slot.map(|slot| &slot.spec), &seen, memory, self.settings.driver_grace, now) {
-                step @ (Step::Wait(_) | Step::Blind(_)) => idle(step, now),
+            match decide(slot.map(|slot| &slot.value), &evidence, memory, self.settings.driver_grace, now) {
+                step @ (Step::Wait(_) | Step::Blind(_)) => return idle(step, now),
                 Step::LookFor(pod) => {
-                    let found = Box::pin(observe::stranger(&self.cluster, name, &pod)).await;
-                    seen.strangers.extend(found.map_err(|error| Setback::Read(error.to_string()))?);
-                    seen.has_looked = true;
-                    continue;
+                    evidence.add_stranger(Box::pin(self.target.read_stranger(name, &pod)).await.map_err(failed_read)?)
                 }
-                Step::ReadEvents(uid) => {
-                    let found = Box::pin(observe::live_events(&self.cluster, name, &uid)).await;
-                    seen.events.extend(found.map_err(|error| Setback::Read(error.to_string()))?);
-                    seen.has_read_events = true;
-                    continue;
-                }
+                Step::ReadEvents(uid) => evidence
+                    .add_events(Box::pin(self.target.read_events(&name.namespace, &uid)).await.map_err(failed_read)?),
                 Step::Confirm => {
-                    match Work::current().if_wanted(Box::pin(observe::confirm(&self.cluster, name, slot, seen))).await {
-                        Some(Ok(Confirmation::Agrees(confirmed))) => {
-                            seen = *confirmed;
-                            continue;
-                        }
-                        Some(Ok(Confirmation::Behind)) => Ok(Next::CaughtUp),
-                        Some(Ok(Confirmation::Overtaken)) | None => Ok(Next::Now),
-                        Some(Err(error)) => Err(Setback::Read(error.to_string())),
+                    let confirming = Box::pin(self.confirm(name, slot, evidence.seen().clone()));
+                    match Work::current().if_wanted(confirming).await.transpose().map_err(Setback::Read)? {
+                        Some(Comparison::Agrees(confirmed)) => evidence = Evidence::Confirmed(*confirmed),
+                        Some(Comparison::Behind) => return Ok(Next::CaughtUp),
+                        Some(Comparison::Overtaken) | None => return Ok(Next::Now),
                     }
                 }
-                _ if !self.lease.is_held() => Ok(Next::Now),
+                _ if !self.lease.is_leader() => return Ok(Next::Now),
                 Step::Store(after) => {
-                    let next = Box::pin(self.store(name, slot, after)).await?;
+                    Box::pin(self.store_slot(name, slot, after)).await.map_err(Setback::Write)?;
                     memory.note_stored();
                     *ticket = None;
-                    Ok(next)
+                    return Ok(Next::Now);
                 }
-                Step::Act(action) => Box::pin(self.act(name, slot, action, memory)).await.inspect(|_| *ticket = None),
-            };
+                Step::Act(action) => {
+                    let next = Box::pin(self.act(name, slot, action, memory)).await.map_err(Setback::Write)?;
+                    *ticket = None;
+                    return Ok(next);
+                }
+            }
         }
     }
 
-    async fn store(&self, name: &Name, slot: Option<&SparkSlot>, mut after: Slot) -> Result<Next, Setback> {
+    async fn store_slot(&self, name: &Name, slot: Option<&Stored<Slot>>, mut after: Slot) -> Result<(), ApiError> {
         if let Some(before) = slot {
-            self.logs.add_last_lines(name, &before.spec, &mut after).await;
+            self.logs.add_last_lines(name, &before.value, &mut after).await;
         }
-        self.cluster.commit(name, slot, after).await.map(|_| Next::Now).map_err(Setback::Write)
+        self.store.commit(name, slot, after).await
     }
 
     async fn act(
         &self,
         name: &Name,
-        slot: Option<&SparkSlot>,
+        slot: Option<&Stored<Slot>>,
         action: Action,
         memory: &mut Memory,
-    ) -> Result<Next, Setback> {
+    ) -> Result<Next, ApiError> {
         if matches!(action, Action::Delete(_) | Action::DeletePods(_)) {
             self.logs.settle(name).await;
-            if !self.lease.is_held() {
+            if !self.lease.is_leader() {
                 return Ok(Next::Now);
             }
         }
-        let watched = !matches!(action, Action::Create(_) | Action::DeleteLeftover(_));
-        let done = perform::perform(&self.cluster, &self.lease, name, slot, action.clone(), memory).await;
-        let failure = done.as_ref().err().filter(|error| !error.is_conflict() && !matches!(error, ApiError::NotSent));
-        memory.note_result(&action, failure.map(ToString::to_string));
-        done.map(|()| if watched { Next::After(AFTER_WRITE) } else { Next::Now }).map_err(Setback::Write)
+        let sent = clock::now();
+        if let Action::Create(run) = &action
+            && memory.create_failure_of(&run.id).is_none()
+        {
+            telemetry::runs::drained(run);
+        }
+        let done = self.perform(name, slot, &action).await;
+        if let Action::Create(run) = &action
+            && !matches!(done, Err(ApiError::NotSent))
+        {
+            note_create(memory, run, sent, done.err());
+            return Ok(Next::Now);
+        }
+        memory.note_result(&action, done.as_ref().err().filter(|error| error.is_failure()).map(ToString::to_string));
+        let is_watched = !matches!(action, Action::DeleteLeftover(_));
+        done.map(|()| if is_watched { Next::After(AFTER_WRITE) } else { Next::Now })
     }
+}
+
+/// A create that fails is no setback of the task's. The core decides when to try again, and tells the caller why.
+fn note_create(memory: &mut Memory, run: &Run, sent: Timestamp, error: Option<ApiError>) {
+    let code = |error: &ApiError| error.code().map_or("no answer".into(), |code| code.to_string());
+    telemetry::runs::created(run, sent, error.as_ref().map(code));
+    if error.as_ref().is_some_and(|error| error.is_in_doubt() && error.code().is_none()) {
+        memory.note_create_in_flight(&run.id, clock::now().max(sent + WRITE_TIMEOUT));
+    }
+    let earlier = memory.create_failure_of(&run.id);
+    let attempts = earlier.as_ref().map_or(0, |earlier| earlier.attempts + 1);
+    memory.create_failure = error.map(|error| CreateFailure {
+        run_id: run.id.clone(),
+        message: error.to_string(),
+        refused: error.is_refusal(),
+        attempts,
+        at: clock::now() + jitter(Duration::from_millis(50 << attempts.min(6))),
+        unanswered_at: error.is_in_doubt().then(clock::now).or(earlier.and_then(|earlier| earlier.unanswered_at)),
+    });
 }

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use futures::{Stream, stream};
+use sparkgate_core::{name::Name, slot::RunRef};
 use sparkgate_proto::{Problem, Run};
 
-use super::{Service, unavailable};
-use crate::{cluster::Subscription, name::Name, slot::Target};
+use super::{Service, problems::unavailable};
+use crate::concurrency::Subscription;
 
 impl Service {
     /// The run, and then each change, until its verdict.
     pub(super) fn follow(self: Arc<Self>, name: Name, run: Run) -> impl Stream<Item = Result<Run, Problem>> {
-        let changes = self.cluster.connection.changes.subscribe(&name);
+        let changes = self.changes.subscribe(&name);
         let follower = Box::new(Follower { service: self, name, changes, run, is_sent: false });
         stream::try_unfold(follower, |mut follower| async { Ok(follower.next().await?.map(|run| (run, follower))) })
     }
@@ -42,8 +43,8 @@ impl Follower {
 
     /// Returns whether there is news.
     async fn catch_up(&mut self) -> Result<bool, Problem> {
-        let record = self.service.find_record(&self.name, &Target::Id(self.run.run_id.clone())).await?;
-        let next = self.service.present(&record);
+        let run = self.service.find_run(&self.name, &RunRef::Id(self.run.run_id.clone())).await?;
+        let next = self.service.present(&run);
         // After a restore of etcd, a verdict can have a lower sequence than what was sent before.
         if next.sequence > self.run.sequence
             || next.is_final

@@ -1,15 +1,23 @@
 //! ListRuns and List.
 
 use futures::future::try_join_all;
-use sparkgate_crds::Record;
-use sparkgate_proto::{ListParams, ListRunsParams, Problem, RunPage};
-
-use super::{Service, in_time, is_among, paging::Page, selector::Selector, unavailable};
-use crate::{
-    access::{Caller, Need},
+use sparkgate_core::{
     adapter::{Kind, Type, kind_of},
     name::{Name, check_namespace},
+    run::Run,
+    slot::Slot,
 };
+use sparkgate_proto::{ListParams, ListRunsParams, Problem, RunPage};
+
+use super::{
+    Service,
+    paging::Page,
+    present,
+    problems::{in_time, refused, unavailable},
+    selector::Selector,
+    state::is_among,
+};
+use crate::access::{Caller, Right};
 
 impl Service {
     pub async fn list_runs(
@@ -19,23 +27,24 @@ impl Service {
         name: &str,
         params: ListRunsParams,
     ) -> Result<RunPage, Problem> {
-        let name = self.enter(caller, namespace, name, |name| Need::on_any_kind("list", name)).await?;
+        let name = self.enter(caller, namespace, name, |name| Right::on_any_kind("list", name)).await?;
         let hidden = self.hidden_kinds(caller, "list", &name).await?;
         let page = Page::by_time(params.page_size, params.page_token)?;
-        let (slot, archived) = in_time(async {
-            let slot = self.cluster.read_slot(&name).await.map_err(unavailable)?;
-            let archived = self.cluster.list_archived(&name, slot.as_deref()).await.map_err(unavailable)?;
-            Ok((slot, archived))
+        let (slot, retired) = in_time(async {
+            let slot = self.store.read_slot::<Slot>(&name).await.map_err(unavailable)?;
+            let retired =
+                self.store.list_retired(&name, slot.as_ref().map(|slot| &slot.value)).await.map_err(unavailable)?;
+            Ok((slot, retired))
         })
         .await?;
-        let in_slot = slot.iter().flat_map(|slot| &slot.spec.runs);
-        let mut records: Vec<&Record> = in_slot.chain(archived.iter().map(|run| &run.record)).collect();
-        records.retain(|record| page.after.is_none_or(|last| record.run.accepted_at < last));
-        records.retain(|record| !is_among(record, &hidden));
-        records.sort_by_key(|record| std::cmp::Reverse(record.run.accepted_at));
-        records.dedup_by(|a, b| a.run.run_id == b.run.run_id);
+        let in_slot = slot.iter().flat_map(|slot| &slot.value.runs);
+        let mut runs: Vec<&Run> = in_slot.chain(retired.iter().map(|retired| &retired.run)).collect();
+        runs.retain(|run| page.after.is_none_or(|last| run.accepted_at < last));
+        runs.retain(|run| !is_among(run, &hidden));
+        runs.sort_by_key(|run| std::cmp::Reverse(run.accepted_at));
+        runs.dedup_by(|a, b| a.id == b.id);
         let (runs, next_page_token) =
-            page.cut(records.into_iter().map(|record| self.present(record)), |run| run.accepted_at.to_string());
+            page.cut(runs.into_iter().map(|run| self.present(run)), |run| run.accepted_at.to_string());
         Ok(RunPage { runs, next_page_token })
     }
 
@@ -44,12 +53,11 @@ impl Service {
         let filter = self.filter(caller, "list", params.namespace.as_deref(), params.label_selector.as_deref()).await?;
         let namespace = params.namespace.as_deref().unwrap_or_default();
         let wanted =
-            |record: &Record| params.state.is_none_or(|state| record.run.state == state) && filter.matches(record);
+            |run: &Run| params.state.is_none_or(|state| present::state(run.state) == state) && filter.matches(run);
         let slots = self
-            .cluster
-            .slots
-            .page(namespace, page.after.as_ref(), page.size + 1, |slot| slot.spec.latest().is_some_and(wanted));
-        let runs = slots.iter().filter_map(|slot| slot.spec.latest()).map(|record| self.present(record));
+            .store
+            .last_seen_page(namespace, page.after.as_ref(), page.size + 1, |slot| slot.latest().is_some_and(wanted));
+        let runs = slots.iter().filter_map(|slot| slot.value.latest()).map(|run| self.present(run));
         let (runs, next_page_token) = page.cut(runs, |run| format!("{}/{}", run.namespace, run.name));
         Ok(RunPage { runs, next_page_token })
     }
@@ -66,7 +74,7 @@ impl Service {
         let filter =
             Filter { grants: self.grants(caller, verb, &kinds, namespace).await?, selector, key_prefix: String::new() };
         // A cache that is behind could show a predecessor's verdict as a name's latest.
-        let fault = filter.scopes().find_map(|scope| self.cluster.slots.fault(scope));
+        let fault = filter.scopes().find_map(|scope| self.store.slots_fault(scope));
         fault.map_or(Ok(filter), |fault| Err(unavailable(fault)))
     }
 
@@ -79,15 +87,15 @@ impl Service {
         namespace: Option<&str>,
     ) -> Result<Vec<(String, Type)>, Problem> {
         let namespace = namespace.filter(|namespace| !namespace.is_empty());
-        namespace.map(check_namespace).transpose()?;
-        let scopes: Vec<&str> = namespace.map_or_else(|| self.cluster.connection.scopes().collect(), |one| vec![one]);
+        namespace.map(check_namespace).transpose().map_err(refused)?;
+        let scopes: Vec<&str> = namespace.map_or_else(|| self.store.scopes().collect(), |one| vec![one]);
         let all = scopes.iter().flat_map(|scope| resources.iter().map(|resource| (scope.to_string(), *resource)));
         let all: Vec<(String, Type)> = all.collect();
-        let needs: Vec<[Need; 1]> =
-            all.iter().map(|(scope, resource)| [Need::new(verb, *resource, &Name::new(scope, ""))]).collect();
-        let allowed = try_join_all(needs.iter().map(|need| caller.may(need))).await?;
+        let needs: Vec<[Right; 1]> =
+            all.iter().map(|(scope, resource)| [Right::new(verb, *resource, &Name::new(scope, ""))]).collect();
+        let allowed = try_join_all(needs.iter().map(|right| caller.may(right))).await?;
         if !allowed.contains(&true) {
-            return Err(caller.denial(&Need::new(verb, resources[0], &Name::new(namespace.unwrap_or_default(), ""))));
+            return Err(caller.denial(&Right::new(verb, resources[0], &Name::new(namespace.unwrap_or_default(), ""))));
         }
         namespace.map(|namespace| self.check_served(namespace)).transpose()?;
         Ok(all.into_iter().zip(allowed).filter_map(|(grant, allowed)| allowed.then_some(grant)).collect())
@@ -114,18 +122,18 @@ impl Filter {
         self.scopes().any(|scope| scope.is_empty() || scope == namespace)
     }
 
-    pub fn matches(&self, record: &Record) -> bool {
-        if !record.run.idempotency_key.starts_with(&self.key_prefix) {
+    pub fn matches(&self, run: &Run) -> bool {
+        if !run.key.as_str().starts_with(&self.key_prefix) {
             return false;
         }
-        let kind = kind_of(record).map(Kind::resource);
+        let kind = kind_of(run).map(Kind::resource);
         let grants = |(scope, resource): &(String, Type)| {
-            (scope.is_empty() || *scope == record.run.namespace) && kind.is_none_or(|kind| kind == *resource)
+            (scope.is_empty() || *scope == run.name.namespace) && kind.is_none_or(|kind| kind == *resource)
         };
-        self.grants.iter().any(grants) && self.selector.matches(&record.run.labels)
+        self.grants.iter().any(grants) && self.selector.matches(&run.labels)
     }
 
-    pub fn needs(&self, verb: &'static str) -> Vec<Need> {
-        self.grants.iter().map(|(scope, resource)| Need::new(verb, *resource, &Name::new(scope, ""))).collect()
+    pub fn needs(&self, verb: &'static str) -> Vec<Right> {
+        self.grants.iter().map(|(scope, resource)| Right::new(verb, *resource, &Name::new(scope, ""))).collect()
     }
 }

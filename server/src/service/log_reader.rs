@@ -1,20 +1,22 @@
 //! Reads a run's log from the pod while it exists, then from the archive, then from a failed run's last lines.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{io, pin::pin, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use sparkgate_crds::{Record, SeenDriver};
-use sparkgate_proto::{ErrorReason, LogChunk, LogsParams, Problem};
-use tokio::time::{sleep, timeout};
-
-use super::{Service, unavailable};
-use crate::{
-    clock,
-    logs::{Cursor, PodLog, Position, Raw, Start, pieces},
+use sparkgate_core::{
     name::Name,
     observed::{Pod, Role},
-    slot::Target,
-    text::quoted,
+    run::{Run, SeenDriver},
+    slot::RunRef,
+};
+use sparkgate_proto::{ErrorReason, LogChunk, LogsParams, Problem};
+use sparkgate_text::quoted;
+use tokio::time::{sleep, timeout};
+
+use super::{Service, problems::unavailable};
+use crate::{
+    logs::{Cursor, PodLog, Position, Raw, Start, pieces},
+    time::clock,
 };
 
 /// How often a reader that waits looks at the caches.
@@ -37,7 +39,7 @@ impl From<Chunk> for LogChunk {
 pub struct Reader {
     service: Arc<Service>,
     name: Name,
-    record: Record,
+    run: Run,
     params: LogsParams,
     /// The attempt being read. An executor has only one.
     attempt: i32,
@@ -57,13 +59,13 @@ impl Reader {
     pub async fn start(
         service: Arc<Service>,
         name: Name,
-        record: Record,
+        run: Run,
         params: LogsParams,
         cursor: Option<Cursor>,
     ) -> Result<impl Stream<Item = Result<Chunk, Problem>>, Problem> {
-        let latest = record.last_driver.as_ref().map_or(1, |driver| driver.attempt);
+        let latest = run.attempt.last_driver.as_ref().map_or(1, |driver| driver.execution);
         let (attempt, after) = cursor.map_or((latest, None), |cursor| (cursor.attempt, Some(cursor.position)));
-        let mut reader = Self { service, name, record, params, attempt, after, is_under_way: false };
+        let mut reader = Self { service, name, run, params, attempt, after, is_under_way: false };
         let mut source = reader.open().await?;
         if matches!(source, Source::Gone) && !reader.may_go_on() {
             return Err(reader.gone());
@@ -106,43 +108,43 @@ impl Reader {
     }
 
     fn driver(&self) -> Option<&SeenDriver> {
-        self.record.last_driver.as_ref().filter(|driver| driver.attempt == self.attempt)
+        self.run.attempt.last_driver.as_ref().filter(|driver| driver.execution == self.attempt)
     }
 
     fn last_attempt(&self) -> i32 {
-        self.record.last_driver.as_ref().map_or(0, |driver| driver.attempt)
+        self.run.attempt.last_driver.as_ref().map_or(0, |driver| driver.execution)
     }
 
     fn chunk(&self, bytes: Vec<u8>, attempt: i32, position: Position) -> Chunk {
-        Chunk { bytes, cursor: Cursor { run_id: self.record.run.run_id.clone(), attempt, position } }
+        Chunk { bytes, cursor: Cursor { run_id: self.run.id.clone(), attempt, position } }
     }
 
     /// Whether the log of a later attempt exists, or is worth waiting for.
     fn may_go_on(&self) -> bool {
         self.params.executor.is_none()
-            && (self.attempt < self.last_attempt() || (self.params.follow && !self.record.run.is_final))
+            && (self.attempt < self.last_attempt() || (self.params.follow && !self.run.is_final()))
     }
 
     fn gone(&self) -> Problem {
-        let what = match (&self.params.executor, &self.record.last_driver) {
+        let what = match (&self.params.executor, &self.run.attempt.last_driver) {
             (Some(id), _) => {
                 format!("there is no pod of executor {}, and executors' logs are not archived", quoted(id))
             }
             (None, None) => "the run has never had a driver".into(),
             (None, Some(_)) => "the driver's pod is gone, and no archive has its log".into(),
         };
-        ErrorReason::LogsGone.because(what).about_run(&self.record.run.run_id)
+        ErrorReason::LogsGone.because(what).about_run(&self.run.id)
     }
 
     async fn refresh(&mut self) -> Result<(), Problem> {
-        self.record = self.service.find_record(&self.name, &Target::Id(self.record.run.run_id.clone())).await?;
+        self.run = self.service.find_run(&self.name, &RunRef::Id(self.run.id.clone())).await?;
         Ok(())
     }
 
     /// Waits until there may be more to read, and moves on from a complete log to the next attempt's.
     /// Returns false at the end of them all.
     async fn advance(&mut self, complete: bool) -> Result<bool, Problem> {
-        let mut changes = self.service.cluster.connection.changes.subscribe(&self.name);
+        let mut changes = self.service.changes.subscribe(&self.name);
         if !complete {
             let _ = timeout(POLL, changes.changed()).await;
             return self.refresh().await.map(|()| true);
@@ -160,13 +162,13 @@ impl Reader {
     }
 
     fn pod(&self) -> Option<Arc<Pod>> {
-        let pods = self.service.cluster.pods.last_seen_group(&self.name).into_iter();
+        let pods = self.service.target.last_seen_pods(&self.name).into_iter();
         let driver = self.driver();
         let is_wanted = |pod: &Arc<Pod>| match &self.params.executor {
             Some(id) => {
                 pod.role == Role::Executor
                     && pod.executor_id.as_ref() == Some(id)
-                    && pod.run_id.as_ref() == Some(&self.record.run.run_id)
+                    && pod.run_id.as_ref() == Some(&self.run.id)
             }
             None => driver.is_some_and(|driver| driver.uid == pod.uid),
         };
@@ -174,8 +176,7 @@ impl Reader {
     }
 
     async fn open(&self) -> Result<Source, Problem> {
-        let (cluster, run, LogsParams { follow, tail_lines, .. }) =
-            (&self.service.cluster, &self.record.run, &self.params);
+        let (target, run, LogsParams { follow, tail_lines, .. }) = (&self.service.target, &self.run, &self.params);
         match self.pod() {
             Some(pod) if pod.has_log() => {
                 // The node may have rotated away what the archive has.
@@ -186,13 +187,13 @@ impl Reader {
                     return Ok(whole);
                 }
                 let log = PodLog {
-                    namespace: &run.namespace,
+                    namespace: &run.name.namespace,
                     pod: &pod,
                     follow: *follow,
                     tail_lines: *tail_lines,
                     after: self.after,
                 };
-                match log.open(cluster).await {
+                match log.open(target).await {
                     Ok(Some(raw)) => {
                         return Ok(Source::Open(
                             raw,
@@ -206,17 +207,17 @@ impl Reader {
                     Err(error) => return self.kept(false).await?.ok_or_else(|| unavailable(error)),
                 }
             }
-            Some(pod) if pod.may_run() && !run.is_final => return Ok(Source::NotYet),
+            Some(pod) if pod.may_run() && !run.is_final() => return Ok(Source::NotYet),
             Some(_) => return Ok(Source::Gone),
-            None if self.params.executor.is_some() && *follow && self.after.is_none() && !run.is_final => {
+            None if self.params.executor.is_some() && *follow && self.after.is_none() && !run.is_final() => {
                 return Ok(Source::NotYet);
             }
             None if self.params.executor.is_none() && self.attempt > self.last_attempt() => {
-                return Ok(if run.is_final { Source::Gone } else { Source::NotYet });
+                return Ok(if run.is_final() { Source::Gone } else { Source::NotYet });
             }
             None => {}
         }
-        match (self.kept(true).await?, cluster.pods.fault(&run.namespace)) {
+        match (self.kept(true).await?, target.pods_fault(&run.name.namespace)) {
             (Some(source), _) => Ok(source),
             (None, Some(fault)) => Err(unavailable(fault)),
             (None, None) => Ok(Source::Gone),
@@ -224,13 +225,13 @@ impl Reader {
     }
 
     /// A driver's log in the archive. `patient` allows for an upload that is under way.
-    async fn archived(&self, patient: bool) -> Result<Option<Source>, String> {
+    async fn archived(&self, patient: bool) -> io::Result<Option<Source>> {
         let Some(archive) = self.service.archive.as_ref().filter(|_| self.params.executor.is_none()) else {
             return Ok(None);
         };
-        let path = archive.path(&self.record.run, self.attempt);
-        let lately = self.record.run.finished_at.is_none_or(|end| clock::now().duration_since(end).as_secs() < 60)
-            || (self.pod().is_none() && !self.service.cluster.pods.departed(&self.name).is_empty());
+        let path = archive.path(&self.run, self.attempt);
+        let lately = self.run.finished_at.is_none_or(|end| clock::now().duration_since(end).as_secs() < 60)
+            || (self.pod().is_none() && !self.service.target.departed_drivers(&self.name).is_empty());
         let tries = if patient && lately { UPLOAD_SECONDS * 1000 / POLL.as_millis() as u64 } else { 0 };
         for tried in 0..=tries {
             sleep(POLL * u32::from(tried > 0)).await;
@@ -245,8 +246,9 @@ impl Reader {
     async fn kept(&self, patient: bool) -> Result<Option<Source>, Problem> {
         let fault = match self.archived(patient).await {
             Ok(None) if self.params.executor.is_none() => {
-                let is_uploading = self.service.lease.is_uploading(&self.record.run.run_id);
-                is_uploading.then(|| "the log has not reached the archive yet".into())
+                let is_uploading =
+                    self.service.lease.is_uploading(&self.run.id) || self.service.health.is_uploading(&self.run.id);
+                is_uploading.then(|| io::Error::other("the log has not reached the archive yet"))
             }
             Ok(found) => return Ok(found),
             Err(cause) => Some(cause),
@@ -267,10 +269,10 @@ impl Reader {
     }
 
     /// A finished log. For its tail it is read twice, first to count its lines, so that none has to be held.
-    async fn stored<F: Future<Output = Result<Option<Raw>, String>>>(
+    async fn stored<F: Future<Output = io::Result<Option<Raw>>>>(
         &self,
         read: impl Fn() -> F,
-    ) -> Result<Option<Source>, String> {
+    ) -> io::Result<Option<Source>> {
         let start = match (self.after, self.params.tail_lines) {
             (Some(position), _) => Start::After(position),
             (None, None) => Start::AfterLines(0),

@@ -8,11 +8,11 @@ use sparkgate_proto::{LogsParams, Problem};
 use super::{
     Service,
     log_reader::{Chunk, Reader},
-    read::target,
-    unavailable, within,
+    problems::{unavailable, within},
+    read::run_ref,
 };
 use crate::{
-    access::{Caller, Need},
+    access::{Caller, Right},
     logs::Cursor,
 };
 
@@ -24,7 +24,7 @@ impl Service {
         name: &str,
         params: LogsParams,
     ) -> Result<impl Stream<Item = Result<Chunk, Problem>> + use<>, Problem> {
-        let needs = vec![Need::on_pods("get", "log", namespace)];
+        let needs = vec![Right::on_pods("get", "log", namespace)];
         let name = self.enter(caller, namespace, name, |_| needs.clone()).await?;
         within("tailLines", params.tail_lines, 0..=i64::MAX)?;
         let cursor = params.cursor.as_deref().filter(|cursor| !cursor.is_empty()).map(str::parse::<Cursor>).transpose();
@@ -33,8 +33,8 @@ impl Service {
         if params.run_id.as_ref().zip(cursors_run.as_ref()).is_some_and(|(asked, cursors)| asked != cursors) {
             return Err(Problem::invalid("cursor", "the cursor belongs to another run"));
         }
-        let record = self.resolve_record(&name, target(params.run_id.clone().or(cursors_run), None)?).await?;
-        let chunks = Reader::start(self.clone(), name, record, params, cursor).await?;
+        let run = self.resolve_run(&name, run_ref(params.run_id.clone().or(cursors_run), None)?).await?;
+        let chunks = Reader::start(self.clone(), name, run, params, cursor).await?;
         let stopping = self.stopping.clone();
         let mut chunks = Box::pin(chunks);
         Ok(caller.guard(needs, async_stream::try_stream! {

@@ -3,22 +3,29 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
-use sparkgate_crds::Request;
+use sparkgate_core::{
+    adapter::{Kind, Type},
+    intake::{self, Document, Manifest, Schema},
+    name::{Name, is_dns_subdomain},
+    run::Request,
+    schedule,
+};
 use sparkgate_proto::{ErrorReason, Problem};
+use sparkgate_text::quoted;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
 };
 
-use super::{CALL_DEADLINE, Service, unavailable};
+use super::{
+    Service,
+    problems::{CALL_DEADLINE, invalid_manifest, refused, unavailable},
+};
 use crate::{
-    access::{Caller, Need},
-    adapter::Kind,
-    cluster::{Optional, View, api::encode},
-    intake::{self, Document, Manifest, Schema},
-    lane::Place,
-    name::{Name, is_dns_subdomain},
-    text::quoted,
+    access::{Caller, Right},
+    concurrency::Permit,
+    kubernetes::encode,
+    target::Target,
 };
 
 /// A manifest is stored as a JSON string, in an object that etcd limits to 1.5 MiB.
@@ -38,7 +45,7 @@ pub(super) struct Prepared {
     pub ttl_seconds: Option<i64>,
     schema: Arc<Schema>,
     /// For what aliases have added to the body's size.
-    _places: Vec<Place>,
+    _permits: Vec<Permit>,
 }
 
 impl Prepared {
@@ -78,33 +85,36 @@ impl Service {
         strict: bool,
     ) -> Result<Prepared, Problem> {
         let _room = room_to_parse(body).await?;
-        let document = Document::read(body)?;
-        if crate::schedule::RESOURCE.is(&document.api_version, &document.kind) {
-            return Err(intake::invalid(
+        let document = Document::read(body).map_err(refused)?;
+        if schedule::RESOURCE.is(&document.api_version, &document.kind) {
+            return Err(invalid_manifest(
                 "a ScheduledSparkApplication goes to ApplySchedule: PUT /v1/namespaces/{namespace}/schedules/{name}",
             ));
         }
         let kind = Kind::of(&document.api_version, &document.kind).ok_or_else(|| {
             let known = Kind::all().map(Kind::resource).map(|known| format!("{} of {}", known.kind, known.group));
             let (kind, api_version) = (quoted(&document.kind), quoted(&document.api_version));
-            intake::invalid(format!(
+            invalid_manifest(format!(
                 "the kind is {kind} of {api_version}; expected {}",
                 known.collect::<Vec<_>>().join(", or ")
             ))
         })?;
-        caller.require(&[Need::new("create", kind.resource(), name)]).await?;
-        let schema = schema(self.cluster.applications(kind), &document).await?;
-        let mut manifest = intake::conform(&document, &schema, name, strict)?;
-        let ttl_seconds = kind.prepare(name, &mut manifest.object, &mut manifest.warnings).map_err(intake::invalid)?;
+        caller.require(&[Right::new("create", kind.resource(), name)]).await?;
+        let schema = schema(&self.target, kind.resource(), &document).await?;
+        let mut manifest = intake::conform(&document, &schema, name, strict).map_err(refused)?;
+        let ttl_seconds = kind.prepare(name, &mut manifest.object, &mut manifest.warnings).map_err(refused)?;
         let driver_name = kind.adapter().driver_name(name, &manifest.object);
         if !is_dns_subdomain(&driver_name) {
-            return Err(intake::invalid(format!("the driver's pod name {} is not a valid name", quoted(&driver_name))));
+            return Err(invalid_manifest(format!(
+                "the driver's pod name {} is not a valid name",
+                quoted(&driver_name)
+            )));
         }
         let (text, hash) = (stored_form(&manifest)?, intake::hash(&manifest.object, &schema, ttl_seconds));
         let spelt_hash =
             Some(intake::digest(&schema.spelt_out(&manifest.object), ttl_seconds)).filter(|it| *it != hash);
-        let mut places = Vec::new();
-        self.manifests.cover(&[("namespace", &name.namespace)], text.len().saturating_sub(body.len()), &mut places)?;
+        let mut permits = Vec::new();
+        self.manifests.cover(&[("namespace", &name.namespace)], text.len().saturating_sub(body.len()), &mut permits)?;
         let (api_version, Manifest { labels, warnings, .. }) = (document.api_version, manifest);
         Ok(Prepared {
             kind,
@@ -117,36 +127,34 @@ impl Service {
             driver_name,
             ttl_seconds,
             schema,
-            _places: places,
+            _permits: permits,
         })
     }
 
     /// Asks the cluster whether it would accept the manifest.
     pub(super) async fn dry_run(&self, name: &Name, prepared: &Prepared) -> Result<(), Problem> {
         let Prepared { kind, api_version, .. } = prepared;
-        let collection = self.cluster.connection.collection(api_version, kind.resource().plural, &name.namespace);
-        let object =
-            encode(&kind.stamp(prepared.object(), "dry-run").map_err(intake::invalid)?).map_err(unavailable)?;
-        self.trials.try_out(collection, name, object).await
+        let object = encode(&kind.stamp(prepared.object(), "dry-run").map_err(refused)?).map_err(unavailable)?;
+        self.dry_runs.try_out(kind.resource(), api_version, name, object).await
     }
 
     /// Refuses a new run while too many bytes of manifests wait for their drivers. One namespace gets half at most.
     pub(super) fn check_room(&self, name: &Name) -> Result<(), Problem> {
-        let (own, all) = self.cluster.slots.weights(&name.namespace);
+        let (own, all) = self.store.manifest_bytes(&name.namespace);
         let detail = "runs that have yet to start have used this namespace's share of --max-manifest-mib; repeat the same request";
         (own + all < self.max_waiting_bytes).then_some(()).ok_or_else(|| ErrorReason::Overloaded.because(detail))
     }
 }
 
-pub(super) async fn schema<T: View>(resource: &Optional<T>, document: &Document) -> Result<Arc<Schema>, Problem> {
-    let crd = resource.resource.crd_name();
-    let definition = resource.definition(&document.api_version).await.map_err(unavailable)?;
+pub(super) async fn schema(target: &Target, resource: Type, document: &Document) -> Result<Arc<Schema>, Problem> {
+    let crd = resource.crd_name();
+    let definition = target.definition(resource, &document.api_version).await.map_err(unavailable)?;
     let definition = definition.filter(|definition| definition.api_version.is_some()).ok_or_else(|| {
         ErrorReason::OperatorNotInstalled.because(format!("the cluster has no CRD {crd}; install its operator first"))
     })?;
     definition.schemas.get(&document.api_version).cloned().ok_or_else(|| {
         let served = definition.schemas.keys().map(String::as_str).collect::<Vec<_>>().join(" and ");
-        intake::invalid(format!("apiVersion: the cluster serves {served}, not {}", quoted(&document.api_version)))
+        invalid_manifest(format!("apiVersion: the cluster serves {served}, not {}", quoted(&document.api_version)))
     })
 }
 

@@ -2,10 +2,10 @@
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
+use sparkgate_core::name::Name;
 use sparkgate_proto::Problem;
 
-use super::within;
-use crate::name::Name;
+use super::problems::within;
 
 const DEFAULT_SIZE: i64 = 100;
 const MAX_SIZE: i64 = 1000;

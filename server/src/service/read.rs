@@ -3,27 +3,33 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt};
-use sparkgate_crds::{Record, SparkSlot};
-use sparkgate_proto::{ErrorReason, GetParams, Problem, Run, State, Until};
-
-use super::{Service, in_time, unavailable, within};
-use crate::{
-    access::{Caller, Need},
+use sparkgate_core::{
     adapter::kind_of,
-    cluster::Archived,
     name::{Key, Name},
-    slot::Target,
+    run::Run,
+    slot::{RunRef, Slot},
+};
+use sparkgate_crds::Stored;
+use sparkgate_proto::{self as api, ErrorReason, GetParams, Problem, State, Until};
+
+use super::{
+    Service,
+    problems::{in_time, refused, unavailable, within},
+};
+use crate::{
+    access::{Caller, Right},
+    store::Retired,
 };
 
 const DEFAULT_WAIT_SECONDS: i64 = 30;
 
-pub(super) fn target(run_id: Option<String>, key: Option<String>) -> Result<Option<Target>, Problem> {
+pub(super) fn run_ref(run_id: Option<String>, key: Option<String>) -> Result<Option<RunRef>, Problem> {
     match (run_id, key) {
         (Some(_), Some(_)) => Err(Problem::invalid("runId", "give a runId or an idempotencyKey, not both")),
         // Most likely an unset variable, so it must not come to mean the latest run.
         (Some(id), None) if id.is_empty() => Err(Problem::invalid("runId", "the runId is empty")),
-        (Some(id), None) => Ok(Some(Target::Id(id))),
-        (None, key) => key.map(|key| Key::parse(&key).map(Target::Key)).transpose(),
+        (Some(id), None) => Ok(Some(RunRef::Id(id))),
+        (None, key) => key.map(|key| Key::parse(&key).map(RunRef::Key)).transpose().map_err(refused),
     }
 }
 
@@ -31,60 +37,37 @@ fn no_run(name: &Name) -> Problem {
     ErrorReason::NotFound.because(format!("{name} has no retained run"))
 }
 
-fn archive_name(name: &Name, target: &Target) -> Option<String> {
-    match target {
-        Target::Id(id) => name.archive_of_id(id),
-        Target::Key(key) => Some(name.archive_of_key(key)),
-    }
-}
-
-fn pick(slot: Option<Arc<SparkSlot>>, archived: Option<Arc<Archived>>, target: &Target) -> Option<Record> {
-    let mut records = slot.iter().flat_map(|slot| &slot.spec.runs).chain(archived.as_ref().map(|run| &run.record));
-    records.find(|record| target.is(record)).cloned()
-}
-
 impl Service {
     /// Reads the slot and then, unless that has the run, its SparkRun. A run moves only in that direction.
     pub(super) async fn look_up(
         &self,
         name: &Name,
-        target: &Target,
-    ) -> Result<(Option<Arc<SparkSlot>>, Option<Arc<Archived>>), Problem> {
-        let slot = self.cluster.read_slot(name).await.map_err(unavailable)?;
-        let in_slot = slot.as_ref().is_some_and(|slot| slot.spec.runs.iter().any(|record| target.is(record)));
-        let archived = match archive_name(name, target).filter(|_| !in_slot) {
-            Some(object) => self.cluster.read_archived(name, &object).await.map_err(unavailable)?,
-            None => None,
-        };
-        Ok((slot, archived.filter(|run| target.is(&run.record))))
-    }
-
-    pub(super) fn cached(&self, name: &Name, target: &Target) -> Option<Record> {
-        let slot = self.cluster.slots.last_seen(name);
-        let object = archive_name(name, target).map(|object| Name::new(&name.namespace, &object));
-        pick(slot, object.and_then(|object| self.cluster.archive.last_seen(&object)), target)
-    }
-
-    pub(super) fn is_known(&self, name: &Name, run_id: &str) -> bool {
-        self.cached(name, &Target::Id(run_id.into())).is_some()
+        which: &RunRef,
+    ) -> Result<(Option<Arc<Stored<Slot>>>, Option<Arc<Retired>>), Problem> {
+        let slot = self.store.read_slot::<Slot>(name).await.map_err(unavailable)?;
+        let in_slot = slot.as_ref().is_some_and(|slot| slot.value.runs.iter().any(|run| which.is(run)));
+        let retired = if in_slot { None } else { self.store.read_retired(name, which).await.map_err(unavailable)? };
+        Ok((slot, retired))
     }
 
     /// A cache miss is confirmed by a live read.
-    pub(super) async fn find_record(&self, name: &Name, target: &Target) -> Result<Record, Problem> {
-        if let Some(record) = self.cached(name, target) {
-            return Ok(record);
+    pub(super) async fn find_run(&self, name: &Name, which: &RunRef) -> Result<Run, Problem> {
+        if let Some(run) = self.store.last_seen_run(name, which) {
+            return Ok(run);
         }
-        let (slot, archived) = Box::pin(in_time(self.look_up(name, target))).await?;
-        pick(slot, archived, target).ok_or_else(|| target.not_found(name))
+        let (slot, retired) = Box::pin(in_time(self.look_up(name, which))).await?;
+        let mut runs =
+            slot.iter().flat_map(|slot| &slot.value.runs).chain(retired.as_ref().map(|retired| &retired.run));
+        runs.find(|run| which.is(run)).cloned().ok_or_else(|| refused(which.not_found(name)))
     }
 
-    /// The target, or else the latest run.
-    pub(super) async fn resolve_record(&self, name: &Name, target: Option<Target>) -> Result<Record, Problem> {
-        if let Some(target) = target {
-            return self.find_record(name, &target).await;
+    /// The run that is named, or else the latest.
+    pub(super) async fn resolve_run(&self, name: &Name, which: Option<RunRef>) -> Result<Run, Problem> {
+        if let Some(which) = which {
+            return self.find_run(name, &which).await;
         }
-        let slot = in_time(async { self.cluster.read_slot(name).await.map_err(unavailable) }).await?;
-        slot.and_then(|slot| slot.spec.latest().cloned()).ok_or_else(|| no_run(name))
+        let slot = in_time(async { self.store.read_slot::<Slot>(name).await.map_err(unavailable) }).await?;
+        slot.and_then(|slot| slot.value.latest().cloned()).ok_or_else(|| no_run(name))
     }
 
     /// The same, where a run of a kind that the caller may not see does not exist. Also gives the right that was used.
@@ -93,15 +76,15 @@ impl Service {
         caller: &Caller,
         verb: &'static str,
         name: &Name,
-        target: Option<Target>,
-    ) -> Result<(Run, Vec<Need>), Problem> {
-        let record = self.resolve_record(name, target.clone()).await?;
-        let needs = Vec::from_iter(kind_of(&record).map(|kind| Need::new(verb, kind.resource(), name)));
+        which: Option<RunRef>,
+    ) -> Result<(api::Run, Vec<Right>), Problem> {
+        let run = self.resolve_run(name, which.clone()).await?;
+        let needs = Vec::from_iter(kind_of(&run).map(|kind| Right::new(verb, kind.resource(), name)));
         if !needs.is_empty() && !caller.may(&needs).await? {
-            return Err(target.map_or_else(|| no_run(name), |target| target.not_found(name)));
+            return Err(which.map_or_else(|| no_run(name), |which| refused(which.not_found(name))));
         }
-        caller.report.note().run_id = Some(record.run.run_id.clone());
-        Ok((self.present(&record), needs))
+        caller.record.note().run_id = Some(run.id.clone());
+        Ok((self.present(&run), needs))
     }
 
     pub async fn get(
@@ -111,15 +94,15 @@ impl Service {
         name: &str,
         run_id: Option<String>,
         params: GetParams,
-    ) -> Result<Run, Problem> {
-        let name = self.enter(caller, namespace, name, |name| Need::on_any_kind("get", name)).await?;
+    ) -> Result<api::Run, Problem> {
+        let name = self.enter(caller, namespace, name, |name| Right::on_any_kind("get", name)).await?;
         let wait = within("waitSeconds", params.wait_seconds, 0..=60)?;
         if wait.is_some() && params.until.is_none() {
             return Err(Problem::invalid("until", "waitSeconds needs until=running or until=final"));
         }
-        let (mut run, needs) = self.resolve_for(caller, "get", &name, target(run_id, params.idempotency_key)?).await?;
+        let (mut run, needs) = self.resolve_for(caller, "get", &name, run_ref(run_id, params.idempotency_key)?).await?;
         let Some(until) = params.until else { return Ok(run) };
-        caller.report.begins_to_wait();
+        caller.record.begins_to_wait();
         let time_up = tokio::time::sleep(Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS) as u64));
         let mut changes =
             std::pin::pin!(caller.guard(needs, self.clone().follow(name, run.clone())).take_until(time_up));
@@ -141,10 +124,10 @@ impl Service {
         name: &str,
         run_id: Option<String>,
         after: Option<i64>,
-    ) -> Result<impl Stream<Item = Result<Run, Problem>> + use<>, Problem> {
-        let name = self.enter(caller, namespace, name, |name| Need::on_any_kind("watch", name)).await?;
-        let (run, needs) = self.resolve_for(caller, "watch", &name, target(run_id, None)?).await?;
-        let is_old = move |run: &Run| !run.is_final && Some(run.sequence) < after;
+    ) -> Result<impl Stream<Item = Result<api::Run, Problem>> + use<>, Problem> {
+        let name = self.enter(caller, namespace, name, |name| Right::on_any_kind("watch", name)).await?;
+        let (run, needs) = self.resolve_for(caller, "watch", &name, run_ref(run_id, None)?).await?;
+        let is_old = move |run: &api::Run| !run.is_final && Some(run.sequence) < after;
         let changes =
             self.clone().follow(name, run).filter(move |item| std::future::ready(!item.as_ref().is_ok_and(is_old)));
         Ok(caller.guard(needs, changes))

@@ -3,12 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kube::core::{Expression, SelectorExt};
+use sparkgate_core::name::{is_label_key, is_label_value};
 use sparkgate_proto::Problem;
-
-use crate::{
-    name::{is_label_key, is_label_value},
-    text::quoted,
-};
+use sparkgate_text::quoted;
 
 pub struct Selector(Vec<Expression>);
 

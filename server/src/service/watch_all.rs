@@ -6,13 +6,13 @@ use std::{
 };
 
 use futures::Stream;
-use sparkgate_crds::Record;
-use sparkgate_proto::{Problem, Run, WatchAllQuery, WatchEvent};
+use sparkgate_core::{name::Name, run::Run};
+use sparkgate_proto::{self as api, Problem, WatchAllQuery, WatchEvent};
 
-use super::{Service, list::Filter, unavailable};
-use crate::{access::Caller, name::Name};
+use super::{Service, list::Filter, problems::unavailable};
+use crate::access::Caller;
 
-/// A run on its way from the slot's cache to the archive's is in neither, so this many missing runs are remembered.
+/// A run on its way from the cache of slots to that of SparkRuns is in neither, so this many missing runs are remembered.
 const SLACK: usize = 64;
 
 /// The sequence and staleness last sent of each of a name's runs.
@@ -27,13 +27,12 @@ impl Service {
         let filter =
             self.filter(caller, "watch", params.namespace.as_deref(), params.label_selector.as_deref()).await?;
         let filter = filter.with_key_prefix(params.key_prefix.unwrap_or_default());
-        if let Some(fault) = filter.scopes().find_map(|scope| self.cluster.archive.fault(scope)) {
+        if let Some(fault) = filter.scopes().find_map(|scope| self.store.retired_fault(scope)) {
             return Err(unavailable(fault));
         }
         let (this, needs) = (self.clone(), filter.needs("watch"));
         let events = async_stream::try_stream! {
-            let (cluster, changes) = (&this.cluster, &this.cluster.connection.changes);
-            let (backlog, mut health) = (changes.follow_all(), changes.health());
+            let (backlog, mut health) = (this.changes.follow_all(), this.changes.health());
             let mut due: BTreeSet<Name> = this.names_matching(&filter);
             let (mut sent, mut synced) = (HashMap::<Name, Sent>::new(), false);
             loop {
@@ -48,7 +47,7 @@ impl Service {
                 if !std::mem::replace(&mut synced, true) {
                     yield WatchEvent::Synced;
                 }
-                let unfinished = || cluster.slots.find(|slot| slot.spec.holder().is_some()).into_iter();
+                let unfinished = || this.store.last_seen_slots(|slot| slot.holder().is_some()).into_iter();
                 let next = tokio::select! {
                     biased;
                     () = this.stopping.cancelled() => Err(unavailable("this replica is stopping")),
@@ -61,31 +60,31 @@ impl Service {
         Ok(caller.guard(needs, events))
     }
 
-    /// The slots come first, since a run moves from there to the archive.
+    /// The slots come first, since a run moves from there to a SparkRun.
     fn names_matching(&self, filter: &Filter) -> BTreeSet<Name> {
-        let slots = self.cluster.slots.find(|slot| slot.spec.runs.iter().any(|record| filter.matches(record)));
-        let archived = self.cluster.archive.find(|run| filter.matches(&run.record));
-        let archived = archived.iter().map(|(id, run)| Name::new(&id.namespace, &run.record.run.name));
-        slots.into_iter().map(|(name, _)| name).chain(archived).collect()
+        let slots = self.store.last_seen_slots(|slot| slot.runs.iter().any(|run| filter.matches(run)));
+        let retired = self.store.last_seen_retired_where(|run| filter.matches(run));
+        let retired = retired.iter().map(|(_, retired)| retired.run.name.clone());
+        slots.into_iter().map(|(name, _)| name).chain(retired).collect()
     }
 
     /// The name's runs that have changed since they were sent, oldest first.
-    fn news(&self, name: &Name, filter: &Filter, sent: &mut Sent) -> Vec<Run> {
-        let (slot, archived) = (self.cluster.slots.last_seen(name), self.cluster.archive.last_seen_group(name));
-        let records = archived.iter().map(|run| &run.record).chain(slot.iter().flat_map(|slot| &slot.spec.runs));
-        let records: Vec<&Record> = records.filter(|record| filter.matches(record)).collect();
+    fn news(&self, name: &Name, filter: &Filter, sent: &mut Sent) -> Vec<api::Run> {
+        let (slot, retired) = (self.store.last_seen_slot(name), self.store.last_seen_retired_of(name));
+        let runs = retired.iter().map(|retired| &retired.run).chain(slot.iter().flat_map(|slot| &slot.value.runs));
+        let runs: Vec<&Run> = runs.filter(|run| filter.matches(run)).collect();
         let mut news = Vec::new();
-        for record in &records {
+        for run in &runs {
             // A verdict is always the last word, even if a restore of etcd has lowered its sequence.
-            let rank = if record.run.is_final { i64::MAX } else { record.run.sequence };
-            let (id, now) = (record.run.run_id.as_str(), (rank, self.is_stale(record)));
+            let rank = if run.is_final() { i64::MAX } else { run.sequence };
+            let (id, now) = (run.id.as_str(), (rank, self.is_stale(run)));
             if sent.get(id).is_none_or(|last| now.0 >= last.0 && now != *last) {
                 sent.insert(id.into(), now);
-                news.push(Run { stale: now.1, ..self.present(record) });
+                news.push(api::Run { stale: now.1, ..self.present(run) });
             }
         }
-        if records.is_empty() || sent.len() > records.len() + SLACK {
-            let present: BTreeSet<&str> = records.iter().map(|record| &*record.run.run_id).collect();
+        if runs.is_empty() || sent.len() > runs.len() + SLACK {
+            let present: BTreeSet<&str> = runs.iter().map(|run| &*run.id).collect();
             sent.retain(|id, _| present.contains(&**id));
         }
         news.sort_by_key(|run| run.accepted_at);

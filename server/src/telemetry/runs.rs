@@ -5,20 +5,21 @@ use opentelemetry::{
     KeyValue,
     trace::{Span, SpanBuilder, Status},
 };
-use sparkgate_crds::{Record, Slot};
-use sparkgate_proto::{Run, State};
+use sparkgate_core::{
+    run::{Reason, Run, State},
+    slot::Slot,
+};
 
 use super::{METRICS, labels, traces};
-use crate::{clock, reason::Reason};
+use crate::time::clock;
 
 /// A stage of the run that ends now.
-fn span(stage: &'static str, record: &Record, since: Timestamp, fault: Option<String>) {
-    let Some(traceparent) = &record.traceparent else { return };
-    let run = &record.run;
+fn span(stage: &'static str, run: &Run, since: Timestamp, fault: Option<String>) {
+    let Some(traceparent) = &run.traceparent else { return };
     let known = [
-        ("k8s.namespace.name", run.namespace.clone()),
-        ("sparkgate.name", run.name.clone()),
-        ("sparkgate.run_id", run.run_id.clone()),
+        ("k8s.namespace.name", run.name.namespace.clone()),
+        ("sparkgate.name", run.name.name.clone()),
+        ("sparkgate.run_id", run.id.clone()),
         ("sparkgate.state", run.state.to_string()),
     ];
     let span = SpanBuilder::from_name(stage).with_start_time(since.min(clock::now()));
@@ -35,63 +36,62 @@ fn by_status(run: &Run) -> Vec<(&'static str, String)> {
 }
 
 /// A create was sent at this time, and has succeeded or failed with a code.
-pub fn created(record: &Record, sent: Timestamp, fault: Option<String>) {
-    span("create", record, sent, fault);
+pub fn created(run: &Run, sent: Timestamp, fault: Option<String>) {
+    span("create", run, sent, fault);
 }
 
 /// The name is clear, and the first create is about to be sent.
-pub fn drained(record: &Record) {
-    span("drain", record, record.run.accepted_at, None);
+pub fn drained(run: &Run) {
+    span("drain", run, run.accepted_at, None);
 }
 
 /// Something of this run has appeared after its end, and has been deleted.
-pub fn stray(record: &Record) {
+pub fn stray(run: &Run) {
     METRICS.strays.inc();
-    warn(record, "deleted a stray");
+    warn(run, "deleted a stray");
 }
 
-fn warn(record: &Record, what: &str) {
-    let (run, trace_id) = (&record.run, traces::trace_id(&record.traceparent));
-    tracing::warn!(namespace = run.namespace, name = run.name, run = run.run_id, trace_id, "{what}");
+fn warn(run: &Run, what: &str) {
+    let trace_id = traces::trace_id(&run.traceparent);
+    tracing::warn!(namespace = run.name.namespace, name = run.name.name, run = run.id, trace_id, "{what}");
 }
 
 /// This replica has stored a slot.
 pub fn stored(before: Option<&Slot>, after: &Slot) {
-    for record in &after.runs {
-        let (run, old) = (&record.run, before.and_then(|slot| slot.by_id(&record.run.run_id)));
-        if old.is_some_and(|old| old.healed.len() < record.healed.len()) {
+    for run in &after.runs {
+        let old = before.and_then(|slot| slot.by_id(&run.id));
+        if old.is_some_and(|old| old.attempt.healed.len() < run.attempt.healed.len()) {
             METRICS.heals.inc();
-            warn(record, "healing a collision: the application will be created again");
+            warn(run, "healing a collision: the application will be created again");
         }
-        if run.started_at.is_some() && old.is_some_and(|old| old.run.started_at.is_none()) {
+        if run.started_at.is_some() && old.is_some_and(|old| old.started_at.is_none()) {
             METRICS.start_seconds.observe(seconds_since(run.accepted_at));
         }
-        if old.is_some_and(|old| old.run.state == run.state) {
+        if old.is_some_and(|old| old.state == run.state) {
             continue;
         }
-        METRICS.accepted.inc_by((old.is_none() && !run.is_final).into());
+        METRICS.accepted.inc_by((old.is_none() && !run.is_final()).into());
         // Missing the start deadline is no progress.
-        let has_moved_on =
-            old.is_some_and(|old| old.run.state == State::Pending) && !Reason::StartTimeout.is_shown(record);
+        let has_moved_on = old.is_some_and(|old| old.state == State::Pending) && !run.shows(Reason::StartTimeout);
         METRICS.dispatched.inc_by(has_moved_on.into());
-        let trace_id = traces::trace_id(&record.traceparent);
+        let trace_id = traces::trace_id(&run.traceparent);
         tracing::info!(
-            namespace = run.namespace,
-            name = run.name,
-            run = run.run_id,
+            namespace = run.name.namespace,
+            name = run.name.name,
+            run = run.id,
             reason = run.reason,
             trace_id,
             "{}",
             run.state
         );
-        if run.is_final {
+        if run.is_final() {
             METRICS.verdicts.get_or_create(&by_status(run)).inc();
-            if let Some(stop) = &record.stop {
+            if let Some(stop) = &run.stop {
                 METRICS.drain_seconds.observe(seconds_since(stop.at));
-                span("stop", record, stop.at, None);
+                span("stop", run, stop.at, None);
             }
             let fault = run.reason.clone().filter(|_| run.state == State::Failed);
-            span("verdict", record, run.started_at.unwrap_or(run.accepted_at), fault);
+            span("verdict", run, run.started_at.unwrap_or(run.accepted_at), fault);
         }
     }
 }
@@ -99,7 +99,7 @@ pub fn stored(before: Option<&Slot>, after: &Slot) {
 /// Every metric, with the gauges of runs set from these unfinished ones and their staleness.
 pub fn scrape<'a>(unfinished: impl Iterator<Item = (&'a Run, bool)>) -> String {
     static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
+    let _alone = ONE_AT_A_TIME.lock();
     METRICS.runs.clear();
     METRICS.longest_wait_seconds.clear();
     METRICS.stale_runs.set(0);

@@ -99,13 +99,13 @@ impl Rig {
         let request = sparkgate_crds::Request { manifest_hash: "0".repeat(64), ..Default::default() };
         let (manifest, start_by) = (Some(self.manifest.to_string()), Some(run.accepted_at));
         let record = sparkgate_crds::Record {
-            run: run.clone(),
+            run: serde_json::from_value(json!(run)).unwrap(),
             request: Some(request),
             manifest,
             start_by,
             ..Default::default()
         };
-        sparkgate_crds::Slot { runs: vec![record], ..Default::default() }
+        serde_json::from_value(json!({"format": 1, "runs": [record], "lastAcceptedAt": run.accepted_at})).unwrap()
     }
 
     /// The least that a durable answer can cost: the slot's create, with no gateway.

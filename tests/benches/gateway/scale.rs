@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sparkgate::{Run, State};
+use sparkgate::Run;
 use sparkgate_crds::{ArchivedRun, NAME_LABEL, Record, SparkRun};
 use sparkgate_tests::eventually;
 use tokio::time::sleep;
@@ -51,7 +51,8 @@ async fn add_retained(rig: &Rig, target: &Target, names: usize, count: usize) {
         let (run, name) = (&mut record.run, format!("job-{}", number % names));
         (run.name, run.run_id, run.idempotency_key) =
             (name.clone(), format!("{number:020}-00000000"), number.to_string());
-        (run.state, run.is_final, run.finished_at) = (State::Succeeded, true, Some(jiff::Timestamp::now()));
+        (run.state, run.is_final, run.finished_at) =
+            (sparkgate_crds::State::Succeeded, true, Some(jiff::Timestamp::now()));
         let mut object = json!(SparkRun::new(&format!("{name}.{number:020}"), ArchivedRun { format: 1, record }));
         object["metadata"]["labels"] = json!({NAME_LABEL: name});
         send(rig.api("POST", &format!("{root}/sparkruns")).json(&object)).await;

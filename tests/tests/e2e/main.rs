@@ -24,6 +24,7 @@ mod protocols;
 mod races;
 mod reaching;
 mod refusals;
+mod released;
 mod replicas;
 mod rights;
 mod scenarios;

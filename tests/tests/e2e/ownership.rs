@@ -100,7 +100,7 @@ async fn keys_replay_and_runs_are_kept_when_the_operators_defaults_change() {
     for (name, default) in [("gains", main_class), ("loses", Value::Null)] {
         let run = world.running(&world.try_submit(name, "k", &job).await.unwrap().run.unwrap()).await;
         if name == "gains" {
-            world.edit_record(name, |record| record["request"]["speltHash"] = Value::Null).await;
+            world.slots().patch(name, json!({"metadata": {"annotations": {"sparkgate.dev/spelt-hashes": null}}})).await;
         }
         world.gateway.stop().await;
         set_default(&world, default).await;

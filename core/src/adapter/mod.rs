@@ -1,0 +1,21 @@
+//! What differs between operators: naming, labelling and reading status.
+//!
+//! `docs/architecture.md` has the steps for adding one.
+
+mod apache_application;
+mod apache_cluster;
+mod apache_fields;
+mod interface;
+mod kind;
+pub mod kubeflow;
+mod kubeflow_fields;
+mod report;
+mod spark;
+mod submission;
+
+pub use self::{
+    interface::{Adapter, Companion, Language, Type},
+    kind::{Kind, MIN_TTL_SECONDS, drop_reserved, is_reserved_label, kind_of},
+    report::{Failure, Phase, Report, Restart, Submission, SubmissionIds},
+    spark::DRIVER_CONTAINER,
+};

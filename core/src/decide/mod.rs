@@ -1,0 +1,31 @@
+//! The reconciler's next step for one name, from its slot, the evidence and the time.
+//!
+//! It keeps three rules. Nothing is decided on a failed read. A change to the slot is stored before any
+//! action that follows from it. Every action that rests on more than its own precondition, and every verdict that
+//! rests on something being absent, waits for a live read that agrees with the cache.
+//!
+//! A run goes through `start`, `follow` and perhaps `stop`. After the verdict, `tidy` takes over.
+
+mod batching;
+mod decision;
+mod driver;
+mod ending;
+mod follow;
+mod kueue;
+mod memory;
+mod next;
+mod start;
+mod step;
+mod stop;
+#[cfg(test)]
+mod tests;
+mod tidy;
+mod verdict;
+mod waiting;
+
+pub use self::{
+    driver::note_stopped_driver,
+    memory::{CreateFailure, Memory},
+    next::decide,
+    step::Step,
+};

@@ -1,0 +1,95 @@
+//! From acceptance until the operator's object exists: clear the name, then create.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+
+use super::{
+    decision::{Decision, is_of, may_not_delete},
+    step::{Decided, Halt},
+    verdict,
+};
+use crate::{
+    action::Action,
+    adapter::kind_of,
+    observed::{Application, Pod},
+    run::{Reason, Run, State, Verb},
+};
+
+impl Decision<'_> {
+    pub(super) fn start(&mut self, run: &mut Run) -> Decided {
+        if self.pods()?.iter().chain(&self.seen.departed).any(|pod| is_of(&pod.run_id, run)) {
+            // Its driver has started, so creating the object again could run the job twice.
+            self.needs_proof = true;
+            let message = "the driver appeared after its submission had been given up";
+            let given_up = Reason::SubmissionFailed.retryable_failure(message);
+            run.stop(if run.attempt.healed.is_empty() { verdict::deleted_externally() } else { given_up }, self.now);
+            return Ok(());
+        }
+        let failure = self.memory.create_failure_of(&run.id);
+        if let Some(failure) = failure.as_ref().filter(|failure| failure.refused) {
+            run.stop(Reason::Rejected.job_failure(&failure.message), self.now);
+            self.needs_proof = true;
+            return Ok(());
+        }
+        if run.attempt.start_by.is_some_and(|deadline| self.reached(deadline)) {
+            run.stop(verdict::timed_out(run), self.now);
+            self.needs_proof = true;
+            return Ok(());
+        }
+        if let Some((reason, message)) = self.clear_name(run)? {
+            run.show(State::Pending, Some((reason, &message)), self.now);
+            return Ok(());
+        }
+        if let Some(failure) = failure {
+            let message = format!("the cluster has not accepted the application yet: {}", failure.message);
+            run.show(State::Pending, Some((Reason::CreateRetrying, &message)), self.now);
+            let backoff = SignedDuration::from_millis(100 << failure.attempts.min(6));
+            if !self.reached(failure.at + backoff) {
+                return Ok(());
+            }
+        }
+        self.act(Action::Create(Box::new(run.clone())));
+        Ok(())
+    }
+
+    /// Removes whatever has the name, and says what the run still waits for.
+    fn clear_name(&mut self, run: &Run) -> Decided<Option<(Reason, String)>> {
+        let Some(request) = &run.request else { return Err(Halt::Blind("the run has no request".into())) };
+        let waiting = |what: &str| Ok(Some((Reason::WaitingForPredecessor, format!("waiting for {what}"))));
+        let (applications, pods) = (self.applications()?, self.pods()?);
+        for application in &applications {
+            let ours = is_of(&application.run_id, run) || self.has_ended(&application.run_id);
+            if request.verb == Verb::Submit && !ours && application.is_live(&pods) {
+                let kind = application.kind.resource().kind;
+                return waiting(&format!("the end of a {kind} of this name that someone else created"));
+            }
+        }
+        let is_protected = |application: &&Arc<Application>| {
+            !application.deleting && !is_of(&application.run_id, run) && may_not_delete(run, Some(application.kind))
+        };
+        if let Some(application) = applications.iter().find(is_protected) {
+            let kind = application.kind.resource().kind;
+            return waiting(&format!("someone to delete the {kind} of this name, which the run's submitter may not"));
+        }
+        let is_protected_orphan = |pod: &&Arc<Pod>| {
+            let kind = pod.kind.or(kind_of(run));
+            !pod.deleting && applications.iter().all(|it| Some(it.kind) != kind) && may_not_delete(run, kind)
+        };
+        if let Some(pod) = pods.iter().find(is_protected_orphan) {
+            return waiting(&format!("someone to delete pod {}, which the run's submitter may not", pod.name));
+        }
+        if let Some(blocker) = self.drain(&applications, &pods, run.accepted_at, false)? {
+            return waiting(&blocker);
+        }
+        if self.seen.strangers.iter().any(|pod| pod.name == request.driver_name) {
+            self.poll();
+            let message = format!(
+                "the driver's name is taken by pod {}, which is not this application's and will not be deleted",
+                request.driver_name
+            );
+            return Ok(Some((Reason::DriverNameTaken, message)));
+        }
+        Ok(None)
+    }
+}

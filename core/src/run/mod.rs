@@ -1,0 +1,81 @@
+//! A run: one accepted request to run an application, from its acceptance to its verdict.
+
+mod attempt;
+mod reason;
+mod request;
+mod state;
+mod status;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+pub use self::{
+    attempt::{Attempt, Details, Driver, Executors, SeenDriver},
+    reason::{Reason, success},
+    request::{DelayedCancel, Request, Verb},
+    state::{State, Stop, Transition, Verdict},
+};
+use crate::name::{Key, Name};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Run {
+    pub id: String,
+    pub name: Name,
+    pub key: Key,
+    /// The keys of Replaces that have kept this run, oldest first. Each gets a SparkRun of its own.
+    pub kept_by: Vec<Key>,
+    pub api_version: Option<String>,
+    pub kind: Option<String>,
+    /// The manifest's labels.
+    pub labels: BTreeMap<String, String>,
+    pub submitted_by: Option<String>,
+    /// The span that accepted the run, in W3C Trace Context.
+    pub traceparent: Option<String>,
+    /// What was asked for. A key that was cancelled before it arrived has none.
+    pub request: Option<Request>,
+    /// The object to create, as JSON. Dropped once a driver is seen or the run is stopping.
+    pub manifest: Option<String>,
+    /// The highest fence that a Submit has sent.
+    pub fence: Option<i64>,
+    pub delayed_cancel: Option<DelayedCancel>,
+    pub stop: Option<Stop>,
+    pub state: State,
+    /// A [`Reason`] as text, since a later release may have stored one that this one does not know.
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub retryable: bool,
+    /// Starts at 1, and rises with each stored change that callers can see.
+    pub sequence: i64,
+    pub history: Vec<Transition>,
+    pub accepted_at: Timestamp,
+    /// When a driver first ran.
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    pub attempt: Attempt,
+}
+
+impl Run {
+    /// Whether it has its verdict.
+    pub fn is_final(&self) -> bool {
+        self.state.is_final()
+    }
+
+    /// Whether the key means this run.
+    pub fn has_key(&self, key: &Key) -> bool {
+        self.key == *key || self.kept_by.contains(key)
+    }
+
+    pub fn shows(&self, reason: Reason) -> bool {
+        self.reason == Some(reason.to_string())
+    }
+
+    /// Whether callers would see no change from an earlier state of the same run.
+    pub fn looks_like(&self, earlier: &Self) -> bool {
+        fn visible(run: &Run) -> impl PartialEq {
+            let Run { state, reason, message, retryable, history, started_at, finished_at, attempt, .. } = run;
+            (state, reason, message, retryable, history, started_at, finished_at, &attempt.details)
+        }
+        visible(self) == visible(earlier)
+    }
+}

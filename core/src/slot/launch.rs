@@ -1,0 +1,137 @@
+//! What Submit and Replace do to a slot.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use sparkgate_text::quoted;
+
+use super::{
+    Slot,
+    call::{MAX_RUNS, Outcome, admit, end, fenced_off, new_run},
+};
+use crate::{
+    name::{Key, Name},
+    refusal::{Refusal, RefusalReason},
+    run::{Attempt, Reason, Request, Run, State, Verb},
+};
+
+/// How many keys of Replaces that kept it a run remembers.
+const MAX_KEPT_BY: usize = 256;
+
+/// What a Submit does with a key that is known with another verb or manifest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfChanged {
+    Reject,
+    Replay,
+}
+
+/// What a Replace does when the live run has the same manifest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfUnchanged {
+    Rerun,
+    Keep,
+}
+
+/// A Submit or a Replace.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub name: Name,
+    pub key: Key,
+    /// The id that a new run gets.
+    pub run_id: String,
+    pub request: Request,
+    pub api_version: String,
+    pub kind: String,
+    pub labels: BTreeMap<String, String>,
+    pub manifest: String,
+    pub fence: Option<i64>,
+    pub if_changed: IfChanged,
+    pub if_unchanged: IfUnchanged,
+    pub expected_run_id: Option<String>,
+    pub submitted_by: Option<String>,
+    pub traceparent: Option<String>,
+}
+
+/// Applies a Submit or a Replace. `retired` is the key's SparkRun, read after the slot.
+pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timestamp) -> Result<Outcome, Refusal> {
+    if let Some(known) = slot.by_key(&ask.key).or(retired) {
+        let outcome = replay(known, ask)?;
+        if let Some(run) = slot.runs.iter_mut().find(|r| r.id == outcome.run_id && !r.is_final()) {
+            run.fence = run.fence.max(ask.fence);
+            run.delayed_cancel.take_if(|cancel| fenced_off(cancel.fence, run.fence));
+        }
+        return Ok(outcome);
+    }
+    check_latest(slot.latest(), ask)?;
+    if let Some(live) = slot.runs.last_mut().filter(|latest| can_keep(latest, ask)) {
+        live.kept_by.push(ask.key.clone());
+        live.kept_by.drain(..live.kept_by.len().saturating_sub(MAX_KEPT_BY));
+        return Ok(Outcome { run_id: live.id.clone(), kept: true, ..Outcome::default() });
+    }
+    let accepted_at = admit(slot, MAX_RUNS, now)?;
+    let replaced = Reason::ReplaceRequested.ends(State::Replaced, &format!("replaced by run {}", ask.run_id));
+    for position in 0..slot.runs.len() {
+        end(slot, position, replaced.clone(), now);
+    }
+    let start_by = Some(now + SignedDuration::from_secs(ask.request.start_timeout_seconds));
+    let mut run = Run {
+        api_version: Some(ask.api_version.clone()),
+        kind: Some(ask.kind.clone()),
+        labels: ask.labels.clone(),
+        submitted_by: ask.submitted_by.clone(),
+        request: Some(ask.request.clone()),
+        manifest: Some(ask.manifest.clone()),
+        fence: ask.fence,
+        traceparent: ask.traceparent.clone(),
+        attempt: Attempt { start_by, ..Attempt::default() },
+        ..new_run(&ask.name, &ask.key, &ask.run_id, accepted_at)
+    };
+    run.show(State::Pending, Some((Reason::Accepted, "accepted")), accepted_at);
+    slot.runs.push(run);
+    Ok(Outcome { run_id: ask.run_id.clone(), accepted: true, ..Outcome::default() })
+}
+
+/// A run that is about to be cancelled would not go on.
+fn can_keep(latest: &Run, ask: &Launch) -> bool {
+    let goes_on = !latest.is_final() && latest.stop.is_none() && latest.delayed_cancel.is_none();
+    let is_same = latest.request.as_ref().is_some_and(|request| request.manifest_hash == ask.request.manifest_hash);
+    ask.if_unchanged == IfUnchanged::Keep && goes_on && is_same
+}
+
+fn replay(known: &Run, ask: &Launch) -> Result<Outcome, Refusal> {
+    let kept = known.key != ask.key;
+    let outcome = Outcome { run_id: known.id.clone(), replayed: true, kept, ..Outcome::default() };
+    let verb = |first: &Request| if kept { Verb::Replace } else { first.verb };
+    let difference = match &known.request {
+        Some(first) if verb(first) != ask.request.verb => format!("a {:?}", verb(first)),
+        Some(first) if first.manifest_hash != ask.request.manifest_hash => "another manifest".into(),
+        _ => return Ok(outcome),
+    };
+    let fact = format!("the key {} was first used with {difference}", quoted(ask.key.as_str()));
+    match ask.if_changed {
+        IfChanged::Replay => Ok(Outcome { warning: Some(format!("{fact}; this is that run")), ..outcome }),
+        IfChanged::Reject => {
+            let detail = format!("{fact}; use a new key for a new run");
+            Err(RefusalReason::IdempotencyKeyReused.because(detail).about_run(&outcome.run_id))
+        }
+    }
+}
+
+fn check_latest(latest: Option<&Run>, ask: &Launch) -> Result<(), Refusal> {
+    let name = &ask.name;
+    match (latest, &ask.expected_run_id) {
+        (None, Some(expected)) => {
+            Err(RefusalReason::RunMismatch.because(format!("expected run {}, but {name} has none", quoted(expected))))
+        }
+        (Some(run), Some(expected)) if run.id != *expected => {
+            let detail = format!("expected run {}, but the latest run of {name} is {}", quoted(expected), run.id);
+            Err(RefusalReason::RunMismatch.because(detail).about_run(&run.id))
+        }
+        (Some(run), _) if ask.request.verb == Verb::Submit && !run.is_final() && run.state != State::Stopping => {
+            let holder = format!("run {} (key {})", run.id, quoted(run.key.as_str()));
+            let detail = format!("{name} is in use by {holder}; wait for it, cancel it, or use Replace");
+            Err(RefusalReason::NameInUse.because(detail).about_run(&run.id))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,36 @@
+//! Plays the reconciler's part around `decide`: it answers the core's questions until a step comes of them.
+
+use jiff::{SignedDuration, Timestamp};
+use sparkgate_core::{
+    decide::{Memory, Step, decide},
+    evidence::{Comparison, Evidence, LiveRead, Snapshot, compare},
+    name::Name,
+    observed::Observed,
+    slot::Slot,
+};
+
+/// `None` if the caches are behind the live read. These worlds have no strangers and no Events.
+pub fn next_step(
+    slot: &Slot,
+    cached: Observed,
+    live: impl Fn() -> LiveRead,
+    memory: &mut Memory,
+    grace: SignedDuration,
+    now: Timestamp,
+) -> Option<Step> {
+    let mut evidence = Evidence::Cached(cached);
+    loop {
+        match decide(Some(slot), &evidence, memory, grace, now) {
+            Step::LookFor(_) => evidence.add_stranger(None),
+            Step::ReadEvents(_) => evidence.add_events(Vec::new()),
+            Step::Confirm => {
+                let snapshot = || Snapshot { slot_version: None, seen: evidence.seen().clone() };
+                match compare(&Name::new("etl", "job"), snapshot(), &snapshot(), live()).unwrap() {
+                    Comparison::Agrees(confirmed) => evidence = Evidence::Confirmed(*confirmed),
+                    Comparison::Behind | Comparison::Overtaken => return None,
+                }
+            }
+            step => return Some(step),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The gRPC face of the service, with health and reflection.
+
+use std::sync::Arc;
+
+use axum::http::Method;
+use futures::{StreamExt, stream::BoxStream};
+use sparkgate_proto::{
+    self as api,
+    v1::{
+        self,
+        gateway_server::{Gateway, GatewayServer},
+    },
+};
+use tonic::{Request, Status, service::Routes};
+use tonic_health::pb::health_server::{Health, HealthServer};
+
+use super::{
+    routes::{Face, Policy},
+    rpc::Rpc,
+};
+use crate::{
+    access::Caller,
+    service::{Service, Submission},
+};
+
+pub const SERVICE_NAME: &str = v1::gateway_server::SERVICE_NAME;
+
+/// What needs no token.
+const OPEN: [(&str, Policy); 4] = [
+    ("/grpc.health.v1.Health/Check", Policy::Open),
+    ("/grpc.health.v1.Health/Watch", Policy::OpenStream),
+    ("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", Policy::OpenStream),
+    ("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", Policy::OpenStream),
+];
+
+pub fn face(service: Arc<Service>, health: HealthServer<impl Health>) -> anyhow::Result<Face> {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(v1::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+    };
+    let gateway = GatewayServer::new(Grpc(service));
+    let routes = Routes::new(gateway).add_service(health).add_service(reflection().build_v1()?);
+    let router = routes.add_service(reflection().build_v1alpha()?).into_axum_router();
+    let calls = Rpc::ALL.map(|rpc| (format!("/{SERVICE_NAME}/{}", rpc.name()), Policy::Call(rpc)));
+    let all = calls.into_iter().chain(OPEN.map(|(path, policy)| (path.into(), policy)));
+    Ok(Face { router, policies: all.map(|(path, policy)| ((Method::POST, path), policy)).collect() })
+}
+
+struct Grpc(Arc<Service>);
+
+type Reply<T> = Result<tonic::Response<T>, Status>;
+
+fn reply<T>(message: impl Into<T>) -> Reply<T> {
+    Ok(tonic::Response::new(message.into()))
+}
+
+fn open<T>(request: Request<T>) -> (Caller, T) {
+    let (_, mut extensions, message) = request.into_parts();
+    (extensions.remove().expect("the edge names each call's caller"), message)
+}
+
+fn given(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T, api::Problem> {
+    T::try_from(number).map_err(|_| api::Problem::invalid(field, format!("{number} is not a value of {field}")))
+}
+
+/// The fields that every request with a manifest has.
+macro_rules! submission {
+    ($caller:ident, $r:ident) => {
+        Submission {
+            caller: &$caller,
+            namespace: &$r.namespace,
+            name: &$r.name,
+            key: &$r.idempotency_key,
+            manifest: $r.manifest.as_bytes(),
+        }
+    };
+}
+
+#[tonic::async_trait]
+impl Gateway for Grpc {
+    async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::RunResult> {
+        let (caller, r) = open(request);
+        let params = api::SubmitParams {
+            start_timeout_seconds: r.start_timeout_seconds,
+            strict: r.strict,
+            dry_run: r.dry_run,
+            if_changed: match known("ifChanged", r.if_changed)? {
+                v1::IfChanged::Replay => api::IfChanged::Replay,
+                v1::IfChanged::Reject | v1::IfChanged::Unspecified => api::IfChanged::Reject,
+            },
+            fence: r.fence,
+        };
+        reply(self.0.submit(submission!(caller, r), params).await?.result)
+    }
+
+    async fn replace(&self, request: Request<v1::ReplaceRequest>) -> Reply<v1::RunResult> {
+        let (caller, r) = open(request);
+        let params = api::ReplaceParams {
+            start_timeout_seconds: r.start_timeout_seconds,
+            strict: r.strict,
+            dry_run: r.dry_run,
+            expected_run_id: given(r.expected_run_id),
+            if_unchanged: match known("ifUnchanged", r.if_unchanged)? {
+                v1::IfUnchanged::Keep => api::IfUnchanged::Keep,
+                v1::IfUnchanged::Rerun | v1::IfUnchanged::Unspecified => api::IfUnchanged::Rerun,
+            },
+        };
+        reply(self.0.replace(submission!(caller, r), params).await?.result)
+    }
+
+    async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::RunResult> {
+        let (caller, r) = open(request);
+        let params = api::CancelParams {
+            run_id: given(r.run_id),
+            idempotency_key: given(r.idempotency_key),
+            fence: r.fence,
+            delay_seconds: r.delay_seconds,
+            message: given(r.message),
+            force: r.force,
+        };
+        reply(self.0.cancel(&caller, &r.namespace, &r.name, params).await?.result)
+    }
+
+    async fn get(&self, request: Request<v1::GetRequest>) -> Reply<v1::Run> {
+        let (caller, r) = open(request);
+        let until = match known("until", r.until)? {
+            v1::Until::Unspecified => None,
+            v1::Until::Running => Some(api::Until::Running),
+            v1::Until::Final => Some(api::Until::Final),
+        };
+        let params = api::GetParams { idempotency_key: given(r.idempotency_key), until, wait_seconds: r.wait_seconds };
+        reply(self.0.get(&caller, &r.namespace, &r.name, given(r.run_id), params).await?)
+    }
+
+    type WatchStream = BoxStream<'static, Result<v1::Run, Status>>;
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
+        let (caller, r) = open(request);
+        let runs = self.0.watch(&caller, &r.namespace, &r.name, given(r.run_id), r.after).await?;
+        reply(runs.map(|run| Ok(run?.into())).boxed())
+    }
+
+    type WatchAllStream = BoxStream<'static, Result<v1::WatchAllResponse, Status>>;
+
+    async fn watch_all(&self, request: Request<v1::WatchAllRequest>) -> Reply<Self::WatchAllStream> {
+        let (caller, r) = open(request);
+        let params = api::WatchAllQuery {
+            namespace: given(r.namespace),
+            label_selector: given(r.label_selector),
+            key_prefix: given(r.key_prefix),
+        };
+        reply(self.0.watch_all(&caller, params).await?.map(|event| Ok(event?.into())).boxed())
+    }
+
+    async fn list_runs(&self, request: Request<v1::ListRunsRequest>) -> Reply<v1::RunPage> {
+        let (caller, r) = open(request);
+        let params = api::ListRunsParams { page_size: Some(r.page_size), page_token: given(r.page_token) };
+        reply(self.0.list_runs(&caller, &r.namespace, &r.name, params).await?)
+    }
+
+    async fn list(&self, request: Request<v1::ListRequest>) -> Reply<v1::RunPage> {
+        let (caller, r) = open(request);
+        reply(
+            self.0
+                .list(
+                    &caller,
+                    api::ListParams {
+                        namespace: given(r.namespace),
+                        state: (r.state != 0).then(|| api::State::from_number(r.state)).transpose()?,
+                        label_selector: given(r.label_selector),
+                        page_size: Some(r.page_size),
+                        page_token: given(r.page_token),
+                    },
+                )
+                .await?,
+        )
+    }
+
+    type LogsStream = BoxStream<'static, Result<v1::LogChunk, Status>>;
+
+    async fn logs(&self, request: Request<v1::LogsRequest>) -> Reply<Self::LogsStream> {
+        let (caller, r) = open(request);
+        let (run_id, executor, cursor) = (given(r.run_id), given(r.executor), given(r.cursor));
+        let params = api::LogsParams { run_id, executor, follow: r.follow, tail_lines: r.tail_lines, cursor };
+        let message = |api::LogChunk { cursor, text }| v1::LogChunk { cursor, text };
+        reply(
+            self.0
+                .logs(&caller, &r.namespace, &r.name, params)
+                .await?
+                .map(move |chunk| Ok(message(chunk?.into())))
+                .boxed(),
+        )
+    }
+
+    async fn apply_schedule(&self, request: Request<v1::ApplyScheduleRequest>) -> Reply<v1::ScheduleResult> {
+        let (caller, r) = open(request);
+        let rollout = match known("rollout", r.rollout)? {
+            v1::Rollout::Auto | v1::Rollout::Unspecified => api::Rollout::Auto,
+            v1::Rollout::Now => api::Rollout::Now,
+            v1::Rollout::Next => api::Rollout::Next,
+        };
+        let params = api::ApplyScheduleParams { rollout, strict: r.strict, dry_run: r.dry_run };
+        reply(self.0.apply_schedule(submission!(caller, r), params).await?.result)
+    }
+
+    async fn get_schedule(&self, request: Request<v1::GetScheduleRequest>) -> Reply<v1::Schedule> {
+        let (caller, r) = open(request);
+        reply(self.0.get_schedule(&caller, &r.namespace, &r.name).await?)
+    }
+
+    async fn list_schedules(&self, request: Request<v1::ListSchedulesRequest>) -> Reply<v1::SchedulePage> {
+        let (caller, r) = open(request);
+        let params = api::ListSchedulesParams {
+            namespace: given(r.namespace),
+            label_selector: given(r.label_selector),
+            page_size: Some(r.page_size),
+            page_token: given(r.page_token),
+        };
+        reply(self.0.list_schedules(&caller, params).await?)
+    }
+
+    async fn delete_schedule(&self, request: Request<v1::DeleteScheduleRequest>) -> Reply<v1::ScheduleResult> {
+        let (caller, r) = open(request);
+        reply(self.0.delete_schedule(&caller, &r.namespace, &r.name, &r.idempotency_key).await?.result)
+    }
+}

@@ -1,0 +1,89 @@
+//! Where HTTP becomes arguments, and an answer becomes HTTP. Every refusal here is a problem document too.
+
+use axum::{
+    Json,
+    body::Bytes,
+    extract::{self, FromRequest, FromRequestParts, Request},
+    http::{StatusCode, request::Parts},
+    response::{
+        IntoResponse, Response,
+        sse::{Event, KeepAlive, Sse},
+    },
+};
+use http_body_util::BodyExt;
+use serde::de::DeserializeOwned;
+use sparkgate_proto::Problem;
+use sparkgate_text::brief;
+
+use crate::{
+    api::protocol::Refusal,
+    service::{Answer, invalid_manifest},
+};
+
+const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(15);
+
+impl<T: serde::Serialize> IntoResponse for Answer<T> {
+    fn into_response(self) -> Response {
+        (if self.accepted { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(self.result)).into_response()
+    }
+}
+
+/// Server-sent events, with keep-alives.
+pub fn events(
+    stream: impl futures::Stream<Item = Result<Event, std::convert::Infallible>> + Send + 'static,
+) -> Response {
+    // The header stops nginx from holding events back.
+    ([("x-accel-buffering", "no")], Sse::new(stream).keep_alive(KeepAlive::new().interval(KEEP_ALIVE))).into_response()
+}
+
+pub fn error_event(problem: &Problem) -> Event {
+    Event::default().event("error").data(serde_json::json!(problem).to_string())
+}
+
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let path = extract::Path::from_request_parts(parts, state).await;
+        Ok(Self(path.map_err(|rejection| Problem::invalid("name", brief(&rejection.body_text())))?.0))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let query = extract::Query::try_from_uri(&parts.uri).map_err(|rejection| {
+            let text = rejection.body_text();
+            let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
+            Problem::invalid("query", brief(&format!("bad query parameter: {cause}")))
+        });
+        Ok(Self(query?.0))
+    }
+}
+
+/// The `Idempotency-Key`, and the manifest whatever its content type.
+pub struct Keyed {
+    pub key: String,
+    pub manifest: Bytes,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Keyed {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        let (parts, body) = request.into_parts();
+        // The edge has read the body, within its limits.
+        let manifest = body.collect().await.map_err(|error| invalid_manifest(error.to_string()))?.to_bytes();
+        let mut keys = parts.headers.get_all("idempotency-key").iter();
+        let key = keys.next().map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned()).unwrap_or_default();
+        if keys.next().is_some() {
+            return Err(Problem::invalid("idempotencyKey", "send one Idempotency-Key header, not several").into());
+        }
+        Ok(Self { key, manifest })
+    }
+}

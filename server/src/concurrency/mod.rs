@@ -1,0 +1,13 @@
+//! How tasks share limits, take turns, and wake each other.
+
+mod batches;
+mod changes;
+mod fair_limit;
+mod locks;
+
+pub use self::{
+    batches::Batches,
+    changes::{Changes, Subscription},
+    fair_limit::{FairLimit, Permit},
+    locks::{Lock, Locks},
+};

@@ -1,0 +1,408 @@
+//! The objects of one resource as a watch last saw them, trimmed, and whether that can be relied on.
+
+use std::{collections::HashMap, error::Error, sync::Arc, time::Duration};
+
+use parking_lot::RwLock;
+use serde_json::Value;
+use sparkgate_core::{
+    name::Name,
+    object::{meta, version_of},
+    observed::{Observation, Unreadable},
+};
+use tokio::time::Instant;
+
+use super::index::Index;
+use crate::{concurrency::Changes, telemetry::panics};
+
+/// How long, and how many of each application's, deleted objects are remembered.
+const DEPARTED_FOR: Duration = Duration::from_secs(3600);
+const DEPARTED_EACH: usize = 4;
+
+/// What a cache keeps of an object.
+pub trait View: Send + Sync + Sized + 'static {
+    /// The group that the object is filed under: usually its application's name.
+    fn group(object: &Value) -> &str {
+        meta(object, "name")
+    }
+
+    fn decode(object: Value) -> Result<Self, Box<dyn Error>>;
+
+    /// Decodes the reply to a live read. An object that cannot be decoded is a read that has failed.
+    fn read_live(object: Value) -> Result<Self, Unreadable> {
+        let name = meta(&object, "name").to_owned();
+        Self::decode(object).map_err(|cause| Unreadable::Undecodable { object: name, cause: cause.to_string() })
+    }
+
+    /// Carries over what a later state of the same object no longer shows.
+    fn inherit(&mut self, _earlier: &Self) {}
+
+    /// The bytes of manifests that it holds.
+    fn weight(&self) -> usize {
+        0
+    }
+
+    /// Whether its last state is still of use after it is deleted.
+    fn outlives_deletion(&self) -> bool {
+        false
+    }
+}
+
+/// An object on its way into a cache.
+pub struct Entry<T> {
+    id: Name,
+    group: String,
+    state: State<T>,
+}
+
+struct State<T> {
+    uid: Box<str>,
+    version: u64,
+    value: Result<Arc<T>, Box<Unreadable>>,
+}
+
+impl<T: View> State<T> {
+    fn weight(&self) -> usize {
+        self.value.as_ref().map_or(0, |value| value.weight())
+    }
+
+    fn value(&self) -> Result<Arc<T>, Unreadable> {
+        self.value.clone().map_err(|cause| *cause)
+    }
+}
+
+impl<T: View> Entry<T> {
+    pub fn new(object: Value) -> Self {
+        let id = Name::new(meta(&object, "namespace"), meta(&object, "name"));
+        let (group, uid, version) = (T::group(&object).into(), meta(&object, "uid").into(), version_of(&object));
+        let undecodable =
+            |cause: Box<dyn Error>| Unreadable::Undecodable { object: id.to_string(), cause: cause.to_string() };
+        let value = panics::contain(|| T::decode(object)).unwrap_or_else(|bug| Err(bug.into()));
+        let value = value.map(Arc::new).map_err(|cause| undecodable(cause).into());
+        Self { id, group, state: State { uid, version, value } }
+    }
+}
+
+/// One watch: a namespace, or "" for all.
+#[derive(Default)]
+struct Scope {
+    version: u64,
+    fault: Option<Unreadable>,
+    lists: u64,
+}
+
+struct Inner<T> {
+    scopes: HashMap<String, Scope>,
+    objects: Index<State<T>>,
+    /// By namespace.
+    weights: HashMap<String, usize>,
+    departed: HashMap<Name, Vec<(Instant, Arc<T>)>>,
+}
+
+pub struct Cache<T> {
+    inner: RwLock<Inner<T>>,
+    changed: Box<dyn Fn(Name) + Send + Sync>,
+    changes: Arc<Changes>,
+}
+
+impl<T: View> Cache<T> {
+    /// `changed` gets the group of each object that changes.
+    pub fn new(changes: &Arc<Changes>, changed: impl Fn(Name) + Send + Sync + 'static) -> Arc<Self> {
+        let inner =
+            Inner { scopes: HashMap::new(), objects: Index::new(), weights: HashMap::new(), departed: HashMap::new() };
+        Arc::new(Self { inner: RwLock::new(inner), changed: Box::new(changed), changes: changes.clone() })
+    }
+
+    /// Why the namespace's objects cannot be relied on, if they cannot.
+    pub fn fault(&self, namespace: &str) -> Option<Unreadable> {
+        self.inner
+            .read()
+            .scope(namespace)
+            .map_or(Some("the first list is not in yet".into()), |scope| scope.fault.clone())
+    }
+
+    /// How often the namespace has been listed. Objects can come and go unseen before each list.
+    pub fn lists(&self, namespace: &str) -> u64 {
+        self.inner.read().scope(namespace).map_or(0, |scope| scope.lists)
+    }
+
+    pub fn get(&self, id: &Name) -> Observation<Arc<T>> {
+        if let Some(fault) = self.fault(&id.namespace) {
+            return Observation::Unreadable(fault);
+        }
+        self.inner.read().objects.get(id).map(State::value).transpose().into()
+    }
+
+    /// The object as it was last seen, however long ago.
+    pub fn last_seen(&self, id: &Name) -> Option<Arc<T>> {
+        self.inner.read().objects.get(id)?.value.clone().ok()
+    }
+
+    pub fn group(&self, group: &Name) -> Observation<Vec<Arc<T>>> {
+        if let Some(fault) = self.fault(&group.namespace) {
+            return Observation::Unreadable(fault);
+        }
+        self.inner.read().objects.members(group).map(State::value).collect::<Result<Vec<_>, _>>().map(Some).into()
+    }
+
+    /// The group's decodable objects as they were last seen, however long ago.
+    pub fn last_seen_group(&self, group: &Name) -> Vec<Arc<T>> {
+        self.inner.read().objects.members(group).flat_map(State::value).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.inner.read().objects.len()
+    }
+
+    /// The weight of one namespace's objects, and of all.
+    pub fn weights(&self, namespace: &str) -> (usize, usize) {
+        let weights = &self.inner.read().weights;
+        (weights.get(namespace).copied().unwrap_or(0), weights.values().sum())
+    }
+
+    pub fn groups(&self) -> Vec<Name> {
+        self.inner.read().objects.groups()
+    }
+
+    pub fn has_group(&self, group: &Name) -> bool {
+        self.inner.read().objects.members(group).next().is_some()
+    }
+
+    pub fn departed(&self, group: &Name) -> Vec<Arc<T>> {
+        self.inner.read().departed.get(group).into_iter().flatten().map(|(_, value)| value.clone()).collect()
+    }
+
+    /// The wanted objects as they were last seen, with their namespaces and names.
+    pub fn find(&self, wanted: impl Fn(&T) -> bool) -> Vec<(Name, Arc<T>)> {
+        let inner = self.inner.read();
+        let found = inner.objects.following("", None).filter_map(|(namespace, name, state)| {
+            let value = state.value.as_ref().ok().filter(|value| wanted(value))?;
+            Some((Name::new(namespace, name), value.clone()))
+        });
+        found.collect()
+    }
+
+    /// Every decodable object as it was last seen.
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.page("", None, usize::MAX, |_| true)
+    }
+
+    /// The first `size` wanted objects that come after this one, of one namespace or with "" of all.
+    pub fn page(&self, scope: &str, after: Option<&Name>, size: usize, wanted: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        let inner = self.inner.read();
+        let values = inner.objects.following(scope, after).filter_map(|(.., state)| state.value.as_ref().ok());
+        values.filter(|value| wanted(value)).take(size).cloned().collect()
+    }
+
+    /// Takes in the reply to a request of our own, so that no later decision rests on something older.
+    pub fn learn(&self, object: Value) -> Result<Arc<T>, Unreadable> {
+        let entry = Entry::<T>::new(object);
+        let value = entry.state.value();
+        // If the watch is past this version, the object may have been deleted since.
+        self.update(|inner| match inner.scope(&entry.id.namespace) {
+            Some(scope) if scope.version < entry.state.version => inner.put(entry).into_iter().collect(),
+            _ => Vec::new(),
+        });
+        value
+    }
+
+    pub(super) fn apply(&self, scope: &str, entry: Entry<T>, deleted: bool) {
+        self.update(|inner| {
+            let (id, version) = (entry.id.clone(), entry.state.version);
+            inner.advance(scope, version);
+            let mut touched = Vec::from_iter(inner.objects.group_of(&id));
+            touched.extend(inner.put(entry));
+            if deleted && inner.objects.get(&id).is_some_and(|state| state.version <= version) {
+                inner.remove(&id);
+            }
+            touched.dedup();
+            touched
+        });
+    }
+
+    /// The highest version that the cache has heard of for this scope.
+    pub(super) fn newest(&self, scope: &str) -> u64 {
+        let inner = self.inner.read();
+        let versions = inner.objects.following(scope, None).map(|(.., state)| state.version);
+        versions.chain(inner.scopes.get(scope).map(|scope| scope.version)).max().unwrap_or(0)
+    }
+
+    /// Replaces a scope's objects by a list, which reports no deletions of its own.
+    ///
+    /// `newest` is as of before the list began. The list overrules all that was known then, even with lower versions.
+    pub(super) fn replace(&self, scope: &str, entries: Vec<Entry<T>>, version: u64, newest: u64) {
+        let mut went_back = version < newest;
+        self.update(|inner| {
+            let listed: HashMap<&Name, &State<T>> = entries.iter().map(|entry| (&entry.id, &entry.state)).collect();
+            let known = inner.objects.following(scope, None).map(|(space, name, it)| (Name::new(space, name), it));
+            let gone = known.filter(|(id, known)| {
+                let is_undone =
+                    listed.get(id).is_some_and(|now| now.version < known.version && known.version <= newest);
+                went_back |= is_undone;
+                is_undone
+                    || (known.version <= version.max(newest) && listed.get(id).is_none_or(|now| now.uid != known.uid))
+            });
+            let gone: Vec<Name> = gone.map(|(id, _)| id).collect();
+            let mut touched: Vec<Name> = gone.iter().filter_map(|id| inner.remove(id)).collect();
+            touched.extend(entries.into_iter().filter_map(|entry| inner.put(entry)));
+            let scope = inner.scopes.entry(scope.into()).or_default();
+            (scope.version, scope.lists) = (version, scope.lists + 1);
+            touched
+        });
+        if went_back {
+            self.changes.note_restore();
+        }
+    }
+
+    pub(super) fn bookmark(&self, scope: &str, version: u64) {
+        let mut inner = self.inner.write();
+        inner.advance(scope, version);
+        inner.departed.retain(|_, departed| departed.last().is_some_and(|(at, _)| at.elapsed() < DEPARTED_FOR));
+    }
+
+    /// Returns whether this is news.
+    pub fn set_fault(&self, scope: &str, fault: Option<Unreadable>) -> bool {
+        let is_fault = fault.is_some();
+        let was_fault =
+            std::mem::replace(&mut self.inner.write().scopes.entry(scope.into()).or_default().fault, fault).is_some();
+        self.changes.health_changed();
+        was_fault != is_fault
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Inner<T>) -> Vec<Name>) {
+        let touched = change(&mut self.inner.write());
+        touched.into_iter().for_each(&self.changed);
+    }
+}
+
+impl<T: View> Inner<T> {
+    fn scope(&self, namespace: &str) -> Option<&Scope> {
+        self.scopes.get(namespace).or_else(|| self.scopes.get(""))
+    }
+
+    fn advance(&mut self, scope: &str, version: u64) {
+        let scope = self.scopes.entry(scope.into()).or_default();
+        scope.version = scope.version.max(version);
+    }
+
+    fn weigh(&mut self, id: &Name, before: usize, after: usize) {
+        if before != after {
+            let sum = self.weights.remove(&id.namespace).unwrap_or(0) + after - before;
+            self.weights.extend((sum > 0).then(|| (id.namespace.clone(), sum)));
+        }
+    }
+
+    /// Returns the entry's group, unless the cache is ahead of it.
+    fn put(&mut self, Entry { id, group, mut state }: Entry<T>) -> Option<Name> {
+        if let Some(earlier) = self.objects.get(&id) {
+            if earlier.version >= state.version {
+                return None;
+            }
+            if let (true, Ok(earlier), Ok(value)) = (earlier.uid == state.uid, &earlier.value, &mut state.value) {
+                Arc::get_mut(value).into_iter().for_each(|value| value.inherit(earlier));
+            }
+        }
+        self.weigh(&id, self.objects.get(&id).map_or(0, State::weight), state.weight());
+        self.objects.insert(&id, &group, state);
+        Some(Name { namespace: id.namespace, name: group })
+    }
+
+    /// Returns the object's group.
+    fn remove(&mut self, id: &Name) -> Option<Name> {
+        let (group, state) = self.objects.remove(id)?;
+        self.weigh(id, state.weight(), 0);
+        if let Some(value) = state.value.ok().filter(|value| value.outlives_deletion()) {
+            let departed = self.departed.entry(group.clone()).or_default();
+            departed.push((Instant::now(), value));
+            departed.drain(..departed.len().saturating_sub(DEPARTED_EACH));
+        }
+        Some(group)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    struct Version(u64);
+
+    impl View for Version {
+        fn decode(object: Value) -> Result<Self, Box<dyn Error>> {
+            assert_ne!(object["broken"], "badly");
+            if object["broken"] == true { Err("broken".into()) } else { Ok(Self(version_of(&object))) }
+        }
+    }
+
+    fn object(name: &str, version: u64) -> Value {
+        json!({"metadata": {"namespace": "n", "name": name, "uid": name, "resourceVersion": version.to_string()}})
+    }
+
+    fn listed(objects: &[Value], version: u64) -> Arc<Cache<Version>> {
+        let cache = Cache::new(&Changes::new(), drop);
+        cache.replace("", objects.iter().cloned().map(Entry::new).collect(), version, 0);
+        cache
+    }
+
+    fn version(cache: &Cache<Version>, name: &str) -> Result<Option<u64>, Unreadable> {
+        Ok(cache.get(&Name::new("n", name)).known()?.map(|found| found.0))
+    }
+
+    #[test]
+    fn neither_an_older_event_nor_an_older_list_undoes_our_own_write() {
+        let cache = listed(&[], 1);
+        cache.learn(object("a", 9)).unwrap();
+        cache.apply("", Entry::new(object("a", 5)), true);
+        cache.replace("", Vec::new(), 7, 1);
+        assert_eq!(version(&cache, "a"), Ok(Some(9)));
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_back_a_deleted_object() {
+        let cache = listed(&[object("a", 2)], 2);
+        cache.apply("", Entry::new(object("a", 5)), true);
+        cache.learn(object("a", 4)).unwrap();
+        assert_eq!(version(&cache, "a"), Ok(None));
+    }
+
+    #[test]
+    fn a_new_list_removes_what_vanished_unseen() {
+        let cache = listed(&[object("a", 2), object("b", 3)], 3);
+        cache.replace("", vec![Entry::new(object("b", 3))], 8, 3);
+        assert_eq!((version(&cache, "a"), version(&cache, "b")), (Ok(None), Ok(Some(3))));
+    }
+
+    #[test]
+    fn an_undecodable_object_is_unreadable_and_affects_no_other() {
+        let mut broken = object("a", 2);
+        broken["broken"] = true.into();
+        let cache = listed(&[broken, object("b", 3)], 3);
+        assert!(version(&cache, "a").is_err());
+        assert_eq!(version(&cache, "b"), Ok(Some(3)));
+    }
+
+    #[test]
+    fn a_panic_in_decoding_makes_only_that_object_unreadable() {
+        let mut broken = object("a", 2);
+        broken["broken"] = "badly".into();
+        let cache = listed(&[broken, object("b", 3)], 3);
+        assert_eq!((version(&cache, "a").is_err(), version(&cache, "b")), (true, Ok(Some(3))));
+    }
+
+    #[test]
+    fn a_list_from_a_restored_store_overrules_higher_versions() {
+        for now in [4, 30] {
+            let cache = listed(&[object("reverted", 8), object("lost", 9)], 9);
+            cache.replace("", vec![Entry::new(object("reverted", 3))], now, cache.newest(""));
+            assert_eq!((version(&cache, "reverted"), version(&cache, "lost")), (Ok(Some(3)), Ok(None)));
+            assert!(cache.changes.restores().borrow().is_some());
+        }
+    }
+
+    #[test]
+    fn nothing_is_absent_while_the_watch_fails() {
+        let cache = listed(&[], 1);
+        cache.set_fault("", Some("403".into()));
+        assert_eq!(version(&cache, "a"), Err("403".into()));
+    }
+}

@@ -1,0 +1,65 @@
+//! A client, and the part of the cluster that it serves.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use super::{Cache, Collection, View, budget::Budget, watch::Watch};
+use crate::concurrency::Changes;
+
+#[derive(Clone)]
+pub struct Connection {
+    pub(super) client: kube::Client,
+    pub budget: Arc<Budget>,
+    /// The API server's URL.
+    pub server: String,
+    /// Empty for all.
+    pub(super) namespaces: BTreeSet<String>,
+    pub(super) watch_period: Duration,
+    pub changes: Arc<Changes>,
+}
+
+impl Connection {
+    /// A namespace's objects, or with "" those of all.
+    pub fn collection(&self, api_version: &str, plural: &str, namespace: &str) -> Collection {
+        Collection::new(&self.client, &self.budget, api_version, plural, namespace)
+    }
+
+    /// The served namespaces, or "" alone for all.
+    pub fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.iter().map(String::as_str).chain(self.namespaces.is_empty().then_some(""))
+    }
+
+    pub fn serves(&self, namespace: &str) -> bool {
+        self.scopes().any(|scope| scope.is_empty() || scope == namespace)
+    }
+
+    /// Keeps the cache filled with the collection, whose namespace is `scope`. It never ends.
+    pub fn watch<T: View>(
+        &self,
+        cache: &Arc<Cache<T>>,
+        collection: Collection,
+        scope: &str,
+        filter: &[(&'static str, &str)],
+    ) -> impl Future<Output = ()> + Send + use<T> {
+        let (changes, period) = (self.changes.clone(), self.watch_period);
+        let filter = filter.iter().map(|(key, value)| (*key, (*value).to_owned())).collect();
+        Watch { cache: cache.clone(), changes, collection, scope: scope.into(), filter, period }.run()
+    }
+
+    /// The same for each served namespace.
+    pub fn watches<T: View>(
+        &self,
+        cache: &Arc<Cache<T>>,
+        api_version: &str,
+        plural: &str,
+        filter: &[(&'static str, &str)],
+    ) -> Vec<impl Future<Output = ()> + Send + use<T>> {
+        self.scopes()
+            .map(|scope| self.watch(cache, self.collection(api_version, plural, scope), scope, filter))
+            .collect()
+    }
+
+    /// The namespace of the kubeconfig's context, or the pod's own.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+}

@@ -1,0 +1,135 @@
+//! Keeps a cache in step with the API server, and marks it unreliable whenever it may not be.
+//!
+//! kube's watcher shows neither a recovery nor a silent connection, and both decide `stale`. Here each watch
+//! asks the API server to end it after a set time, so one that ends early was cut and one that overruns is silent.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures::{Stream, TryStreamExt};
+use kube::core::WatchEvent;
+use serde_json::Value;
+use sparkgate_core::{object::version_of, observed::Unreadable};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    ApiError,
+    budget::{Class, Work},
+    cache::{Cache, Entry, View},
+    collection::{Collection, LIST_TIMEOUT, count_error},
+};
+use crate::{concurrency::Changes, time::backoff::Backoff};
+
+/// After a fault, a watch this long must end cleanly, which also catches the cache up.
+const PROBE_SECONDS: u64 = 1;
+
+pub struct Watch<T> {
+    pub cache: Arc<Cache<T>>,
+    pub changes: Arc<Changes>,
+    pub collection: Collection,
+    /// The collection's namespace, or "".
+    pub scope: String,
+    pub filter: Vec<(&'static str, String)>,
+    /// How long each watch lasts. Silence is noticed within one and a half times this.
+    pub period: Duration,
+}
+
+impl<T: View> Watch<T> {
+    pub async fn run(self) {
+        let filter: Vec<(&str, &str)> = self.filter.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        let (mut version, mut healthy, mut restores) = (None, true, self.changes.restores());
+        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(2));
+        loop {
+            let round = tokio::select! {
+                biased;
+                _ = restores.changed() => None,
+                round = Work::new(Class::Verdict).run(self.round(&filter, &mut version, healthy)) => Some(round),
+            };
+            let Some(round) = round else {
+                self.cache.set_fault(&self.scope, Some("etcd has been restored".into()));
+                (version, healthy) = (None, false);
+                continue;
+            };
+            match round {
+                Ok(()) => {
+                    healthy = true;
+                    backoff.reset();
+                }
+                Err(error) => {
+                    count_error("WATCH", &error);
+                    // The version is too old, or from an etcd that has since been restored.
+                    if error.code() == Some(410) || error.says("Too large resource version") {
+                        version = None;
+                    }
+                    let fault = format!("cannot watch {}: {error}", self.collection.path());
+                    let fault = if error.code() == Some(403) {
+                        Unreadable::Forbidden(fault)
+                    } else {
+                        Unreadable::Failed(fault)
+                    };
+                    if self.cache.set_fault(&self.scope, Some(fault.clone())) {
+                        tracing::warn!("{fault}");
+                    }
+                    sleep(backoff.pause()).await;
+                    healthy = false;
+                }
+            }
+        }
+    }
+
+    async fn round(&self, filter: &[(&str, &str)], version: &mut Option<u64>, healthy: bool) -> Result<(), ApiError> {
+        let newest = if healthy && version.is_some() { 0 } else { self.cache.newest(&self.scope) };
+        // A watch from a version that a restored etcd has yet to reach is accepted, and delivers nothing.
+        if !healthy && version.is_some() && self.collection.probe(filter).await? < newest {
+            *version = None;
+        }
+        if version.is_none() {
+            let mut entries = Vec::new();
+            let listed = self.collection.list(filter, LIST_TIMEOUT, |object| entries.push(Entry::new(object))).await?;
+            self.cache.replace(&self.scope, entries, listed, newest);
+            *version = Some(listed);
+            if healthy {
+                self.cache.set_fault(&self.scope, None);
+            }
+        }
+        let seconds = if healthy { self.period.as_secs().max(PROBE_SECONDS) } else { PROBE_SECONDS };
+        let (version, asked) = (version.get_or_insert(0), Duration::from_secs(seconds));
+        let silent = |_| ApiError::NoAnswer("the connection has gone silent".into());
+        let began = Instant::now();
+        let opening = Work::new(Class::Lease).run(self.collection.watch(filter, *version, seconds));
+        let events = timeout(asked + self.period / 2, opening).await.map_err(silent)??;
+        timeout(asked + self.period / 2, self.follow(events, version)).await.map_err(silent)??;
+        if began.elapsed() < asked.mul_f32(0.9) {
+            return Err(ApiError::NoAnswer("the watch was cut".into()));
+        }
+        if !healthy && self.cache.set_fault(&self.scope, None) {
+            tracing::info!("watching {} again", self.collection.path());
+        }
+        Ok(())
+    }
+
+    async fn follow(
+        &self,
+        events: impl Stream<Item = Result<WatchEvent<Value>, ApiError>>,
+        version: &mut u64,
+    ) -> Result<(), ApiError> {
+        let mut events = pin!(events);
+        while let Some(event) = events.try_next().await? {
+            let (object, deleted) = match event {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
+                WatchEvent::Deleted(object) => (object, true),
+                WatchEvent::Bookmark(bookmark) => {
+                    *version = bookmark.metadata.resource_version.parse().unwrap_or(0).max(*version);
+                    continue;
+                }
+                WatchEvent::Error(status) => return Err(ApiError::Status(status)),
+            };
+            *version = version_of(&object);
+            self.cache.apply(&self.scope, Entry::new(object), deleted);
+        }
+        self.cache.bookmark(&self.scope, *version);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,158 @@
+//! Keeps drivers' logs beyond their pods. Nothing here can change a verdict, or delay a run by more than seconds.
+//!
+//! An operator may delete a driver the moment it exits, so the leader follows each log into a temporary file
+//! while it runs, and uploads that at the end. A drain waits briefly for the file, and never for the upload.
+//! Without an archive it follows only such an operator's drivers, and keeps only their last lines.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures::{TryStreamExt, future::join_all};
+use parking_lot::Mutex;
+use sparkgate_core::{
+    adapter::kind_of,
+    name::Name,
+    run::{Run, State},
+    slot::Slot,
+};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::{Instant, timeout, timeout_at},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Archive, PodLog, Uploads,
+    capture::{Job, Progress},
+    tail::{LAST_LINES, Tail},
+};
+use crate::target::Target;
+
+/// The longest that a log holds up a drain or a verdict.
+const MAX_DELAY: Duration = Duration::from_secs(2);
+const CONCURRENT_UPLOADS: usize = 4;
+
+struct Capture {
+    name: Name,
+    progress: watch::Receiver<Progress>,
+    /// Set when a drain first waits for it, so that a log which never comes is waited for only once.
+    waited_until: Option<Instant>,
+    tail: Arc<Mutex<Tail>>,
+    task: AbortOnDropHandle<()>,
+}
+
+pub struct Collector {
+    target: Arc<Target>,
+    archive: Option<Arc<Archive>>,
+    /// By the pod's UID.
+    captures: Mutex<HashMap<String, Capture>>,
+    uploads: Arc<Uploads>,
+    upload_permits: Arc<Semaphore>,
+}
+
+impl Collector {
+    pub fn new(target: Arc<Target>, archive: Option<Arc<Archive>>, uploads: Arc<Uploads>) -> Self {
+        let upload_permits = Arc::new(Semaphore::new(CONCURRENT_UPLOADS));
+        Self { target, archive, captures: Mutex::default(), uploads, upload_permits }
+    }
+
+    /// Begins to follow those of the slot's drivers that have started.
+    pub fn capture(&self, name: &Name, slot: &Slot) {
+        let may_vanish = |run: &Run| kind_of(run).is_some_and(|kind| kind.adapter().deletes_finished_drivers());
+        let wanted = slot.runs.iter().filter(|run| self.archive.is_some() || (!run.is_final() && may_vanish(run)));
+        for (run, driver) in wanted.filter_map(|run| Some((run, run.attempt.last_driver.as_ref()?))) {
+            if self.target.last_seen_pod(name, &driver.uid).is_some_and(|pod| pod.has_log()) {
+                self.captures.lock().entry(driver.uid.clone()).or_insert_with(|| {
+                    let (report, progress) = watch::channel(Progress::Connecting);
+                    let destination =
+                        self.archive.clone().map(|archive| (archive.path(run, driver.execution), archive));
+                    let tail = Arc::<Mutex<Tail>>::default();
+                    let job = Job {
+                        target: self.target.clone(),
+                        uploads: self.uploads.clone(),
+                        name: name.clone(),
+                        run_id: run.id.clone(),
+                        uid: driver.uid.clone(),
+                        report,
+                        tail: tail.clone(),
+                    };
+                    let task = AbortOnDropHandle::new(tokio::spawn(job.run(
+                        destination,
+                        run.finished_at,
+                        self.upload_permits.clone(),
+                    )));
+                    Capture { name: name.clone(), progress, waited_until: None, tail, task }
+                });
+            }
+        }
+    }
+
+    /// Waits, briefly, until deleting the name's drivers would lose none of their logs.
+    pub async fn settle(&self, name: &Name) {
+        let pods = self.target.last_seen_pods(name);
+        let waits = pods.iter().filter_map(|pod| {
+            let mut captures = self.captures.lock();
+            let capture = captures.get_mut(&pod.uid)?;
+            let deadline = *capture.waited_until.get_or_insert(Instant::now() + MAX_DELAY);
+            let (mut progress, enough) =
+                (capture.progress.clone(), if pod.may_run() { Progress::Following } else { Progress::Copied });
+            Some(timeout_at(deadline, async move { drop(progress.wait_for(|now| *now >= enough).await) }))
+        });
+        join_all(waits.collect::<Vec<_>>()).await;
+    }
+
+    /// Forgets the captures that are over and whose pods are long gone.
+    pub fn sweep(&self) {
+        let is_remembered = |uid: &str, name: &Name| {
+            // The verdict that needs a departed driver's last lines may not be stored yet.
+            self.target.last_seen_pod(name, uid).is_some()
+                || self.target.departed_drivers(name).iter().any(|pod| pod.uid == uid)
+        };
+        self.captures.lock().retain(|uid, capture| !capture.task.is_finished() || is_remembered(uid, &capture.name));
+    }
+
+    /// Gives the finished captures a moment to reach the archive before the server exits.
+    pub async fn flush(&self, limit: Duration) {
+        let mut captures: Vec<Capture> = self.captures.lock().drain().map(|(_, capture)| capture).collect();
+        captures.retain(|capture| *capture.progress.borrow() == Progress::Copied);
+        let _ = timeout(limit, join_all(captures.into_iter().map(|capture| capture.task))).await;
+    }
+
+    /// Adds a failed driver's last lines to the write that records its failure.
+    pub async fn add_last_lines(&self, name: &Name, before: &Slot, after: &mut Slot) {
+        for run in &mut after.runs {
+            let Some(driver) = run.attempt.last_driver.as_mut() else { continue };
+            let is_news = before.by_id(&run.id).is_some_and(|old| old.attempt.last_driver.as_ref() != Some(driver));
+            let failed =
+                run.stop.is_none() && driver.outcome.as_ref().is_some_and(|outcome| outcome.state == State::Failed);
+            if is_news
+                && failed
+                && let Ok(Some(lines)) = timeout(MAX_DELAY, self.last_lines(name, &driver.uid)).await
+            {
+                driver.last_lines = Some(lines);
+            }
+        }
+    }
+
+    async fn last_lines(&self, name: &Name, uid: &str) -> Option<String> {
+        if let Some(pod) = self.target.last_seen_pod(name, uid).filter(|pod| pod.has_log())
+            && let log = (PodLog {
+                namespace: &name.namespace,
+                pod: &pod,
+                follow: false,
+                tail_lines: Some(LAST_LINES),
+                after: None,
+            })
+            && let Ok(Some(mut raw)) = log.open(&self.target).await
+        {
+            let mut tail = Tail::default();
+            while let Some(bytes) = raw.try_next().await.ok()? {
+                tail.push(&bytes);
+            }
+            return tail.text();
+        }
+        let (mut progress, tail) =
+            self.captures.lock().get(uid).map(|capture| (capture.progress.clone(), capture.tail.clone()))?;
+        drop(timeout(MAX_DELAY / 2, progress.wait_for(|now| *now == Progress::Copied)).await);
+        tail.lock().text()
+    }
+}

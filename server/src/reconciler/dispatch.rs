@@ -1,0 +1,57 @@
+//! Hands each name that has changed to its task, and starts one if it has none.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use sparkgate_core::name::Name;
+use tokio::{sync::Notify, task::JoinSet};
+
+use super::{Reconciler, name_steps::NameSteps, standby::StandbyTasks, task};
+
+/// How often a replica that does not lead checks whether it does.
+const STANDBY: Duration = Duration::from_millis(500);
+
+impl Reconciler {
+    /// Reconciles the names that arrive, while this replica leads. Dropping the future stops all work.
+    pub async fn run(self: Arc<Self>) {
+        let mut tasks = JoinSet::new();
+        let mut busy: HashMap<Name, Arc<Notify>> = HashMap::new();
+        let mut health = self.changes.health();
+        let mut chores = std::pin::pin!(futures::future::join(self.clone().sweep(), self.clone().run_schedules()));
+        let (mut leading, mut standby) = (false, StandbyTasks::default());
+        loop {
+            let mut due = Vec::new();
+            tokio::select! {
+                names = self.changes.to_reconcile() => due.extend(names),
+                Some(ended) = tasks.join_next() => {
+                    let name: Name = ended.expect("a name's task contains its panics");
+                    // A signal that came as the task was ending must not be lost.
+                    if busy.remove(&name).is_some_and(|signal| signal.notified().now_or_never().is_some()) {
+                        due.push(name);
+                    }
+                }
+                _ = health.changed() => {}
+                // The Lease can lapse and be renewed between two of the elector's reports.
+                () = tokio::time::sleep(STANDBY), if !leading => {}
+                _ = &mut chores => {}
+            }
+            let was_leading = std::mem::replace(&mut leading, self.lease.is_leader());
+            if leading && !was_leading {
+                due.extend(self.store.last_seen_names());
+                due.extend(self.target.names_with_finalizer());
+            }
+            for name in due {
+                self.store.check_for_rival(&name);
+                match busy.get(&name) {
+                    _ if !leading => self.note_stopped_driver(name, &mut standby),
+                    Some(signal) => signal.notify_one(),
+                    None => {
+                        let steps = NameSteps::new(self.clone(), name.clone());
+                        let signal = busy.entry(name.clone()).or_default().clone();
+                        tasks.spawn(task::run(steps, signal).map(|()| name));
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Submit and Replace.
+
+use std::borrow::Cow;
+
+use sparkgate_core::{
+    adapter::Kind,
+    name::{Key, Name},
+    observed::Application,
+    run::{Request, Run, Verb},
+    slot::{IfChanged, IfUnchanged, Launch, RunRef, Slot},
+};
+use sparkgate_proto::{self as api, ErrorReason, Problem, ReplaceParams, RunResult, SubmitParams};
+
+use super::{
+    Answer, Service, Submission,
+    problems::{MAX_SECONDS, in_time, refused, unavailable, within},
+};
+use crate::{access::Right, store::WriteQueue, telemetry::Effect, time::clock};
+
+impl Service {
+    pub async fn submit(&self, submission: Submission<'_>, params: SubmitParams) -> Result<Answer, Problem> {
+        in_time(self.launch(submission, Verb::Submit, params, IfUnchanged::Rerun, None)).await
+    }
+
+    pub async fn replace(&self, submission: Submission<'_>, params: ReplaceParams) -> Result<Answer, Problem> {
+        let ReplaceParams { start_timeout_seconds, strict, dry_run, if_unchanged, expected_run_id } = params;
+        let if_unchanged = match if_unchanged {
+            api::IfUnchanged::Rerun => IfUnchanged::Rerun,
+            api::IfUnchanged::Keep => IfUnchanged::Keep,
+        };
+        let common = SubmitParams { start_timeout_seconds, strict, dry_run, ..SubmitParams::default() };
+        in_time(self.launch(submission, Verb::Replace, common, if_unchanged, expected_run_id)).await
+    }
+
+    async fn launch(
+        &self,
+        submission: Submission<'_>,
+        verb: Verb,
+        params: SubmitParams,
+        if_unchanged: IfUnchanged,
+        expected_run_id: Option<String>,
+    ) -> Result<Answer, Problem> {
+        let caller = submission.caller;
+        caller.record.note().key = Some(submission.key.into());
+        let name = self
+            .enter(caller, submission.namespace, submission.name, |name| Right::on_any_kind("create", name))
+            .await?;
+        let key = (!params.dry_run).then(|| Key::parse(submission.key)).transpose().map_err(refused)?;
+        let start_timeout = within("startTimeoutSeconds", params.start_timeout_seconds, 1..=MAX_SECONDS)?;
+        let prepared = self.prepare(caller, &name, submission.manifest, params.strict).await?;
+        let rights = self.rights(caller, &name, verb, prepared.kind).await?;
+        let Some(key) = key else {
+            rights.check_predecessors()?;
+            self.dry_run(&name, &prepared).await?;
+            caller.record.note().effect = Some(Effect::DryRun);
+            let (manifest, warnings) = (Some(prepared.object()), prepared.warnings);
+            return Ok(Answer { result: RunResult { manifest, warnings, ..RunResult::default() }, accepted: false });
+        };
+        // This bars only a new run: a known key replays whatever the cluster says today.
+        let obstacle = match (self.check_room(&name), verb) {
+            _ if self.store.last_seen_run(&name, &RunRef::Key(key.clone())).is_some() => {
+                Err(unavailable("the key has just expired"))
+            }
+            (Err(full), _) => Err(full),
+            (_, Verb::Replace) => self.dry_run(&name, &prepared).await,
+            (_, Verb::Submit) => self.check_not_taken(&name).await,
+        };
+        let obstacle = obstacle.and(rights.check_predecessors()).err();
+        let ask = Launch {
+            run_id: name.new_run_id(&key, fastrand::u32(..)),
+            request: Request {
+                verb,
+                manifest_hash: prepared.hash.clone(),
+                spelt_hash: prepared.spelt_hash.clone(),
+                start_timeout_seconds: start_timeout.unwrap_or(self.start_timeout.as_secs() as i64),
+                driver_name: prepared.driver_name.clone(),
+                ttl_seconds: prepared.ttl_seconds,
+                may_not_delete: rights.may_not_delete(),
+            },
+            api_version: prepared.api_version.clone(),
+            kind: prepared.kind.resource().kind.into(),
+            labels: prepared.labels.clone(),
+            manifest: prepared.text.clone(),
+            fence: params.fence,
+            if_changed: match params.if_changed {
+                api::IfChanged::Reject => IfChanged::Reject,
+                api::IfChanged::Replay => IfChanged::Replay,
+            },
+            if_unchanged,
+            expected_run_id,
+            submitted_by: caller.user(),
+            traceparent: caller.record.traceparent.clone(),
+            name: name.clone(),
+            key,
+        };
+        let change = |slot: &mut Slot, retired: Option<&Run>| {
+            // A stopping run is already removing whatever has the name.
+            let draining = verb == Verb::Submit && slot.holder().is_some();
+            let kept = slot.latest().filter(|_| if_unchanged == IfUnchanged::Keep);
+            let earlier = slot.by_key(&ask.key).or(retired).or(kept).and_then(|it| it.request.as_ref());
+            let mut ask = Cow::Borrowed(&ask);
+            if let Some(earlier) = earlier.filter(|it| it.manifest_hash != prepared.hash && prepared.was_sent_with(it))
+            {
+                let request = &mut ask.to_mut().request;
+                let own = std::mem::replace(&mut request.manifest_hash, earlier.manifest_hash.clone());
+                request.spelt_hash.get_or_insert(own);
+            }
+            let outcome = rights.launch(slot, retired, &ask, clock::now())?;
+            let applies =
+                |obstacle: &Problem| outcome.accepted && (!draining || obstacle.reason == ErrorReason::Overloaded);
+            obstacle.clone().filter(applies).map_or(Ok(outcome), Err)
+        };
+        let mut answer =
+            self.change_slot(caller, WriteQueue::Slot, &name, &RunRef::Key(ask.key.clone()), change).await?;
+        answer.result.warnings.extend(prepared.warnings.clone());
+        Ok(answer)
+    }
+
+    /// Refuses a name whose live application the gateway did not create. A new name costs no read.
+    async fn check_not_taken(&self, name: &Name) -> Result<(), Problem> {
+        let pods = self.target.pods_of(name).known().ok().flatten().unwrap_or_default();
+        let is_known = |id: &String| self.store.last_seen_run(name, &RunRef::Id(id.clone())).is_some();
+        let is_foreign_and_live = |application: &Application| {
+            application.is_live(&pods) && !application.run_id.as_ref().is_some_and(is_known)
+        };
+        for kind in Kind::all() {
+            if self.target.may_have(kind)
+                && self.target.last_seen_application(name, kind).is_some_and(|cached| is_foreign_and_live(&cached))
+                && let Some(application) = self.target.read_application(name, kind).await.map_err(unavailable)?
+                && is_foreign_and_live(&application)
+            {
+                // The run may be one that another replica has just accepted.
+                let slot = self.store.read_slot::<Slot>(name).await.map_err(unavailable)?;
+                if slot.is_some_and(|slot| application.run_id.is_some_and(|id| slot.value.by_id(&id).is_some())) {
+                    continue;
+                }
+                let kind = kind.resource().kind;
+                let detail =
+                    format!("{name} is in use by a {kind} that someone else created; wait for it, or use Replace");
+                return Err(ErrorReason::NameInUse.because(detail));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! The store's caches, and the watches that fill them.
+
+use std::sync::Arc;
+
+use sparkgate_core::{name::Name, run::Run, schedule::ScheduleSlot, slot::Slot};
+use sparkgate_crds::{API_VERSION, Format, Stored};
+use tokio::{sync::Notify, task::JoinSet};
+
+use super::{Retired, events::Events, rivals::Rivals};
+use crate::{
+    concurrency::{Lock, Locks},
+    kubernetes::{Cache, Collection, Connection},
+};
+
+pub struct Store {
+    pub(super) connection: Connection,
+    pub(super) lease_namespace: String,
+    pub(super) slots: Arc<Cache<Stored<Slot>>>,
+    pub(super) retired: Arc<Cache<Retired>>,
+    pub(super) schedule_slots: Arc<Cache<Stored<ScheduleSlot>>>,
+    pub(super) rivals: Rivals,
+    pub(super) events: Arc<Events>,
+    schedule_changed: Arc<Notify>,
+    writers: Locks<(WriteQueue, Name)>,
+}
+
+/// The queues in which this replica's writers of one name wait, so that they do not all lose the same
+/// compare-and-swap. Correctness never rests on these: the slot is the lock.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum WriteQueue {
+    Slot,
+    /// Cancels have their own, so that they overtake a name's backlog.
+    Cancel,
+    Schedule,
+}
+
+pub(super) fn plural<T: Format>() -> String {
+    <T::Object as kube::Resource>::plural(&()).into()
+}
+
+impl Store {
+    /// The Lease is in the connection's own namespace, unless another is given.
+    pub fn new(connection: Connection, lease_namespace: Option<String>) -> Arc<Self> {
+        let changes = &connection.changes;
+        let announce = || {
+            let changes = changes.clone();
+            move |name| {
+                changes.announce(&name);
+                changes.reconcile(name);
+            }
+        };
+        let schedule_changed = Arc::new(Notify::new());
+        let changed = schedule_changed.clone();
+        let lease_namespace = lease_namespace.unwrap_or_else(|| connection.default_namespace().into());
+        Arc::new(Self {
+            slots: Cache::new(changes, announce()),
+            retired: Cache::new(changes, announce()),
+            schedule_slots: Cache::new(changes, move |_| changed.notify_one()),
+            rivals: Rivals::new(&lease_namespace),
+            events: Arc::new(Events::new()),
+            writers: Locks::default(),
+            schedule_changed,
+            lease_namespace,
+            connection,
+        })
+    }
+
+    /// Starts the watches, and the sending of Events, as tasks of the set.
+    pub fn start(&self, tasks: &mut JoinSet<()>) {
+        let connection = &self.connection;
+        tasks.extend(connection.watches(&self.slots, API_VERSION, &plural::<Slot>(), &[]));
+        tasks.extend(connection.watches(&self.retired, API_VERSION, &plural::<Run>(), &[]));
+        tasks.extend(connection.watches(&self.schedule_slots, API_VERSION, &plural::<ScheduleSlot>(), &[]));
+        tasks.spawn(self.events.clone().publish(connection.clone()));
+    }
+
+    /// The objects that hold this kind of value, in one namespace or with "" in all.
+    pub(super) fn objects<T: Format>(&self, namespace: &str) -> Collection {
+        self.connection.collection(API_VERSION, &plural::<T>(), namespace)
+    }
+
+    pub(super) fn leases(&self) -> Collection {
+        self.connection.collection("coordination.k8s.io/v1", "leases", &self.lease_namespace)
+    }
+
+    /// The served namespaces, or "" alone for all.
+    pub fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.connection.scopes()
+    }
+
+    pub fn serves(&self, namespace: &str) -> bool {
+        self.connection.serves(namespace)
+    }
+
+    pub async fn lock(&self, queue: WriteQueue, name: &Name) -> Lock<'_, (WriteQueue, Name)> {
+        self.writers.lock((queue, name.clone())).await
+    }
+
+    /// Returns once any schedule's slot has changed.
+    pub async fn schedule_changed(&self) {
+        self.schedule_changed.notified().await;
+    }
+}

@@ -1,0 +1,18 @@
+//! A cluster that runs jobs: the operators' objects, their pods and logs, and its request budget.
+//!
+//! A method named `read_…` asks the API server. One named `last_seen_…` gives what a cache has, however old.
+
+mod applications;
+mod custom_resource;
+mod live_read;
+mod observe;
+mod pods;
+mod release;
+mod schedules;
+mod state;
+mod views;
+
+pub use self::{
+    state::{Target, WORKLOAD},
+    views::Definition,
+};
