@@ -10,8 +10,6 @@ from release import Object
 PACKAGES = ["sparkgate", "sparkgate.airflow"]
 # How Airflow shows a task, which may change.
 LOOKS = {"ui_color", "template_fields_renderers"}
-# Airflow calls these with keywords only, which a task may have stored when it deferred before an upgrade.
-RESUMED_BY_AIRFLOW = {"resume", "resume_claim", "resume_run"}
 
 
 class Source:
@@ -113,7 +111,7 @@ def breaks(old: Object, source: Source) -> Iterator[str]:
         yield from (f"{path}: is no {base}" for base in was["bases"] if base not in now["bases"])
         for name, signature in was["methods"].items():
             if name in now["methods"]:
-                found = of_method(signature, now["methods"][name], by_keyword=name in RESUMED_BY_AIRFLOW)
+                found = of_method(signature, now["methods"][name])
                 yield from (f"{path}.{name}: {it}" for it in found)
             else:
                 yield f"{path}.{name}: is gone"
@@ -132,14 +130,14 @@ def items(value: str) -> set[str]:
     return {ast.unparse(item) for item in getattr(node, "elts", [node])}
 
 
-def of_method(old: str, new: str, by_keyword: bool) -> Iterator[str]:
+def of_method(old: str, new: str) -> Iterator[str]:
     (old_kind, old_order, was), (new_kind, new_order, now) = parameters(old), parameters(new)
     if old_kind != new_kind:
         yield f"was a {old_kind}, and is a {new_kind}"
-    if not by_keyword and new_order[: len(old_order)] != old_order:
+    if new_order[: len(old_order)] != old_order:
         yield f"the positional arguments were {old_order}, and are {new_order}"
     for name, default in was.items():
-        if name not in now and not (by_keyword and "**" in now):
+        if name not in now:
             yield f"{name} is gone"
         elif default not in (None, now.get(name)):
             yield f"the default of {name} was {default}, and is {now.get(name)}"

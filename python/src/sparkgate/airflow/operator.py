@@ -166,22 +166,26 @@ class SparkGateOperator(BaseOperator):
             self._deadline = time.time() + self.execution_timeout.total_seconds()
         return self._start(context)
 
-    def resume_claim(self, context: Any, event: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+    def resume_claim(self, context: Any, event: dict[str, Any], deadline: float | None = None) -> dict[str, Any]:
         """Carries on once the run that was in the way has ended."""
-        self._resume(event | kwargs)
+        self._resume(event, deadline)
         return self._start(context)
 
     def resume_run(
-        self, context: Any, event: dict[str, Any], job: list[str] | None = None, **kwargs: Any
+        self,
+        context: Any,
+        event: dict[str, Any],
+        deadline: float | None = None,
+        job: list[str] | None = None,
+        cursor: str | None = None,
     ) -> dict[str, Any]:
         """Carries on with the task's own run. The verdict is the gateway's, whatever the event says.
 
         `airflow dags test` passes only the event, and the event of an older triggerer lacks what the arguments say.
         """
-        event = event | kwargs
         namespace, name, run_id, key = job or (event["namespace"], event["name"], event["run_id"], None)
         hook = SparkGateHook.on_resuming(event, self.sparkgate_conn_id, self.kubernetes_conn_id)
-        cursor = event.get("cursor")
+        cursor = cursor or event.get("cursor")
         switch = self._new_switch(context, hook)
         with hook.get_conn() as client, switch.armed():
             switch.aim(namespace, name, key or client.get(namespace, name, run_id=run_id).key)
@@ -190,7 +194,7 @@ class SparkGateOperator(BaseOperator):
             if self.get_logs and (run.final or self.logging_interval or event["outcome"] == "timeout"):
                 cursor = copy_output(hook, self.log, run, cursor)
             if not run.final or event["outcome"] == "timeout":
-                self._resume(event)
+                self._resume(event, deadline)
                 self._defer_run(context, hook, run, event["seen_until"], cursor)
             return self._conclude(run)
 
@@ -198,9 +202,9 @@ class SparkGateOperator(BaseOperator):
         if self._switch:
             self._switch.pull()
 
-    def _resume(self, event: dict[str, Any]) -> None:
+    def _resume(self, event: dict[str, Any], deadline: float | None) -> None:
         # Airflow 3 does not count the time that a task is deferred against its execution_timeout.
-        self._deadline = event["deadline"]
+        self._deadline = deadline or event.get("deadline")
         if event["outcome"] == "timeout":
             raise AirflowTaskTimeout(f"the task took longer than its execution_timeout of {self.execution_timeout}")
         if event["outcome"] == "error":
