@@ -75,7 +75,7 @@ metrics! {
     api_errors: By<Counter>, "Requests to the API server that failed, other than by an absent object or a conflict";
     accepted: Counter, "Runs that this replica has accepted";
     dispatched: Counter, "Runs that this replica has moved on from PENDING";
-    budget_limit: Gauge, "How many requests to the API server may be in flight, and as many creates";
+    budget_limit: Gauge, "How many requests to the API server may be in flight, and as many creates up to 16";
     budget_gap_seconds: Gauge<f64, AtomicU64>, "The least time between two requests to the API server";
     budget_in_flight: By<Gauge>, "Requests to the API server that are in flight";
     budget_waiting: By<Gauge>, "Requests and steps that wait for the budget";

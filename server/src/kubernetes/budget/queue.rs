@@ -12,6 +12,9 @@ use super::Class;
 const FAVOUR_EVERY: u64 = 4;
 /// A stop takes several steps, with pauses in between that are shorter than this.
 const BETWEEN_STEPS: Duration = Duration::from_millis(500);
+/// A create that a webhook holds up keeps its seat in the API server, where our other requests would queue behind it.
+/// By default, a service account's priority level can have as few as 24 seats.
+const MOST_CREATES: usize = 16;
 const READS_OF_A_STEP: usize = 6;
 /// How many bytes of manifests the steps of one class may hold: of one namespace, and of all.
 const BYTES_EACH: usize = 4 << 20;
@@ -162,7 +165,8 @@ impl<T> Queue<T> {
             let is_shut_out = overdue(id.class).is_some() && of_class == 0;
             // However low the limit is, a stop sends the reads of its step at once.
             let is_one_stop = id.class == Class::Stop && of_class < READS_OF_A_STEP;
-            is_one_stop || (all < limit && of_class < share(id.class) && own < limit * 3 / 4) || is_shut_out
+            let most = if need == Need::Create { limit.min(MOST_CREATES) } else { limit };
+            is_one_stop || (all < most && of_class < share(id.class) && own < most * 3 / 4) || is_shut_out
         };
         // However many requests others make, each kind of step has one under way.
         let is_first_step = |id: &LineId| id.need.is_step() && granted[&(id.class, id.need)].0 == 0;
@@ -280,6 +284,15 @@ mod tests {
         rig.add(100, Class::Call, Need::Request, "a", 0);
         rig.add(1, Class::Call, Need::StepToCreate, "a", 0);
         assert_eq!(rig.serve(1, 0)[0].need, Need::StepToCreate);
+    }
+
+    #[test]
+    fn creates_that_hang_leave_seats_in_the_api_server_however_high_the_limit_is() {
+        let mut rig = Rig::new();
+        rig.add(100, Class::Start, Need::Create, "a", 0);
+        assert_eq!(rig.fill(128).len(), 12);
+        rig.add(100, Class::Call, Need::Create, "b", 0);
+        assert_eq!(rig.fill(128).len(), 4);
     }
 
     #[test]
