@@ -7,8 +7,9 @@ use clap::{Args, ValueEnum};
 use sparkgate_sandbox::{
     control_plane::ControlPlane,
     crds,
+    network::Network,
     process::Process,
-    real_node::{Network, RealNode},
+    real_node::RealNode,
     real_operator::{Place, RealApache, RealKubeflow, RealKueue},
     stand_in::{self, Kubeflow, Scope, SparkSubmit},
     tools,

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 use crate::{
     crds,
+    network::Network,
     process::{Process, Scratch, free_port},
-    real_node::Network,
     tools,
 };
 

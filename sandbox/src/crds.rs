@@ -14,7 +14,16 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use crate::stand_in::Kubeflow;
+/// Which of Kubeflow's releases to install and imitate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kubeflow {
+    /// 1.x without its webhook: a collision leaves the state blank, and drivers have no owner.
+    #[value(name = "1")]
+    V1,
+    /// 2.4 and later.
+    #[value(name = "2")]
+    V2,
+}
 
 /// The folder that holds the operators' published CRDs and examples, if `SPARKGATE_UPSTREAM` names one.
 pub fn upstream() -> Option<PathBuf> {

@@ -9,9 +9,10 @@ use sparkgate::Client;
 use sparkgate_sandbox::{
     control_plane::{Access, ControlPlane},
     crds,
+    network::Network,
     process::Scratch,
     proxy::Proxy,
-    real_node::{self, Network},
+    real_node,
     real_operator::{Place, RealKubeflow},
     stand_in::{self, APACHE_APPLICATION, KUBEFLOW_APPLICATION, Kubeflow, Scope, SparkSubmit},
 };

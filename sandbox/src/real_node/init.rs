@@ -19,9 +19,13 @@ use rustix::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{API_ADDRESS, NODE_ADDRESS, relay};
+use super::relay;
 use crate::stand_in::NODE;
 
+/// The node's address, where DNS is served too. The files in `node/` repeat it.
+pub const NODE_ADDRESS: &str = "10.200.0.1";
+/// The address of the `kubernetes` service. There is no kube-proxy, so other services must be headless.
+pub const API_ADDRESS: &str = "10.96.0.1";
 /// The variable that makes the sandbox's program play this part. It names a file with the [`Plan`].
 pub const PLAN: &str = "SPARKGATE_SANDBOX_NODE_PLAN";
 pub const WAITING: &str = "waiting for the map of ids";

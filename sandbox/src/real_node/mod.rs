@@ -20,19 +20,15 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-pub use self::namespaces::Network;
-use self::{image::Mounts, namespaces::Namespaces};
+use self::{image::Mounts, init::NODE_ADDRESS, namespaces::Namespaces};
 use crate::{
     control_plane::ControlPlane,
+    network::Network,
     process::{Process, Scratch},
     stand_in::{NODE, Type, create},
     tools,
 };
 
-/// The node's address, where DNS is served too. The files in `node/` repeat it.
-const NODE_ADDRESS: &str = "10.200.0.1";
-/// The address of the `kubernetes` service. There is no kube-proxy, so other services must be headless.
-const API_ADDRESS: &str = "10.96.0.1";
 /// Where the node sees its settings.
 const SETTINGS: &str = "/run/sandbox/settings";
 const PROGRAMS: &[&str] =

@@ -4,7 +4,6 @@
 //! and no cgroup. When their first process ends, the kernel ends all others and drops every mount.
 
 use std::{
-    ffi::OsStr,
     fs,
     net::TcpListener,
     os::unix::net::UnixStream,
@@ -18,32 +17,14 @@ use super::{
     init::{self, Plan},
     relay,
 };
-use crate::process::{Process, Scratch, free_port, output_of};
+use crate::{
+    network::Network,
+    process::{Process, Scratch, free_port, output_of},
+};
 
 const IDS: u32 = 65_536;
 /// For a root that has no range of its own. It lies above what useradd and systemd hand out.
 const ROOTS_FIRST_ID: u32 = 1_900_000_000;
-
-/// The network that a program runs in.
-#[derive(Clone, Copy, Debug)]
-pub enum Network {
-    Host,
-    /// A real node's. The API server has one loopback port both there and on the host, so one kubeconfig serves both.
-    Node {
-        process: u32,
-        api_port: u16,
-    },
-}
-
-impl Network {
-    /// A command for [`Process::start`]. The program keeps the user's identity and files.
-    pub fn command(self, program: impl AsRef<OsStr>) -> Command {
-        let Self::Node { process, .. } = self else { return Process::command(program) };
-        let mut command = Process::command("nsenter");
-        command.arg(format!("--target={process}")).args(["--user", "--net", "--preserve-credentials"]).arg(program);
-        command
-    }
-}
 
 pub struct Namespaces {
     pub network: Network,

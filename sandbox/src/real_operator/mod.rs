@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub use self::{apache::RealApache, kubeflow::RealKubeflow, kueue::RealKueue};
-use crate::{control_plane::Access, real_node::Network};
+use crate::{control_plane::Access, network::Network};
 
 /// Where an operator runs.
 #[derive(Clone, Copy)]

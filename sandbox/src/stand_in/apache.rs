@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     APACHE_APPLICATION, APACHE_CLUSTER, CONFIG_MAP, POD, SERVICE, SIMULATED_IMAGE, STATEFUL_SET, Scope, Type,
-    container::Program, driver::Driver, pods, try_again,
+    container::Program, driver::Driver, pods, scope::try_again,
 };
 
 const APPLICATION_LABEL: &str = "spark.operator/spark-app-name";

@@ -28,10 +28,23 @@ pub struct Job {
     pub ignores_sigterm: bool,
     /// `fills`: a folder into which it writes 2 MiB as it starts.
     pub fills: Option<String>,
+    /// `befalls`: something that happens to the node, and stops the running driver. It can be set at any time.
+    pub befalls: Option<Mishap>,
     /// `manual`: the node binds and removes the pod, and leaves its status to someone else.
     pub manual: bool,
     /// `unschedulable`: the scheduler's message for a pod that it never binds. With none, it writes nothing.
     pub unschedulable: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mishap {
+    DeadSandbox,
+    /// The node runs short of disk.
+    Pressure,
+    /// A critical pod needs the driver's place.
+    CriticalPod,
+    /// The kubelet restarts, and no longer admits the pod.
+    Refusal,
 }
 
 impl Job {
@@ -53,6 +66,7 @@ impl Job {
             stop_exit_code: codes("stop-exit-code").map_or(143, |codes| codes[0]),
             ignores_sigterm: text("ignores-sigterm").is_some(),
             fills: text("fills").cloned(),
+            befalls: text("befalls").and_then(|text| clap::ValueEnum::from_str(text, false).ok()),
             manual: text("manual").is_some(),
             unschedulable: text("unschedulable").cloned(),
         }

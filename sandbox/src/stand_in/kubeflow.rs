@@ -17,23 +17,14 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{
-    KUBEFLOW_APPLICATION, POD, SERVICE, Scope, SparkSubmit, container::Program, driver::Driver, now, pods, try_again,
+    KUBEFLOW_APPLICATION, POD, SERVICE, Scope, SparkSubmit, container::Program, driver::Driver, pod_status::now, pods,
+    scope::try_again,
 };
+use crate::crds::Kubeflow;
 
 const NAME_LABEL: &str = "sparkoperator.k8s.io/app-name";
 /// The default of the operator's `--controller-threads`.
 const WORKERS: u16 = 10;
-
-/// Which release to imitate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Kubeflow {
-    /// 1.x without its webhook: a collision leaves the state blank, and drivers have no owner.
-    #[value(name = "1")]
-    V1,
-    /// 2.4 and later.
-    #[value(name = "2")]
-    V2,
-}
 
 struct Operator {
     version: Kubeflow,

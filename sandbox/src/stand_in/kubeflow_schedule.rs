@@ -13,7 +13,7 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{KUBEFLOW_APPLICATION, KUBEFLOW_SCHEDULE, Kubeflow, Scope, pods, try_again};
+use super::{KUBEFLOW_APPLICATION, KUBEFLOW_SCHEDULE, Kubeflow, Scope, pods, scope::try_again};
 
 const PARENT_LABEL: &str = "sparkoperator.k8s.io/scheduled-app-name";
 

@@ -24,13 +24,12 @@ use super::{
     EVENT, POD, Scope, Type,
     container::{Container, Program},
     executors,
-    job::Job,
+    job::{Job, Mishap},
     kubelet::{self, Containers},
-    now,
-    pod_status::Pod,
+    pod_status::{Pod, now},
     pods,
+    scope::try_again,
     trouble::{self, Note},
-    try_again,
 };
 use crate::process::Scratch;
 
@@ -100,10 +99,10 @@ impl Node {
             "Succeeded" | "Failed" => {}
             _ if job.manual && is_deleted => return self.linger(pod, &job).await,
             _ if job.manual => {}
-            "Pending" if state.has_failed_init() => return self.finish(pod).await,
+            "Pending" if state.has_failed_init() => return self.finish(pod, &job).await,
             "Pending" if is_deleted => return self.linger(pod, &job).await,
             "Pending" => return self.set_up(pod, &job).await,
-            _ if !state.is_kept_running() => return self.finish(pod).await,
+            _ if !state.is_kept_running() => return self.finish(pod, &job).await,
             _ if is_stopping => return self.stop(pod, &job, None).await,
             _ if state.spark_runs() => return self.follow(pod, &job).await,
             _ => {}
@@ -149,6 +148,9 @@ impl Node {
         if let Some(message) = trouble::invalid_image(state) {
             return set_status(&api, pod, state.waiting(true, "InvalidImageName", Some(&message))).await;
         }
+        if let Some(message) = trouble::runs_as_root(state) {
+            return set_status(&api, pod, state.waiting(true, "CreateContainerConfigError", Some(message))).await;
+        }
         let status = state.started();
         if status["phase"] == "Running"
             && !self.start(pod, job).map_err(|error| kube::Error::Service(error.into()))?.is_real()
@@ -167,6 +169,9 @@ impl Node {
         let next = stop.as_ref().map_or(job.runs_for, |stop| stop.after.min(job.runs_for));
         let code = match (container.poll_spark(), stop.filter(|stop| stop.after <= age)) {
             (Some(code), _) => code,
+            (None, Some(_)) if job.befalls == Some(Mishap::DeadSandbox) && Pod(&pod.data).has_sandbox() => {
+                return set_status(&self.pods(pod), pod, Pod(&pod.data).without_sandbox()).await;
+            }
             (None, Some(stop)) => return self.stop(pod, job, Some(stop.cause)).await,
             (None, None) if container.is_real() => return Ok(Action::requeue(POLL)),
             (None, None) if job.runs_for <= age => simulated,
@@ -221,10 +226,16 @@ impl Node {
         remove(&self.pods(pod), pod).await
     }
 
-    async fn finish(&self, pod: &DynamicObject) -> kube::Result<Action> {
+    async fn finish(&self, pod: &DynamicObject, job: &Job) -> kube::Result<Action> {
         self.note_killing(pod).await;
         let mut status = Pod(&pod.data).ended();
         let cause = self.stopping.lock().get(&pod.uid().unwrap_or_default()).and_then(|(_, cause)| cause.clone());
+        if let Some(cause) =
+            cause.as_ref().filter(|_| matches!(job.befalls, Some(Mishap::Pressure | Mishap::CriticalPod)))
+        {
+            let mark = json!({"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet", "message": cause.message});
+            status["conditions"].as_array_mut().into_iter().for_each(|all| all.push(mark.clone()));
+        }
         // An eviction is left out of the status if the containers took it well.
         let is_told =
             |it: &Note| it.reason == "DeadlineExceeded" || (it.reason == "Evicted" && status["phase"] == "Failed");

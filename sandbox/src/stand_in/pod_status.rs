@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::now;
+/// The current time as Kubernetes stores it.
+pub fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
 
 /// A pod, as JSON.
 #[derive(Clone, Copy)]
@@ -19,9 +22,17 @@ impl<'a> Pod<'a> {
 
     /// The container's state as last written.
     fn state(self, container: &Value) -> &'a Value {
+        &self.written(container)["state"]
+    }
+
+    pub fn has_new_image(self, container: &Value) -> bool {
+        self.runs(container) && self.written(container)["image"] != container["image"]
+    }
+
+    fn written(self, container: &Value) -> &'a Value {
         let mut all =
             ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|it| items(&self.0["status"][it]));
-        all.find(|status| status["name"] == container["name"]).map_or(&Value::Null, |status| &status["state"])
+        all.find(|status| status["name"] == container["name"]).unwrap_or(&Value::Null)
     }
 
     fn runs(self, container: &Value) -> bool {
@@ -66,6 +77,16 @@ impl<'a> Pod<'a> {
 
     pub fn has_failed_init(self) -> bool {
         self.inits().any(|init| !is_native_sidecar(init) && self.state(init)["terminated"]["exitCode"] == 1)
+    }
+
+    pub fn has_sandbox(self) -> bool {
+        items(&self.0["status"]["conditions"])
+            .any(|it| it["type"] == "PodReadyToStartContainers" && it["status"] == "True")
+    }
+
+    /// Its sandbox has died, and its containers still run.
+    pub fn without_sandbox(self) -> Value {
+        self.status("Running", false, |container, _| self.state(container).clone())
     }
 
     /// The first write after Spark's exit, which has no phase or cause yet. A pod that was stopped has no sandbox.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     CONFIG_MAP, Type,
-    job::Job,
+    job::{Job, Mishap},
     pod_status::{Pod, items, path},
 };
 
@@ -62,6 +62,23 @@ pub async fn missing_volume(client: &Client, namespace: &str, pod: Pod<'_>) -> k
     Ok(None)
 }
 
+fn announcement(mishap: Mishap) -> Note {
+    let (reason, message) = match mishap {
+        Mishap::DeadSandbox => ("SandboxChanged", "The pod's sandbox has died."),
+        Mishap::Pressure => ("Evicted", "The node was low on resource: ephemeral-storage."),
+        Mishap::CriticalPod => ("Preempting", "Preempted in order to admit critical pod"),
+        Mishap::Refusal => ("NodeAffinity", "Predicate NodeAffinity failed"),
+    };
+    warning(reason, None, message.into())
+}
+
+/// The kubelet's words for a container that would run as root against the pod's own rule.
+pub fn runs_as_root(pod: Pod) -> Option<&'static str> {
+    let context = &pod.0["spec"]["securityContext"];
+    (context["runAsNonRoot"] == true && context["runAsUser"] == 0)
+        .then_some("container's runAsUser breaks non-root policy")
+}
+
 /// A probe or a hook fails if it runs `false`, and a job that `fills` overfills a folder of 1Mi.
 pub fn first_stop(pod: Pod, job: &Job) -> Option<Stop> {
     let mut stops = Vec::new();
@@ -87,6 +104,13 @@ pub fn first_stop(pod: Pod, job: &Job) -> Option<Stop> {
     if let Some(seconds) = pod.0["spec"]["activeDeadlineSeconds"].as_u64() {
         let message = "Pod was active on the node longer than the specified deadline".into();
         stop(seconds, Note { kind: "Normal", reason: "DeadlineExceeded", path: None, message });
+    }
+    if let Some(mishap) = job.befalls {
+        stop(0, announcement(mishap));
+    }
+    if let Some(container) = pod.containers().find(|container| pod.has_new_image(container)) {
+        let message = format!("Container {} definition changed, will be restarted", container["name"].as_str()?);
+        stop(0, Note { kind: "Normal", reason: "Killing", path: Some(path("containers", container)), message });
     }
     stops.into_iter().min_by_key(|stop| stop.after)
 }

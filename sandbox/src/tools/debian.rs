@@ -6,7 +6,7 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use super::{cache, lock};
+use super::cache::{cache, lock};
 use crate::process::output_of;
 
 const PACKAGES: &[(&str, &[&str])] = &[

@@ -1,5 +1,6 @@
 //! Finds the programs that the sandbox runs: in a folder that the user names, or in a cache of pinned builds.
 
+mod cache;
 mod debian;
 
 use std::{
@@ -15,6 +16,8 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use rattler_conda_types::{Channel, ChannelConfig, Subdir};
 use sha2::{Digest, Sha256};
+
+use self::cache::{cache, lock, variable};
 
 /// A folder of programs to use in place of the pinned ones.
 pub const BIN_VARIABLE: &str = "SPARKGATE_SANDBOX_BIN";
@@ -86,10 +89,6 @@ const PACKAGES: &[Package] = &[
 
 const PYSPARK: &str = "4.0.1";
 
-fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
 /// The program's path. It is installed first if need be.
 pub async fn find(program: &str) -> Result<PathBuf> {
     if let Some(folder) = variable(BIN_VARIABLE) {
@@ -112,18 +111,6 @@ pub async fn find(program: &str) -> Result<PathBuf> {
 
 fn cannot_install(program: &str) -> String {
     format!("cannot install {program}; to use programs of your own, set {BIN_VARIABLE} to their folder")
-}
-
-fn cache() -> PathBuf {
-    let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    base.unwrap_or_else(env::temp_dir).join("sparkgate")
-}
-
-/// Keeps other installers of this folder out until the result is dropped.
-async fn lock(cache: &Path, name: &str) -> Result<File> {
-    fs::create_dir_all(cache).with_context(|| format!("cannot create {}", cache.display()))?;
-    let lock = File::create(cache.join(format!("{name}.lock")))?;
-    Ok(tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??)
 }
 
 /// The Spark at `home` or `SPARK_HOME`, or else the one in the pyspark package, which is installed first if need be.

@@ -54,7 +54,9 @@ fn read(modules: &mut BTreeMap<Segments, Module>, id: Segments, file: &Path) {
             _ => {}
         }
     }
-    collect_paths(code.parse().unwrap(), &mut module.paths);
+    let mut spelt = Vec::new();
+    collect_paths(code.parse().unwrap(), &mut spelt);
+    module.paths.extend(spelt.into_iter().filter(|path| path.len() > 1 || module.imports.contains_key(&path[0])));
     modules.insert(id, module);
 }
 
@@ -70,20 +72,20 @@ fn flatten(tree: &UseTree, prefix: Segments) -> Vec<(String, Segments)> {
     }
 }
 
-/// Every `a::b` outside a `use`, also within macros.
+/// Every name and every `a::b` outside a `use` or a `mod`, also within macros.
 fn collect_paths(tokens: TokenStream, paths: &mut Vec<Segments>) {
-    let (mut path, mut colons, mut is_use) = (Segments::new(), 0, false);
+    let (mut path, mut colons, mut is_declaration) = (Segments::new(), 0, false);
     for token in tokens {
         match token {
-            TokenTree::Punct(mark) if is_use => is_use = mark.as_char() != ';',
-            _ if is_use => {}
+            TokenTree::Punct(mark) if is_declaration => is_declaration = mark.as_char() != ';',
+            _ if is_declaration => {}
             TokenTree::Punct(mark) if mark.as_char() == ':' => colons += 1,
             TokenTree::Ident(ident) if colons == 2 => (colons, path) = (0, [path, vec![ident.to_string()]].concat()),
             other => {
-                paths.extend(Some(std::mem::take(&mut path)).filter(|path| path.len() > 1));
+                paths.extend(Some(std::mem::take(&mut path)).filter(|path| !path.is_empty()));
                 colons = 0;
                 match other {
-                    TokenTree::Ident(ident) if ident == "use" => is_use = true,
+                    TokenTree::Ident(ident) if ident == "use" || ident == "mod" => is_declaration = true,
                     TokenTree::Ident(ident) => path.push(ident.to_string()),
                     TokenTree::Group(group) => collect_paths(group.stream(), paths),
                     _ => {}
@@ -91,7 +93,7 @@ fn collect_paths(tokens: TokenStream, paths: &mut Vec<Segments>) {
             }
         }
     }
-    paths.extend(Some(path).filter(|path| path.len() > 1));
+    paths.extend(Some(path).filter(|path| !path.is_empty()));
 }
 
 /// The module that defines what the path names, unless that is in another crate.

@@ -29,12 +29,16 @@ struct Watched {
 
 /// The story must submit a job named `job`, and assert its verdict.
 pub async fn on_both_nodes(story: impl AsyncFn(&World)) {
+    on_the_stand_in_and(Real::Node, story).await;
+}
+
+pub async fn on_the_stand_in_and(real: Real, story: impl AsyncFn(&World)) {
     let tell = async |setup: sparkgate_tests::Setup| {
         let watched = Watched::new(setup.start().await);
         story(&watched.world).await;
         watched
     };
-    let (real, stand_in) = tokio::join!(tell(World::setup().real(Real::Node)), tell(World::setup()));
+    let (real, stand_in) = tokio::join!(tell(World::setup().real(real)), tell(World::setup()));
     // A verdict can come before a node's last write.
     let began = Instant::now();
     while real.writing().await != stand_in.writing().await && began.elapsed() < Duration::from_secs(20) {

@@ -6,6 +6,7 @@ mod jobs;
 mod kubeflow;
 mod kubelet;
 mod kueue;
+mod mishaps;
 mod rows;
 mod sandbox;
 mod spark;

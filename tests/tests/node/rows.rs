@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
-use sparkgate::Run;
+use sparkgate::{Run, State};
 use sparkgate_sandbox::stand_in::{NODE, SIMULATED_IMAGE, Type};
 use sparkgate_tests::{Job, World, says};
 
@@ -63,6 +63,19 @@ async fn v2_a_sidecar_that_runs_on() {
 async fn v2_a_native_sidecar_that_the_kubelet_stops_afterwards() {
     let spec = json!({"initContainers": [native_sidecar()], "terminationGracePeriodSeconds": 1});
     row(Job::quick().pod(spec), "SUCCEEDED", "").await;
+}
+
+#[tokio::test]
+async fn v4_a_success_that_the_operator_always_repeats() {
+    on_both_nodes(async |world| {
+        let job = Job::quick().always().simulate("runs-for", "5s");
+        let run = world.submit("job", &job).await;
+        world.until_status(&run, "STARTING RESTARTING").await;
+        world.until(&run, |run| run.attempt >= Some(2) && run.state == State::Running).await;
+        world.cancel(&run).await;
+        world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -138,6 +151,28 @@ async fn v14_a_failure_that_the_operator_retries() {
 }
 
 #[tokio::test]
+async fn v16_a_driver_that_is_deleted_after_its_end() {
+    on_both_nodes(async |world| {
+        let run = world.submit("job", &Job::quick()).await;
+        world.pods().until("job-driver", |pod| pod["status"]["phase"] == "Succeeded").await;
+        world.pods().delete("job-driver").await;
+        world.ends(&run, "SUCCEEDED").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn v24_a_cancel_that_arrives_after_the_end() {
+    on_both_nodes(async |world| {
+        let run = world.submit("job", &Job::quick().failing()).await;
+        world.slots().until("job", |slot| slot["spec"]["runs"][0]["lastDriver"]["outcome"].is_object()).await;
+        world.cancel(&run).await;
+        world.ends(&run, "FAILED DRIVER_FAILED").await;
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn v25_a_polite_driver_that_is_cancelled() {
     on_both_nodes(async |world| {
         let run = world.run("job", &Job::quick().polite()).await;
@@ -164,6 +199,12 @@ async fn v28_a_polite_driver_that_fails_a_probe() {
 async fn v29_a_polite_driver_whose_start_hook_fails() {
     let hook = json!({"postStart": {"exec": {"command": ["false"]}}});
     row(Job::quick().polite().pod(json!({"containers": [{"lifecycle": hook}]})), "FAILED DRIVER_FAILED", "Hook").await;
+}
+
+#[tokio::test]
+async fn v38_a_driver_that_would_run_as_root_against_its_own_rule() {
+    let job = Job::quick().pod(json!({"securityContext": {"runAsNonRoot": true, "runAsUser": 0}}));
+    row(job, "FAILED CONTAINER_CONFIG", "non-root").await;
 }
 
 #[tokio::test]
