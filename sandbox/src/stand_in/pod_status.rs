@@ -1,4 +1,4 @@
-//! The statuses that the stand-in node writes. `tests/tests/node/rows.rs` compares them with a real kubelet's.
+//! The statuses that the stand-in node writes. `tests/tests/node` compares them with a real kubelet's.
 
 use serde_json::{Value, json};
 

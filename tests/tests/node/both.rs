@@ -70,7 +70,11 @@ impl Watched {
     async fn writing(&self) -> Writing {
         let pod = self.pod.lock().clone();
         let is_wanted = |event: &&Value| {
-            event["involvedObject"]["uid"] == pod["metadata"]["uid"] && REASONS.iter().any(|it| event["reason"] == *it)
+            // Only pods on the real node have a service account's volume.
+            let is_about_token = event["message"].as_str().is_some_and(|it| it.contains("kube-api-access"));
+            !is_about_token
+                && event["involvedObject"]["uid"] == pod["metadata"]["uid"]
+                && REASONS.iter().any(|it| event["reason"] == *it)
         };
         let words = |event: &Value| {
             [&event["type"], &event["reason"], &event["involvedObject"]["fieldPath"]]
