@@ -38,7 +38,7 @@ pub enum Blocker {
 
 impl Blocker {
     /// The object, if it may still start a driver.
-    pub fn in_force(&self) -> Option<&Arc<Application>> {
+    pub fn may_start_driver(&self) -> Option<&Arc<Application>> {
         match self {
             Self::Submission(application) | Self::Stranger(application) => Some(application),
             Self::Deletion(application) if !application.deleting => Some(application),
@@ -76,7 +76,7 @@ pub fn drain(
             progress.actions.push(Action::Delete(object.clone()));
             Blocker::Deletion(object)
         };
-        if progress.blocker.insert(blocker).in_force().is_some() {
+        if progress.blocker.insert(blocker).may_start_driver().is_some() {
             return Ok(progress);
         }
     }

@@ -15,6 +15,7 @@ pub mod adapter;
 mod calls;
 pub mod decide;
 pub mod drain;
+pub mod error_messages;
 pub mod evidence;
 pub mod intake;
 pub mod name;
@@ -26,4 +27,3 @@ pub mod schedule;
 #[cfg(test)]
 mod seeded;
 pub mod slot;
-pub mod wording;

@@ -5,7 +5,7 @@ use serde_json::Value;
 /// On an operator's object and on every pod of it: the run that it belongs to.
 pub const RUN_ID_LABEL: &str = "sparkgate.dev/run-id";
 
-/// On an operator's object until its verdict is stored, so that "no object" means "never created".
+/// On an operator's object until its verdict is stored or a drain has deleted it, so that nobody else's delete goes unseen.
 pub const FINALIZER: &str = "sparkgate.dev/verdict";
 
 /// Kubernetes guarantees that the versions of one resource are integers that rise.

@@ -7,7 +7,7 @@ use sparkgate_core::{
 
 use crate::{
     record::{DelayedCancel, Record, Request, SeenDriver, Stop, Verb, Verdict},
-    run::{Driver, Executors, Run, State, Transition},
+    run::{Driver, Executors, RunStatus, State, Transition},
     schedule::{Change, Rollout, UsedKey},
 };
 
@@ -108,7 +108,7 @@ impl From<Record> for core::Run {
 impl From<core::Run> for Record {
     fn from(run: core::Run) -> Self {
         let (attempt, is_final) = (run.attempt, run.state.is_final());
-        let shown = Run {
+        let shown = RunStatus {
             run_id: run.id,
             namespace: run.name.namespace,
             name: run.name.name,

@@ -15,7 +15,7 @@ use sparkgate_core::{run::Run, schedule::ScheduleSlot, slot::Slot};
 
 use crate::{
     schedule::{self, SparkScheduleSlot},
-    slot::{self, ArchivedRun, SparkRun, SparkSlot},
+    slot::{self, RetiredRun, SparkRun, SparkSlot},
 };
 
 /// The `spelt_hash` of each run that has one, as a JSON map by the run's id.
@@ -104,7 +104,7 @@ impl Format for Run {
 
     fn into_object(self, mut metadata: ObjectMeta) -> SparkRun {
         put_spelt_hashes(&mut metadata, std::slice::from_ref(&self));
-        SparkRun { metadata, spec: ArchivedRun { format: 1, record: self.into() } }
+        SparkRun { metadata, spec: RetiredRun { format: 1, record: self.into() } }
     }
 }
 

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::run::{Run, State};
+use crate::run::{RunStatus, State};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
-    pub run: Run,
+    pub run: RunStatus,
     /// What was asked for. A key that was cancelled before it arrived has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Request>,

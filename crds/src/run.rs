@@ -25,7 +25,7 @@ pub enum State {
 /// One accepted request to run an application, from acceptance to verdict.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Run {
+pub struct RunStatus {
     /// Opaque, and a valid label value.
     pub run_id: String,
     pub namespace: String,

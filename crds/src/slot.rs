@@ -57,7 +57,7 @@ pub struct Slot {
     printcolumn = r#"{"name":"Run","type":"string","priority":1,"jsonPath":".spec.record.run.runId"}"#
 )]
 #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "a SparkRun never changes"}]))]
-pub struct ArchivedRun {
+pub struct RetiredRun {
     /// The version of the stored format.
     pub format: i32,
     pub record: Record,

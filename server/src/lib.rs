@@ -2,7 +2,7 @@
 //!
 //! Each module uses only those that come after it here. `docs/architecture.md` follows a request through them.
 //!
-//! 1. `program`: the command line, start-up and shutdown
+//! 1. `program`: start-up, readiness, shutdown and the subcommands
 //! 2. `api`: connections, limits, REST and gRPC
 //! 3. `service`: the calls; and `reconciler`: what follows from them
 //! 4. `access`, `health`, `logs`

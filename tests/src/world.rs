@@ -102,7 +102,7 @@ impl World {
         self.objects(Type("sparkgate.dev/v1", "SparkSlot"))
     }
 
-    pub fn archive(&self) -> Objects {
+    pub fn spark_runs(&self) -> Objects {
         self.objects(Type("sparkgate.dev/v1", "SparkRun"))
     }
 
@@ -213,7 +213,7 @@ impl World {
 
     /// Removes all that a test has made under names with this prefix, since a real cluster outlasts the test.
     pub async fn clean_up(&mut self, prefix: &str) {
-        for objects in [self.applications(), self.slots(), self.archive()] {
+        for objects in [self.applications(), self.slots(), self.spark_runs()] {
             for object in objects.list().await {
                 let Some(name) = object["metadata"]["name"].as_str().filter(|name| name.starts_with(prefix)) else {
                     continue;

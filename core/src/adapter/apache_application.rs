@@ -9,10 +9,10 @@ use sha2::{Digest, Sha256};
 use sparkgate_text::clip;
 
 use super::{
-    Adapter, Companion, Failure, Language, Phase, Report, Restart, SubmissionIds, Type,
+    Adapter, Companion, Failure, Language, Phase, Report, ResourceType, Restart, SubmissionIds,
     apache_fields::{Policy, Resource, State},
     spark::{driver_container, spark_conf},
-    submission,
+    submit_error,
 };
 use crate::{
     name::{Name, is_dns_subdomain},
@@ -31,8 +31,8 @@ const MAX_PREFIX: usize = 46;
 const TEN_YEARS_MILLIS: i64 = 10 * 365 * 24 * 3600 * 1000;
 
 impl Adapter for ApacheApplication {
-    fn resource(&self) -> Type {
-        Type { group: "spark.apache.org", kind: "SparkApplication", plural: "sparkapplications" }
+    fn resource(&self) -> ResourceType {
+        ResourceType { group: "spark.apache.org", kind: "SparkApplication", plural: "sparkapplications" }
     }
 
     fn language(&self) -> Language {
@@ -239,7 +239,7 @@ fn ending(state: &State, driver_container: &str) -> Option<Phase> {
         }
         ("Failed", _) => Reason::DriverFailed.job_failure(message),
         ("DriverEvicted", _) => Reason::DriverEvicted.retryable_failure("the driver was evicted"),
-        ("SchedulingFailure", _) => submission::failure(message),
+        ("SchedulingFailure", _) => submit_error::failure(message),
         ("DriverStartTimedOut" | "DriverReadyTimedOut" | "ExecutorsStartTimedOut", _) => {
             Reason::StartTimeout.retryable_failure(&format!("the operator gave up ({summary}): {message}"))
         }

@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sparkgate_text::clip;
 
-use super::{Adapter, Companion, Failure, Language, Phase, Report, Restart, Type, apache_fields::Resource, submission};
+use super::{
+    Adapter, Companion, Failure, Language, Phase, Report, ResourceType, Restart, apache_fields::Resource, submit_error,
+};
 use crate::{name::Name, object::RUN_ID_LABEL, refusal::Refusal};
 
 pub struct ApacheCluster;
@@ -19,8 +21,8 @@ const POD_LABELS: [&str; 2] = [
 ];
 
 impl Adapter for ApacheCluster {
-    fn resource(&self) -> Type {
-        Type { group: "spark.apache.org", kind: "SparkCluster", plural: "sparkclusters" }
+    fn resource(&self) -> ResourceType {
+        ResourceType { group: "spark.apache.org", kind: "SparkCluster", plural: "sparkclusters" }
     }
 
     fn language(&self) -> Language {
@@ -85,7 +87,7 @@ impl Adapter for ApacheCluster {
                     .state_transition_history
                     .values()
                     .find(|state| state.current_state_summary == "SchedulingFailure");
-                Phase::Failed(Failure::Operator, submission::failure(&cause.unwrap_or(&status.current_state).message))
+                Phase::Failed(Failure::Operator, submit_error::failure(&cause.unwrap_or(&status.current_state).message))
             }
             _ => Phase::Active,
         };

@@ -9,13 +9,13 @@ use crate::{name::Name, refusal::Refusal};
 
 /// A kind of custom resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Type {
+pub struct ResourceType {
     pub group: &'static str,
     pub kind: &'static str,
     pub plural: &'static str,
 }
 
-impl Type {
+impl ResourceType {
     pub fn is(&self, api_version: &str, kind: &str) -> bool {
         self.kind == kind && api_version.split_once('/').is_some_and(|(group, _)| group == self.group)
     }
@@ -37,11 +37,12 @@ pub enum Language {
 }
 
 pub trait Adapter: Sync {
-    fn resource(&self) -> Type;
+    fn resource(&self) -> ResourceType;
 
     fn language(&self) -> Language;
 
-    /// The pod label whose value is the application's name.
+    /// The pod label whose value is the application's name. Only this operator may use it: the gateway deletes the
+    /// pods that have it, and drops it from every manifest.
     fn name_label(&self) -> &'static str;
 
     /// The maps of labels that reach pods, as JSON pointers.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sparkgate_text::quoted;
 
-use super::{Adapter, Type, apache_application, apache_cluster, kubeflow, spark::spark_conf};
+use super::{Adapter, ResourceType, apache_application, apache_cluster, kubeflow, spark::spark_conf};
 use crate::{
     name::Name,
     object::{FINALIZER, RUN_ID_LABEL},
@@ -39,7 +39,7 @@ impl Kind {
         ADAPTERS[self.0]
     }
 
-    pub fn resource(self) -> Type {
+    pub fn resource(self) -> ResourceType {
         self.adapter().resource()
     }
 

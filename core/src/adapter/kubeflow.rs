@@ -7,10 +7,10 @@ use serde_json::Value;
 use sparkgate_text::clip;
 
 use super::{
-    Adapter, Companion, Failure, Language, Phase, Report, Restart, Submission, SubmissionIds, Type,
+    Adapter, Companion, Failure, Language, Phase, Report, ResourceType, Restart, SubmissionIds, SubmissionStage,
     kubeflow_fields::{Policy, SparkApplication},
     spark::{driver_container, spark_conf},
-    submission,
+    submit_error,
 };
 use crate::{name::Name, refusal::Refusal, run::Reason};
 
@@ -29,8 +29,8 @@ pub fn chosen_driver_name(object: &Value) -> Option<&str> {
 }
 
 impl Adapter for Kubeflow {
-    fn resource(&self) -> Type {
-        Type { group: "sparkoperator.k8s.io", kind: "SparkApplication", plural: "sparkapplications" }
+    fn resource(&self) -> ResourceType {
+        ResourceType { group: "sparkoperator.k8s.io", kind: "SparkApplication", plural: "sparkapplications" }
     }
 
     fn language(&self) -> Language {
@@ -109,7 +109,7 @@ impl Adapter for Kubeflow {
             "SUCCEEDING" if repeats => again("the driver has finished, and the restart policy is Always"),
             "SUCCEEDING" => Phase::Succeeded,
             "FAILING" if retries => again(&clip(error, 300)),
-            "SUBMISSION_FAILED" if resubmits => again(&submission::failure(error).message.unwrap_or_default()),
+            "SUBMISSION_FAILED" if resubmits => again(&submit_error::failure(error).message.unwrap_or_default()),
             "FAILING" | "SUBMISSION_FAILED" => failed(error),
             "INVALIDATING" => again("its spec was edited"),
             "SUSPENDING" | "SUSPENDED" | "RESUMING" => again("it is no longer suspended"),
@@ -124,12 +124,12 @@ impl Adapter for Kubeflow {
             phase,
             state: (!state.is_empty()).then(|| clip(state, 64)),
             stage: match state {
-                "" if !born_suspended => Submission::InFlight,
-                "SUBMISSION_FAILED" if resubmits => Submission::InFlight,
-                "PENDING_RERUN" | "RESUMING" => Submission::InFlight,
-                "SUBMITTED" | "RUNNING" | "UNKNOWN" => Submission::AwaitsDriver,
-                _ if error.to_lowercase().contains(NOT_FOUND) => Submission::AwaitsDriver,
-                _ => Submission::Settled,
+                "" if !born_suspended => SubmissionStage::InFlight,
+                "SUBMISSION_FAILED" if resubmits => SubmissionStage::InFlight,
+                "PENDING_RERUN" | "RESUMING" => SubmissionStage::InFlight,
+                "SUBMITTED" | "RUNNING" | "UNKNOWN" => SubmissionStage::AwaitsDriver,
+                _ if error.to_lowercase().contains(NOT_FOUND) => SubmissionStage::AwaitsDriver,
+                _ => SubmissionStage::Settled,
             },
             restart: Restart::of(repeats, retries),
             driver_container: driver_container(object, &object["spec"]["driver"]["template"]).into(),
@@ -162,6 +162,6 @@ fn failed(error: &str) -> Phase {
         let reason = if lower.contains("oomkilled") { Reason::DriverOomKilled } else { Reason::DriverFailed };
         Phase::Failed(Failure::Driver, reason.job_failure(error))
     } else {
-        Phase::Failed(Failure::Operator, submission::failure(error))
+        Phase::Failed(Failure::Operator, submit_error::failure(error))
     }
 }

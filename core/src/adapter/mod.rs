@@ -11,11 +11,11 @@ pub mod kubeflow;
 mod kubeflow_fields;
 mod report;
 mod spark;
-mod submission;
+mod submit_error;
 
 pub use self::{
-    interface::{Adapter, Companion, Language, Type},
+    interface::{Adapter, Companion, Language, ResourceType},
     kind::{Kind, MIN_TTL_SECONDS, drop_reserved, is_reserved_label, kind_of},
-    report::{Failure, Phase, Report, Restart, Submission, SubmissionIds},
+    report::{Failure, Phase, Report, Restart, SubmissionIds, SubmissionStage},
     spark::DRIVER_CONTAINER,
 };

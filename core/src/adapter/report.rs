@@ -7,7 +7,7 @@ pub struct Report {
     pub phase: Phase,
     /// The operator's own word for the state.
     pub state: Option<String>,
-    pub stage: Submission,
+    pub stage: SubmissionStage,
     pub restart: Restart,
     /// How long the operator waits before it runs the job again.
     pub retry_delay_seconds: i64,
@@ -31,17 +31,17 @@ impl Report {
     }
 
     pub fn is_submitting(&self) -> bool {
-        self.stage == Submission::InFlight
+        self.stage == SubmissionStage::InFlight
     }
 
     pub fn awaits_driver(&self) -> bool {
-        self.stage == Submission::AwaitsDriver
+        self.stage == SubmissionStage::AwaitsDriver
     }
 }
 
 /// Whether a driver that nobody has seen yet may be on its way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Submission {
+pub enum SubmissionStage {
     /// None is, or the operator's own finalizer keeps the object until it has arrived.
     #[default]
     Settled,

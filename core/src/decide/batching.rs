@@ -20,8 +20,8 @@ impl Decision<'_> {
             return false;
         }
         // The new slot with what can wait taken back. If that leaves it as it is stored, all of it can wait.
-        let mut essence = self.slot.clone();
-        for (new, old) in essence.runs.iter_mut().zip(&stored.runs) {
+        let mut urgent_part = self.slot.clone();
+        for (new, old) in urgent_part.runs.iter_mut().zip(&stored.runs) {
             let Details { executions, driver, .. } = new.attempt.details.clone();
             new.attempt.details = Details { executions, driver, ..old.attempt.details.clone() };
             if is_plain_start(old) && is_plain_start(new) && self.actions.is_empty() {
@@ -30,18 +30,18 @@ impl Decision<'_> {
                 (new.attempt.last_driver, new.manifest) = (old.attempt.last_driver.clone(), old.manifest.clone());
             }
         }
-        let delay = if essence == *stored { DETAIL_DELAY } else { MESSAGE_DELAY };
-        for (new, old) in essence.runs.iter_mut().zip(&stored.runs) {
+        let delay = if urgent_part == *stored { DETAIL_DELAY } else { MESSAGE_DELAY };
+        for (new, old) in urgent_part.runs.iter_mut().zip(&stored.runs) {
             new.message = old.message.clone();
         }
         let since = *self.memory.details_since.get_or_insert(self.now);
-        essence != *stored || self.reached(since + delay)
+        urgent_part != *stored || self.reached(since + delay)
     }
 }
 
 /// It is on its way to a first driver, with nothing amiss. The steps of that are details.
 fn is_plain_start(run: &Run) -> bool {
-    let is_waiting = run.shows(Reason::WaitingForOperator) || run.shows(Reason::WaitingForDriver);
+    let is_waiting = run.has_reason(Reason::WaitingForOperator) || run.has_reason(Reason::WaitingForDriver);
     let has_no_end =
         run.attempt.last_driver.as_ref().is_none_or(|driver| driver.outcome.is_none() && driver.execution == 1);
     run.state == State::Starting && is_waiting && has_no_end

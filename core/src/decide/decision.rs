@@ -31,7 +31,7 @@ pub struct Decision<'a> {
     /// Each is safe whether or not the others have been taken.
     pub actions: Vec<Action>,
     /// It may be carried out only if a live read agrees with the caches.
-    pub needs_proof: bool,
+    pub needs_live_read: bool,
     /// A pod name that a stranger may hold.
     pub suspect: Option<String>,
 }
@@ -53,7 +53,7 @@ impl<'a> Decision<'a> {
             now,
             wake: None,
             actions: Vec::new(),
-            needs_proof: false,
+            needs_live_read: false,
             suspect: None,
         }
     }

@@ -42,7 +42,7 @@ pub fn note_stopped_driver(stored: &Slot, evidence: &Evidence, now: Timestamp) -
     decision.note_driver(&mut run, None).ok()?;
     run.attempt.last_driver.as_ref().filter(|noted| noted.uid == stopped)?;
     decision.slot.runs[at] = run;
-    slot::number(stored, &mut decision.slot);
+    slot::assign_sequences(stored, &mut decision.slot);
     Some(decision.slot)
 }
 
@@ -62,7 +62,7 @@ impl Decision<'_> {
         let departed = departed.filter(|_| last.is_none() || self.seen.departed.iter().any(|pod| is_last(pod)));
         if let Some(pod) = present.or(departed) {
             let known = last.clone().filter(|_| is_last(pod)).and_then(|last| last.outcome);
-            // The first observer knew best what came first, and may have seen Events that have since expired.
+            // A stored outcome stays: whoever stored it saw the order of events, and Events that may have expired.
             let outcome = if known.is_some() { known.clone() } else { self.outcome(pod, present.is_some())? };
             if !is_last(pod) {
                 let counted = report.filter(|report| report.submission == pod.submission).map_or(0, |r| r.executions);

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::SignedDuration;
-
 use super::{
     decision::{Decision, is_of, may_not_delete},
     kueue::Queue,
@@ -12,13 +10,10 @@ use super::{
     waiting,
 };
 use crate::{
-    adapter::{Failure, Phase, Report, Restart, kind_of},
+    adapter::{Phase, Report, Restart, kind_of},
     observed::{Application, Pod, Role},
     run::{Executors, Reason, Run, State},
 };
-
-const MAX_HEALS: usize = 3;
-const MAX_RETRY_DELAY_SECONDS: i64 = 365 * 24 * 3600;
 
 impl Decision<'_> {
     pub(super) fn follow(&mut self, run: &mut Run, own: Option<&Arc<Application>>) -> Decided {
@@ -46,7 +41,7 @@ impl Decision<'_> {
             }
             (Some(pod), _, Queue::Waiting(reason, message)) if queue.has_taken_back() => {
                 let state = if pod.started.is_some() { State::Running } else { State::Queued };
-                run.show(state, Some((*reason, message)), self.now);
+                run.set_status(state, Some((*reason, message)), self.now);
             }
             (Some(pod), ..) => match waiting::hopeless(pod) {
                 Some(failure) => self.apply(run, application, Judgement::FinalOnceDrained(failure)),
@@ -98,7 +93,7 @@ impl Decision<'_> {
 
     /// Someone else has deleted the object. A job that had finished by then keeps its verdict.
     fn end_deleted(&mut self, run: &mut Run, driver: Option<&Pod>, own: Option<&Application>) {
-        self.needs_proof = true;
+        self.needs_live_read = true;
         let report = own.map(|application| &application.report);
         let finished =
             own.filter(|application| application.report.phase.is_over() && driver.is_none_or(|pod| !pod.may_run()));
@@ -116,49 +111,17 @@ impl Decision<'_> {
         }
     }
 
-    /// Gives up an object whose submission ran into another pod, so that `start` creates it again.
-    ///
-    /// That is safe only if no driver of this run ever existed. The other pod is the evidence; once it has
-    /// gone, an unbroken watch on pods is.
-    fn heal(&mut self, run: &mut Run, application: &Application, others: &[Arc<Pod>]) -> bool {
-        let report = &application.report;
-        let evidence = Some((application.uid.clone(), self.seen.pod_watch_gaps));
-        if others.iter().chain(&self.seen.strangers).any(|pod| pod.name == report.driver_name) {
-            self.memory.collision = evidence.clone();
-        }
-        if run.manifest.is_none() || run.attempt.healed.len() >= MAX_HEALS {
-            return false;
-        }
-        let stuck = match report.phase {
-            Phase::Failed(Failure::Collision, _) => true,
-            Phase::New => self.silent_for_grace(application),
-            _ => false,
-        };
-        // An operator's backlog leaves thousands of objects blank, so those cost one read, and no list of pods.
-        self.suspect = stuck.then(|| report.driver_name.clone());
-        self.needs_proof |= stuck && (report.phase != Phase::New || self.memory.collision == evidence);
-        if !stuck || self.memory.collision != evidence {
-            return false;
-        }
-        run.attempt.healed.extend(run.attempt.object_uid.take());
-        (run.attempt.details.operator_state, run.attempt.contested) = (None, false);
-        let message =
-            format!("pod {} held the driver's name; the application will be created again", report.driver_name);
-        run.show(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
-        true
-    }
-
     fn apply(&mut self, run: &mut Run, application: &Application, judgement: Judgement) {
         let unchanged = if run.state == State::Running { State::Running } else { State::Starting };
         let (state, reason, message) = match judgement {
             Judgement::Final(verdict) => {
                 // An undisturbed exit 0 is its own proof. All else rests on there being no driver, now or later.
                 let seen_outcome = run.attempt.last_driver.as_ref().and_then(|driver| driver.outcome.as_ref());
-                self.needs_proof |= verdict.state != State::Succeeded || seen_outcome != Some(&verdict);
+                self.needs_live_read |= verdict.state != State::Succeeded || seen_outcome != Some(&verdict);
                 return run.finish(verdict, self.now);
             }
             Judgement::FinalOnceDrained(verdict) => {
-                self.needs_proof = true;
+                self.needs_live_read = true;
                 return run.stop(verdict, self.now);
             }
             Judgement::AfterGrace(then) if self.silent_for_grace(application) => {
@@ -190,35 +153,6 @@ impl Decision<'_> {
                 (State::Starting, Reason::WaitingForDriver, "submitted; waiting for the driver pod to appear".into())
             }
         };
-        run.show(state, Some((reason, &message)), self.now);
-    }
-
-    /// Pauses, restarts or enforces the start deadline, as the run's state requires.
-    fn keep_deadline(&mut self, run: &mut Run, report: &Report) {
-        if run.state == State::Queued {
-            run.attempt.queued_since.get_or_insert(self.now);
-            return;
-        }
-        let paused = run.attempt.queued_since.take().map(|since| self.now.duration_since(since)).unwrap_or_default();
-        // A job that has finished is not late in starting.
-        if run.state != State::Starting || report.phase == Phase::Succeeded {
-            run.attempt.start_by = None;
-            return;
-        }
-        let timeout = run.request.as_ref().map_or(0, |request| request.start_timeout_seconds);
-        let allowed = SignedDuration::from_secs(timeout + report.retry_delay_seconds.clamp(0, MAX_RETRY_DELAY_SECONDS));
-        let deadline = run.attempt.start_by.map_or(self.now + allowed, |deadline| deadline + paused);
-        run.attempt.start_by = Some(deadline);
-        if !self.reached(deadline) {
-            return;
-        }
-        if report.restart.repeats() && run.started_at.is_some() {
-            let last = run.message.clone().unwrap_or_default();
-            let message = format!("no driver has run for over {timeout} s: {last}");
-            run.show(State::Starting, Some((Reason::Stalled, &message)), self.now);
-        } else {
-            self.needs_proof = true;
-            run.stop(verdict::timed_out(run), self.now);
-        }
+        run.set_status(state, Some((reason, &message)), self.now);
     }
 }

@@ -39,7 +39,7 @@ pub struct CreateFailure {
     pub message: String,
     /// The cluster will never accept the object.
     pub refused: bool,
-    pub attempts: u32,
+    pub retries: u32,
     pub at: Timestamp,
     /// When a create was last sent that the cluster may yet carry out.
     pub unanswered_at: Option<Timestamp>,

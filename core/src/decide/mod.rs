@@ -1,16 +1,18 @@
 //! The reconciler's next step for one name, from its slot, the evidence and the time.
 //!
 //! It keeps three rules. Nothing is decided on a failed read. A change to the slot is stored before any
-//! action that follows from it. Every action that rests on more than its own precondition, and every verdict that
-//! rests on something being absent, waits for a live read that agrees with the cache.
+//! action that follows from it. Every action, and every verdict other than a success that was seen, waits for a live
+//! read that agrees with the caches. Only releasing an object that its operator has finished with does not.
 //!
 //! A run goes through `start`, `follow` and perhaps `stop`. After the verdict, `tidy` takes over.
 
 mod batching;
+mod deadline;
 mod decision;
 mod driver;
-mod ending;
+mod driver_exit;
 mod follow;
+mod heal;
 mod kueue;
 mod memory;
 mod next;

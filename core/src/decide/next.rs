@@ -25,16 +25,16 @@ pub fn decide(
     }
     let action = decision.next_action();
     if let Evidence::Cached(seen) = evidence {
-        if decision.needs_proof || action.as_ref().is_some_and(|action| !decision.proves_itself(action)) {
+        if decision.needs_live_read || action.as_ref().is_some_and(|action| !decision.needs_no_live_read(action)) {
             return Step::Confirm;
         }
-        if let Some(pod) = decision.suspect.take().filter(|_| !seen.has_looked) {
+        if let Some(pod) = decision.suspect.take().filter(|_| !seen.has_read_stranger) {
             return Step::LookFor(pod);
         }
     }
     match stored {
         Some(stored) if decision.worth_storing(stored) => {
-            slot::number(stored, &mut decision.slot);
+            slot::assign_sequences(stored, &mut decision.slot);
             Step::Store(decision.slot)
         }
         _ => action.map_or(Step::Wait(decision.wake), Step::Act),
@@ -63,13 +63,13 @@ impl Decision<'_> {
         let predecessor = holder.id.clone();
         self.slot.runs[at] = holder;
         if !ended {
-            self.hold_successor(at, &predecessor, blocker);
+            self.update_successor(at, &predecessor, blocker);
         }
         self.forget_forced()
     }
 
     /// Releasing an object that both we and its operator are done with rests only on its version, which the write checks.
-    fn proves_itself(&self, action: &Action) -> bool {
+    fn needs_no_live_read(&self, action: &Action) -> bool {
         matches!(action, Action::Release(it) if it.report.phase.is_over() && !it.deleting && self.has_ended(&it.run_id))
     }
 
@@ -84,13 +84,13 @@ impl Decision<'_> {
     }
 
     /// Tells the run behind the holder what it waits for, and ends it at its deadline.
-    fn hold_successor(&mut self, holder: usize, predecessor: &str, blocker: Option<String>) {
+    fn update_successor(&mut self, holder: usize, predecessor: &str, blocker: Option<String>) {
         let Some(at) = (holder + 1..self.slot.runs.len()).find(|at| !self.slot.runs[*at].is_final()) else { return };
         let blocker = blocker.map(|what| format!(", which waits for {what}")).unwrap_or_default();
         let message = format!("waiting for the end of run {predecessor}{blocker}");
-        self.slot.runs[at].show(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
+        self.slot.runs[at].set_status(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
         if self.slot.runs[at].attempt.start_by.is_some_and(|deadline| self.reached(deadline)) {
-            self.needs_proof = true;
+            self.needs_live_read = true;
             let verdict = verdict::timed_out(&self.slot.runs[at]);
             self.slot.runs[at].finish(verdict, self.now);
         }

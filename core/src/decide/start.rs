@@ -20,7 +20,7 @@ impl Decision<'_> {
     pub(super) fn start(&mut self, run: &mut Run) -> Decided {
         if self.pods()?.iter().chain(&self.seen.departed).any(|pod| is_of(&pod.run_id, run)) {
             // Its driver has started, so creating the object again could run the job twice.
-            self.needs_proof = true;
+            self.needs_live_read = true;
             let message = "the driver appeared after its submission had been given up";
             let given_up = Reason::SubmissionFailed.retryable_failure(message);
             run.stop(if run.attempt.healed.is_empty() { verdict::deleted_externally() } else { given_up }, self.now);
@@ -29,22 +29,22 @@ impl Decision<'_> {
         let failure = self.memory.create_failure_of(&run.id);
         if let Some(failure) = failure.as_ref().filter(|failure| failure.refused) {
             run.stop(Reason::Rejected.job_failure(&failure.message), self.now);
-            self.needs_proof = true;
+            self.needs_live_read = true;
             return Ok(());
         }
         if run.attempt.start_by.is_some_and(|deadline| self.reached(deadline)) {
             run.stop(verdict::timed_out(run), self.now);
-            self.needs_proof = true;
+            self.needs_live_read = true;
             return Ok(());
         }
         if let Some((reason, message)) = self.clear_name(run)? {
-            run.show(State::Pending, Some((reason, &message)), self.now);
+            run.set_status(State::Pending, Some((reason, &message)), self.now);
             return Ok(());
         }
         if let Some(failure) = failure {
             let message = format!("the cluster has not accepted the application yet: {}", failure.message);
-            run.show(State::Pending, Some((Reason::CreateRetrying, &message)), self.now);
-            let backoff = SignedDuration::from_millis(100 << failure.attempts.min(6));
+            run.set_status(State::Pending, Some((Reason::CreateRetrying, &message)), self.now);
+            let backoff = SignedDuration::from_millis(100 << failure.retries.min(6));
             if !self.reached(failure.at + backoff) {
                 return Ok(());
             }

@@ -48,7 +48,7 @@ impl Decision<'_> {
         match (&blocker, run.stop.clone()) {
             (Some(what), _) if self.actions.is_empty() || self.failed_write().is_some() => run.stopping_waits_for(what),
             (None, Some(stop)) => {
-                self.needs_proof = true;
+                self.needs_live_read = true;
                 run.finish(stop.verdict, self.now);
             }
             _ => {}
@@ -78,11 +78,11 @@ impl Decision<'_> {
             drain::drain(&remains, |it| self.may_be_submitting(it, asked_at, driver_is_due))?;
         actions.into_iter().for_each(|action| self.act(action));
         let Some(blocker) = blocker else { return Ok(None) };
-        match blocker.in_force() {
+        match blocker.may_start_driver() {
             Some(application) => self.force_past_refused_delete(application, pods),
             // No watch covers leftovers, or pods that are not Spark's.
             None if pods.iter().any(|pod| pod.role == Role::Other) => {
-                self.needs_proof = true;
+                self.needs_live_read = true;
                 self.poll();
             }
             None if matches!(remains.leftovers, Observation::Present(found) if !found.is_empty()) => self.poll(),
@@ -118,7 +118,7 @@ impl Decision<'_> {
     }
 }
 
-/// Goes on from "waiting for".
+/// The words that follow "waiting for" in a status message.
 fn describe(blocker: &Blocker) -> String {
     let kind = |application: &Application| application.kind.resource().kind;
     match blocker {

@@ -6,7 +6,7 @@ use proptest::{option, prelude::*, sample::select};
 use super::*;
 use crate::{
     action::Action,
-    adapter::{Failure, Phase, Report, Restart, Submission, kind_of},
+    adapter::{Failure, Phase, Report, Restart, SubmissionStage, kind_of},
     calls::{ask, cancel_key},
     evidence::Evidence,
     object::FINALIZER,
@@ -39,9 +39,9 @@ fn situations() -> impl Strategy<Value = Situation> {
     .concat();
     let report = (select(phases), any::<[bool; 2]>()).prop_map(|(phase, [repeats, retries])| Report {
         stage: match phase {
-            Phase::New | Phase::Restarting(_) => Submission::InFlight,
-            Phase::Active | Phase::Failed(Failure::DriverMissing, _) => Submission::AwaitsDriver,
-            _ => Submission::Settled,
+            Phase::New | Phase::Restarting(_) => SubmissionStage::InFlight,
+            Phase::Active | Phase::Failed(Failure::DriverMissing, _) => SubmissionStage::AwaitsDriver,
+            _ => SubmissionStage::Settled,
         },
         restart: Restart::of(repeats && !phase.is_over(), retries || repeats),
         driver_name: "job-driver".into(),

@@ -101,7 +101,7 @@ impl Decision<'_> {
             !unfinished && !pods.iter().any(|pod| pod.run_id == id)
         };
         let left: Vec<String> = self.slot.forced.iter().filter(|id| !done(id)).cloned().collect();
-        self.needs_proof |= left != self.slot.forced;
+        self.needs_live_read |= left != self.slot.forced;
         self.slot.forced = left;
         Ok(())
     }

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use super::waiting;
 use crate::{
     adapter::{Failure, Phase, Report},
+    error_messages::{Meaning, Topic, meaning},
     observed::{Exit, Pod},
     run::{Reason, Run, State, Verdict, success},
-    wording::{Meaning, Topic, meaning},
 };
 
 /// What the driver's end says, if it was its own (V1, V2, V5 to V7, V12).
@@ -31,7 +31,7 @@ pub fn disrupted(reason: &str, message: &str) -> Verdict {
         "DeadlineExceeded" => Reason::DriverFailed.job_failure(&text),
         "NodeLost" | "DeletionByTaintManager" | "DeletionByPodGC" => Reason::DriverLost.retryable_failure(&text),
         _ if own_disk_limit.iter().any(|sign| message.contains(sign)) => Reason::DriverEvicted.job_failure(&text),
-        _ if meaning(Topic::Scheduling, &format!("{reason}: ")) == Some(Meaning::Lasting) => {
+        _ if meaning(Topic::Scheduling, &format!("{reason}: ")) == Some(Meaning::Persistent) => {
             Reason::DriverEvicted.job_failure(&text)
         }
         _ => Reason::DriverEvicted.retryable_failure(&text),

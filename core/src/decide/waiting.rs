@@ -5,9 +5,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
+    error_messages::{Meaning, Topic, meaning},
     observed::{Happening, Pod, PodEvent},
     run::{Reason, Run, State, Verdict},
-    wording::{Meaning, Topic, meaning},
 };
 
 /// How long a mount that fails in every healthy start must keep failing before it is shown.
@@ -28,7 +28,9 @@ pub fn show(run: &mut Run, pod: &Pod, events: &[Arc<PodEvent>], now: Timestamp) 
         }
         _ if pod.started.is_some() => None,
         // A back-off need not repeat why the pull failed.
-        (Some(it), _) if it.reason == Reason::ImagePull && it.what.contains("Back-off") && run.shows(it.reason) => {
+        (Some(it), _)
+            if it.reason == Reason::ImagePull && it.what.contains("Back-off") && run.has_reason(it.reason) =>
+        {
             return;
         }
         (Some(waiting), _) => Some((waiting.reason, format!("pod {name} {}", waiting.what))),
@@ -44,7 +46,7 @@ pub fn show(run: &mut Run, pod: &Pod, events: &[Arc<PodEvent>], now: Timestamp) 
         Some((Reason::SchedulingGated | Reason::WaitingForQuota, _)) => State::Queued,
         _ => State::Starting,
     };
-    run.show(state, why.as_ref().map(|(reason, message)| (*reason, message.as_str())), now);
+    run.set_status(state, why.as_ref().map(|(reason, message)| (*reason, message.as_str())), now);
 }
 
 /// The warning that best explains why the pod has not been set up, if one still holds.
@@ -59,7 +61,7 @@ fn warning<'a>(pod: &Pod, events: &'a [Arc<PodEvent>]) -> Option<&'a Arc<PodEven
     // A mount's time-out follows its cause, and does not repeat it.
     own()
         .filter(holds)
-        .max_by_key(|event| (meaning(event) == Some(Meaning::Lasting), event.version))
+        .max_by_key(|event| (meaning(event) == Some(Meaning::Persistent), event.version))
         .filter(|_| !is_set_up)
 }
 
@@ -72,5 +74,7 @@ pub fn is_jobs_fault(run: &Run) -> bool {
         (Reason::Unschedulable, Topic::Scheduling),
     ];
     let message = run.message.as_deref().unwrap_or_default();
-    topics.iter().any(|(reason, topic)| run.shows(*reason) && meaning(*topic, message) == Some(Meaning::Lasting))
+    topics
+        .iter()
+        .any(|(reason, topic)| run.has_reason(*reason) && meaning(*topic, message) == Some(Meaning::Persistent))
 }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// What the caches have of one name.
-pub struct Snapshot {
+pub struct CacheRead {
     pub slot_version: Option<u64>,
     pub seen: Observed,
 }
@@ -26,7 +26,7 @@ pub struct LiveRead {
     /// The pods labelled as this name's.
     pub pods: Vec<Pod>,
     /// The pods that have the plan's `driver_names`, whoever they belong to.
-    pub name_holders: Vec<Pod>,
+    pub pods_with_driver_name: Vec<Pod>,
     /// The name and version of each of the plan's Workloads that exists.
     pub workloads: Observation<Vec<(String, u64)>>,
     pub leftovers: Observation<Vec<Leftover>>,
@@ -42,16 +42,16 @@ pub enum Comparison {
 }
 
 /// `before` and `after` are the caches as the read began and once it had ended.
-pub fn compare(name: &Name, before: Snapshot, after: &Snapshot, live: LiveRead) -> Result<Comparison, Unreadable> {
-    let Snapshot { slot_version, mut seen } = before;
-    if slot_version != after.slot_version || essence(&seen) != essence(&after.seen) {
+pub fn compare(name: &Name, before: CacheRead, after: &CacheRead, live: LiveRead) -> Result<Comparison, Unreadable> {
+    let CacheRead { slot_version, mut seen } = before;
+    if slot_version != after.slot_version || compared_fields(&seen) != compared_fields(&after.seen) {
         return Ok(Comparison::Overtaken);
     }
     let agreements = [
         live.slot_version == slot_version,
         check_workloads(&mut seen, live.workloads),
         check_applications(&mut seen, &live.applications),
-        check_pods(name, &mut seen, live.pods, live.name_holders)?,
+        check_pods(name, &mut seen, live.pods, live.pods_with_driver_name)?,
     ];
     if agreements.contains(&false) {
         return Ok(Comparison::Behind);
@@ -60,8 +60,11 @@ pub fn compare(name: &Name, before: Snapshot, after: &Snapshot, live: LiveRead) 
 }
 
 /// The objects without their details, and the versions of the drivers.
-fn essence(seen: &Observed) -> (Vec<Application>, Vec<u64>) {
-    (seen.present_applications().map(Application::essence).collect(), seen.drivers().map(|pod| pod.version).collect())
+fn compared_fields(seen: &Observed) -> (Vec<Application>, Vec<u64>) {
+    (
+        seen.present_applications().map(Application::without_details).collect(),
+        seen.drivers().map(|pod| pod.version).collect(),
+    )
 }
 
 /// A failed read here stops only the decisions that need a Workload.
@@ -84,7 +87,7 @@ fn check_applications(seen: &mut Observed, live: &[(Kind, Observation<Applicatio
     for (kind, cached) in &mut seen.applications {
         let Some((_, live)) = live.iter().find(|(read, _)| read == kind) else { return false };
         match (cached.clone().known(), live.clone().known()) {
-            (Ok(Some(known)), Ok(Some(live))) if known.essence() == live.essence() => {
+            (Ok(Some(known)), Ok(Some(live))) if known.without_details() == live.without_details() => {
                 *cached = Observation::Present(Arc::new(Application { version: live.version, ..(*known).clone() }));
             }
             (Ok(known), Ok(live)) => agrees &= known.is_none() && live.is_none(),
@@ -96,17 +99,17 @@ fn check_applications(seen: &mut Observed, live: &[(Kind, Observation<Applicatio
 }
 
 /// The drivers must be exactly as cached. Executors change too often to ever match, so the live ones are taken.
-fn check_pods(name: &Name, seen: &mut Observed, live: Vec<Pod>, mut holders: Vec<Pod>) -> Result<bool, Unreadable> {
+fn check_pods(name: &Name, seen: &mut Observed, live: Vec<Pod>, mut named: Vec<Pod>) -> Result<bool, Unreadable> {
     let mut pods = seen.pods.clone().known()?.unwrap_or_default();
     pods.retain(|pod| pod.role == Role::Driver);
     let (drivers, rest): (Vec<_>, Vec<_>) = live.into_iter().partition(|pod| pod.role == Role::Driver);
     let drivers_agree =
         drivers.len() == pods.len() && drivers.iter().all(|live| pods.iter().any(|pod| pod.version == live.version));
     pods.extend(rest.into_iter().map(Arc::new));
-    holders.retain(|holder| pods.iter().all(|pod| pod.uid != holder.uid));
+    named.retain(|other| pods.iter().all(|pod| pod.uid != other.uid));
     // One of this name's own that the list lacks has appeared between the two requests.
-    let is_list_whole = holders.iter().all(|holder| holder.application.as_ref() != Some(&name.name));
+    let is_list_whole = named.iter().all(|other| other.application.as_ref() != Some(&name.name));
     seen.pods = Observation::Present(pods);
-    seen.strangers = holders.into_iter().map(Arc::new).collect();
+    seen.strangers = named.into_iter().map(Arc::new).collect();
     Ok(drivers_agree && is_list_whole)
 }

@@ -23,6 +23,11 @@ impl Evidence {
         seen
     }
 
+    pub fn into_seen(self) -> Observed {
+        let (Self::Cached(seen) | Self::Confirmed(Confirmed { seen, .. })) = self;
+        seen
+    }
+
     /// No watch covers these, so only a live read finds any.
     pub fn leftovers(&self) -> &Observation<Vec<Leftover>> {
         match self {
@@ -35,7 +40,7 @@ impl Evidence {
     pub fn add_stranger(&mut self, found: Option<Arc<Pod>>) {
         let (Self::Cached(seen) | Self::Confirmed(Confirmed { seen, .. })) = self;
         seen.strangers.extend(found);
-        seen.has_looked = true;
+        seen.has_read_stranger = true;
     }
 
     /// Takes in the answer to [`Step::ReadEvents`](crate::decide::Step::ReadEvents).

@@ -11,7 +11,7 @@ mod plan;
 mod tests;
 
 pub use self::{
-    comparison::{Comparison, LiveRead, Snapshot, compare},
+    comparison::{CacheRead, Comparison, LiveRead, compare},
     confirmed::{Confirmed, Evidence},
     plan::ReadPlan,
 };

@@ -22,7 +22,7 @@ fn pod(uid: &str, role: Role, version: u64) -> Pod {
     Pod { uid: uid.into(), application: Some("job".into()), role, version, ..Pod::default() }
 }
 
-fn cached() -> Snapshot {
+fn cached() -> CacheRead {
     let application = application(1, "SUBMITTED");
     let seen = Observed {
         applications: vec![(application.kind, Observation::Present(application.into()))],
@@ -30,11 +30,11 @@ fn cached() -> Snapshot {
         workloads: Observation::Present(vec![Workload::read(&json!({"metadata": {"name": "w"}}), 3).into()]),
         ..Observed::default()
     };
-    Snapshot { slot_version: Some(4), seen }
+    CacheRead { slot_version: Some(4), seen }
 }
 
 /// Compares the caches with a live read that is the same, but for a change.
-fn compared(change: impl FnOnce(&mut LiveRead, &mut Snapshot)) -> Comparison {
+fn compared(change: impl FnOnce(&mut LiveRead, &mut CacheRead)) -> Comparison {
     let application = application(1, "SUBMITTED");
     let mut live = LiveRead {
         slot_version: Some(4),
@@ -65,7 +65,7 @@ fn whatever_the_watches_have_yet_to_deliver_keeps_the_caches_from_being_confirme
         |live| live.pods.clear(),
         |live| live.pods[0].version = 5,
         |live| live.pods.push(pod("late", Role::Driver, 5)),
-        |live| live.name_holders.push(pod("later", Role::Driver, 5)),
+        |live| live.pods_with_driver_name.push(pod("later", Role::Driver, 5)),
         |live| live.workloads = Observation::Present(vec![("w".into(), 5)]),
     ];
     for (at, change) in changes.into_iter().enumerate() {
@@ -85,7 +85,7 @@ fn details_executors_and_strangers_are_taken_from_the_live_read() {
     let seen = confirmed(|live| {
         live.applications[0].1 = Observation::Present(application(5, "RUNNING"));
         live.pods.push(pod("executor", Role::Executor, 6));
-        live.name_holders = vec![pod("driver", Role::Driver, 2), Pod::default()];
+        live.pods_with_driver_name = vec![pod("driver", Role::Driver, 2), Pod::default()];
     });
     assert_eq!(seen.present_applications().next().unwrap().version, 5);
     assert_eq!((seen.present_pods().len(), seen.strangers.len()), (2, 1));

@@ -50,7 +50,7 @@ impl Application {
     }
 
     /// All but the details, which an operator can rewrite many times a second, and on which no action rests.
-    pub fn essence(&self) -> Self {
+    pub fn without_details(&self) -> Self {
         let report = Report {
             state: None,
             spark_application_id: None,

@@ -5,14 +5,14 @@ use sparkgate_text::brief;
 
 use super::containers::{Containers, condition, is_sidecar, runs};
 use crate::{
+    error_messages::{Meaning, Topic, meaning},
     run::Reason,
-    wording::{Meaning, Topic, meaning},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Waiting {
     pub reason: Reason,
-    /// Goes on from "the pod".
+    /// The words that follow the pod's name in a status message.
     pub what: String,
     /// Nothing that anyone does to the cluster can make it start.
     pub is_hopeless: bool,
@@ -40,16 +40,17 @@ fn for_a_node(pod: &Containers) -> Waiting {
     let queued =
         |why: &str| Waiting::new(Reason::WaitingForQuota, &format!("waits in the queue of {scheduler}: {why}"));
     // The condition of a gate stays until the scheduler has something else to say.
-    let held = condition(pod.status, "PodScheduled", "False");
-    let Some(held) = held.filter(|held| held.reason.as_deref() != Some("SchedulingGated")) else {
+    let unscheduled = condition(pod.status, "PodScheduled", "False");
+    let Some(unscheduled) = unscheduled.filter(|unscheduled| unscheduled.reason.as_deref() != Some("SchedulingGated"))
+    else {
         return match scheduler {
             // YuniKorn writes nothing on a pod until its application is let out of the queue.
             "yunikorn" => queued("if this lasts, check that the scheduler runs"),
             _ => Waiting::new(Reason::WaitingForDriver, "waits for the scheduler"),
         };
     };
-    let message = held.message.as_deref().unwrap_or("no details");
-    match meaning(Topic::Scheduling, &format!("{}: {message}", held.reason.as_deref().unwrap_or_default())) {
+    let message = unscheduled.message.as_deref().unwrap_or("no details");
+    match meaning(Topic::Scheduling, &format!("{}: {message}", unscheduled.reason.as_deref().unwrap_or_default())) {
         Some(Meaning::Queued) => queued(message),
         _ => Waiting::new(Reason::Unschedulable, &format!("cannot be scheduled: {message}")),
     }

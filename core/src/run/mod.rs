@@ -66,7 +66,7 @@ impl Run {
         self.key == *key || self.kept_by.contains(key)
     }
 
-    pub fn shows(&self, reason: Reason) -> bool {
+    pub fn has_reason(&self, reason: Reason) -> bool {
         self.reason == Some(reason.to_string())
     }
 

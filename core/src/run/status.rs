@@ -9,7 +9,7 @@ const HISTORY: usize = 32;
 
 impl Run {
     /// Says where an unfinished run is, and what it waits for.
-    pub fn show(&mut self, state: State, why: Option<(Reason, &str)>, now: Timestamp) {
+    pub fn set_status(&mut self, state: State, why: Option<(Reason, &str)>, now: Timestamp) {
         if self.stop.is_none() {
             enter(self, state, why.map(|why| why.0.to_string()), why.map(|why| brief(why.1)), now);
         }

@@ -5,15 +5,18 @@ use sparkgate_text::quoted;
 
 use super::{cron, digest::digest};
 use crate::{
-    adapter::{Kind, Type, kubeflow},
+    adapter::{Kind, ResourceType, kubeflow},
     intake::Schema,
     name::Name,
     object::label,
     refusal::Refusal,
 };
 
-pub const RESOURCE: Type =
-    Type { group: "sparkoperator.k8s.io", kind: "ScheduledSparkApplication", plural: "scheduledsparkapplications" };
+pub const RESOURCE: ResourceType = ResourceType {
+    group: "sparkoperator.k8s.io",
+    kind: "ScheduledSparkApplication",
+    plural: "scheduledsparkapplications",
+};
 
 /// A digest of the template. Children inherit their parent's labels, so this shows which are outdated.
 pub const TEMPLATE_LABEL: &str = "sparkgate.dev/template";

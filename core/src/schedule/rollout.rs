@@ -17,13 +17,13 @@ use crate::{
 /// The id of the change that was last written to the object.
 const CHANGE: &str = "sparkgate.dev/change";
 /// Present while the suspension is ours.
-const HOLD: &str = "sparkgate.dev/hold";
+const SUSPENSION: &str = "sparkgate.dev/hold";
 /// The operator may be making a child from the old template as the suspension reaches it.
 const SETTLE: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Hold {
+struct Suspension {
     /// What `spec.suspend` is to be afterwards.
     suspend: bool,
     /// The operator's status is about an earlier cron expression, and 2.x would never revise it.
@@ -48,8 +48,8 @@ pub enum Step {
     DeleteParent,
 }
 
-fn hold_of(parent: &Value) -> Option<Hold> {
-    serde_json::from_str(parent["metadata"]["annotations"][HOLD].as_str()?).ok()
+fn suspension_of(parent: &Value) -> Option<Suspension> {
+    serde_json::from_str(parent["metadata"]["annotations"][SUSPENSION].as_str()?).ok()
 }
 
 pub fn decide(slot: &ScheduleSlot, change: &Change, family: &Family, grace: SignedDuration, now: Timestamp) -> Step {
@@ -82,13 +82,14 @@ pub fn decide(slot: &ScheduleSlot, change: &Change, family: &Family, grace: Sign
         }
         return Step::Write { object: plan.first_write(parent), is_manifest: wanted.is_some() };
     }
-    let Some(hold) = hold_of(parent) else { return done };
+    let Some(suspension) = suspension_of(parent) else { return done };
     // What an overtaken change still owes is due even if this one is refused.
-    let wind_up = || plan.status_patch(parent, hold).map_or_else(|| resume(parent, hold), Step::PatchStatus);
+    let wind_up =
+        || plan.status_patch(parent, suspension).map_or_else(|| resume(parent, suspension), Step::PatchStatus);
     if change.refused {
         return wind_up();
     }
-    if let Some(step) = plan.drain().or((now < hold.since + SETTLE).then_some(Step::Wait)) {
+    if let Some(step) = plan.drain().or((now < suspension.since + SETTLE).then_some(Step::Wait)) {
         return step;
     }
     if wanted.is_none() {
@@ -97,10 +98,10 @@ pub fn decide(slot: &ScheduleSlot, change: &Change, family: &Family, grace: Sign
     wind_up()
 }
 
-fn resume(parent: &Value, hold: Hold) -> Step {
+fn resume(parent: &Value, suspension: Suspension) -> Step {
     let mut object = parent.clone();
-    object["spec"]["suspend"] = if hold.suspend { true.into() } else { Value::Null };
-    object["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove(HOLD));
+    object["spec"]["suspend"] = if suspension.suspend { true.into() } else { Value::Null };
+    object["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove(SUSPENSION));
     Step::Write { object, is_manifest: false }
 }
 
@@ -115,31 +116,31 @@ struct Plan<'a> {
 
 impl Plan<'_> {
     fn first_write(&self, parent: &Value) -> Value {
-        let (earlier, mut object) = (hold_of(parent), parent.clone());
-        let mut hold = Hold { suspend: parent["spec"]["suspend"] == true, ..Hold::default() };
-        hold = Hold { since: self.now, ..earlier.unwrap_or(hold) };
-        let mut needs_hold = true;
+        let (earlier, mut object) = (suspension_of(parent), parent.clone());
+        let mut suspension = Suspension { suspend: parent["spec"]["suspend"] == true, ..Suspension::default() };
+        suspension = Suspension { since: self.now, ..earlier.unwrap_or(suspension) };
+        let mut must_suspend = true;
         if let Some(wanted) = self.wanted {
             let differs = |pointer: &str| wanted.pointer(pointer) != parent.pointer(pointer);
             // As with kubectl apply, a manifest that is silent leaves a suspension in place.
-            hold.suspend = wanted["spec"]["suspend"].as_bool().unwrap_or(hold.suspend);
-            hold.reset_status |= differs("/spec/schedule")
+            suspension.suspend = wanted["spec"]["suspend"].as_bool().unwrap_or(suspension.suspend);
+            suspension.reset_status |= differs("/spec/schedule")
                 || differs("/spec/timeZone")
                 || parent["status"]["scheduleState"] == "FailedValidation";
             let new_template =
                 wanted["metadata"]["labels"][TEMPLATE_LABEL] != parent["metadata"]["labels"][TEMPLATE_LABEL];
             let may_drain = self.change.rollout != Rollout::Next && (new_template || self.victims().next().is_some());
-            needs_hold = may_drain || hold.reset_status || earlier.is_some();
+            must_suspend = may_drain || suspension.reset_status || earlier.is_some();
             object["spec"] = wanted["spec"].clone();
             for field in ["labels", "annotations"] {
                 object["metadata"][field] = wanted["metadata"][field].clone();
             }
         }
         object["metadata"]["annotations"][CHANGE] = self.change.id.clone().into();
-        if needs_hold {
-            object["metadata"]["annotations"][HOLD] = json!(hold).to_string().into();
+        if must_suspend {
+            object["metadata"]["annotations"][SUSPENSION] = json!(suspension).to_string().into();
         }
-        object["spec"]["suspend"] = if needs_hold || hold.suspend { true.into() } else { Value::Null };
+        object["spec"]["suspend"] = if must_suspend || suspension.suspend { true.into() } else { Value::Null };
         object
     }
 
@@ -169,7 +170,8 @@ impl Plan<'_> {
         let orphans: Vec<_> = self.family.pods.iter().filter(|pod| !has_child(pod)).cloned().collect();
         let remains = Remains {
             applications: &victims,
-            pods: &orphans,
+            // A child's pods become orphans once it has gone, and all orphans are then deleted together.
+            pods: if victims.is_empty() { &orphans } else { &[] },
             leftovers: &Observation::Absent,
             strangers: &self.family.strangers,
             forced: &[],
@@ -179,7 +181,7 @@ impl Plan<'_> {
         let Some(blocker) = blocker else {
             return (Some(self.now) < self.change.quiet_until).then(|| self.wait("a submission that may be in flight"));
         };
-        Some(match (blocker.in_force(), actions.into_iter().last()) {
+        Some(match (blocker.may_start_driver(), actions.into_iter().last()) {
             (Some(child), _) if self.change.may_not_drain => {
                 self.wait(&format!("someone to delete the child {}, which the caller may not", child.name))
             }
@@ -212,16 +214,16 @@ impl Plan<'_> {
     }
 
     /// What the operator's status must become before the schedule resumes, unless it already is so.
-    fn status_patch(&self, parent: &Value, hold: Hold) -> Option<Value> {
+    fn status_patch(&self, parent: &Value, suspension: Suspension) -> Option<Value> {
         // A drained child's replacement is due now, not at the next tick, unless another child is at work.
         // A refused change has not waited for that child's pods.
         let replace = self.change.drained
             && !self.change.refused
-            && !hold.suspend
+            && !suspension.suspend
             && !self.family.children.iter().any(|child| self.is_live(child));
-        let wanted = match (replace, hold.reset_status) {
+        let wanted = match (replace, suspension.reset_status) {
             (true, _) => {
-                json!({"scheduleState": "Scheduled", "reason": null, "nextRun": format!("{:.0}", hold.since - SETTLE)})
+                json!({"scheduleState": "Scheduled", "reason": null, "nextRun": format!("{:.0}", suspension.since - SETTLE)})
             }
             (false, true) => json!({"scheduleState": null, "reason": null, "nextRun": null}),
             (false, false) => return None,
@@ -232,7 +234,7 @@ impl Plan<'_> {
     }
 }
 
-/// Goes on from "waiting for".
+/// The words that follow "waiting for" in a status message.
 fn describe(blocker: &Blocker) -> String {
     match blocker {
         Blocker::Stranger(child) => {
@@ -255,8 +257,8 @@ mod tests {
 
     #[test]
     fn a_refused_change_resets_the_status_for_the_one_that_it_overtook_but_starts_no_child() {
-        let hold = json!(Hold { reset_status: true, ..Hold::default() }).to_string();
-        let parent = json!({"metadata": {"annotations": {HOLD: hold}}, "status": {"nextRun": "2030-01-01T00:00:00Z"}});
+        let suspension = json!(Suspension { reset_status: true, ..Suspension::default() }).to_string();
+        let parent = json!({"metadata": {"annotations": {SUSPENSION: suspension}}, "status": {"nextRun": "2030-01-01T00:00:00Z"}});
         let family = Family { parent: Some(parent), ..Family::default() };
         let change = Change { refused: true, drained: true, ..Change::default() };
         let step = decide(&ScheduleSlot::default(), &change, &family, SignedDuration::ZERO, Timestamp::UNIX_EPOCH);

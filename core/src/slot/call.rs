@@ -27,7 +27,7 @@ pub struct Outcome {
 /// Makes room for one more run, and gives its time of acceptance.
 pub fn admit(slot: &mut Slot, limit: usize, now: Timestamp) -> Result<Timestamp, Refusal> {
     if slot.runs.len() >= limit {
-        return Err(RefusalReason::Overloaded.because("this name gets new runs faster than its old ones are archived"));
+        return Err(RefusalReason::Overloaded.because("this name gets new runs faster than its old ones are retired"));
     }
     slot.last_accepted_at = now.max(slot.last_accepted_at + SignedDuration::from_millis(1));
     Ok(slot.last_accepted_at)

@@ -86,7 +86,7 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
         attempt: Attempt { start_by, ..Attempt::default() },
         ..new_run(&ask.name, &ask.key, &ask.run_id, accepted_at)
     };
-    run.show(State::Pending, Some((Reason::Accepted, "accepted")), accepted_at);
+    run.set_status(State::Pending, Some((Reason::Accepted, "accepted")), accepted_at);
     slot.runs.push(run);
     Ok(Outcome { run_id: ask.run_id.clone(), accepted: true, ..Outcome::default() })
 }

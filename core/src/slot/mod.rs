@@ -14,5 +14,5 @@ pub use self::{
     call::{Outcome, RunRef},
     cancel::{Cancel, cancel, cancel_now},
     launch::{IfChanged, IfUnchanged, Launch, launch},
-    runs::{Slot, number},
+    runs::{Slot, assign_sequences},
 };

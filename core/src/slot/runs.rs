@@ -68,7 +68,7 @@ impl Slot {
 }
 
 /// Gives each run that callers will see changed its next sequence number. Call it once for each write.
-pub fn number(before: &Slot, after: &mut Slot) {
+pub fn assign_sequences(before: &Slot, after: &mut Slot) {
     for run in &mut after.runs {
         match before.by_id(&run.id) {
             Some(old) if run.looks_like(old) => {}

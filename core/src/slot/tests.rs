@@ -93,7 +93,7 @@ fn reasons_that_come_and_go_do_not_push_states_out_of_the_history() {
     let mut slot = Slot::default();
     launch(&mut slot, None, &ask(Verb::Submit, "k", "m"), NOW).unwrap();
     for (reason, second) in [Reason::Unschedulable, Reason::ImagePull].into_iter().cycle().zip(1..=60) {
-        slot.runs[0].show(State::Starting, Some((reason, "why")), NOW + SignedDuration::from_secs(second));
+        slot.runs[0].set_status(State::Starting, Some((reason, "why")), NOW + SignedDuration::from_secs(second));
     }
     let history = &slot.runs[0].history;
     assert_eq!((history.len(), history[0].state), (32, State::Pending));
@@ -105,11 +105,11 @@ fn reasons_that_come_and_go_do_not_push_states_out_of_the_history() {
 fn history_keeps_the_last_32_changes_and_sequence_counts_only_visible_ones() {
     let mut slot = Slot::default();
     launch(&mut slot, None, &ask(Verb::Submit, "k", "m"), NOW).unwrap();
-    number(&Slot::default(), &mut slot);
+    assign_sequences(&Slot::default(), &mut slot);
     for state in [State::Starting, State::Running, State::Running].into_iter().cycle().take(60) {
         let before = slot.clone();
-        slot.runs[0].show(state, None, NOW);
-        number(&before, &mut slot);
+        slot.runs[0].set_status(state, None, NOW);
+        assign_sequences(&before, &mut slot);
     }
     assert_eq!((slot.runs[0].history.len(), slot.runs[0].sequence), (32, 41));
 }

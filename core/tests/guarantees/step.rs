@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use sparkgate_core::{
     decide::{Memory, Step, decide},
-    evidence::{Comparison, Evidence, LiveRead, Snapshot, compare},
+    evidence::{CacheRead, Comparison, Evidence, LiveRead, compare},
     name::Name,
     observed::Observed,
     slot::Slot,
@@ -24,7 +24,7 @@ pub fn next_step(
             Step::LookFor(_) => evidence.add_stranger(None),
             Step::ReadEvents(_) => evidence.add_events(Vec::new()),
             Step::Confirm => {
-                let snapshot = || Snapshot { slot_version: None, seen: evidence.seen().clone() };
+                let snapshot = || CacheRead { slot_version: None, seen: evidence.seen().clone() };
                 match compare(&Name::new("etl", "job"), snapshot(), &snapshot(), live()).unwrap() {
                     Comparison::Agrees(confirmed) => evidence = Evidence::Confirmed(*confirmed),
                     Comparison::Behind | Comparison::Overtaken => return None,

@@ -16,11 +16,11 @@ use crate::telemetry::CallRecord;
 /// Without authentication, a caller may do anything.
 #[derive(Clone)]
 pub struct Caller {
-    proof: Option<Arc<Proof>>,
+    credentials: Option<Arc<Credentials>>,
     pub record: Arc<CallRecord>,
 }
 
-struct Proof {
+struct Credentials {
     access: Arc<Access>,
     token: String,
     identity: Arc<Identity>,
@@ -32,23 +32,23 @@ impl Caller {
         headers: &HeaderMap,
         record: Arc<CallRecord>,
     ) -> Result<Self, Problem> {
-        let Some(access) = access.cloned() else { return Ok(Self { proof: None, record }) };
+        let Some(access) = access.cloned() else { return Ok(Self { credentials: None, record }) };
         let token = bearer_token(headers)?.to_owned();
         let identity = access.identify(&token).await?;
         record.note().user = Some(identity.user.clone());
-        Ok(Self { proof: Some(Arc::new(Proof { access, token, identity })), record })
+        Ok(Self { credentials: Some(Arc::new(Credentials { access, token, identity })), record })
     }
 
     pub fn user(&self) -> Option<String> {
-        self.proof.as_ref().map(|proof| proof.identity.user.clone())
+        self.credentials.as_ref().map(|credentials| credentials.identity.user.clone())
     }
 
     /// Whether any one of the needs is met. Rights on all names come first, as one cached answer serves every name.
     pub async fn may(&self, needs: &[Right]) -> Result<bool, Problem> {
-        let Some(proof) = &self.proof else { return Ok(true) };
+        let Some(credentials) = &self.credentials else { return Ok(true) };
         let by_name = needs.iter().filter(|right| !right.name.is_empty()).cloned();
         for right in needs.iter().map(Right::for_all_names).chain(by_name).collect::<Vec<_>>() {
-            if proof.access.reviews.allows(&proof.identity, right).await? {
+            if credentials.access.reviews.allows(&credentials.identity, right).await? {
                 return Ok(true);
             }
         }
@@ -96,12 +96,12 @@ impl Caller {
         needs: Vec<Right>,
         stream: impl Stream<Item = Result<T, Problem>> + Send + 'static,
     ) -> BoxStream<'static, Result<T, Problem>> {
-        let (Some(proof), caller) = (self.proof.clone(), self.clone()) else { return stream.boxed() };
+        let (Some(credentials), caller) = (self.credentials.clone(), self.clone()) else { return stream.boxed() };
         let lapse = async move {
             loop {
-                tokio::time::sleep(proof.access.reviews.lifetime).await;
+                tokio::time::sleep(credentials.access.reviews.lifetime).await;
                 // Boxed, so that each idle stream holds only its timer.
-                if let Err(problem) = Box::pin(caller.review_again(&proof, &needs)).await {
+                if let Err(problem) = Box::pin(caller.review_again(&credentials, &needs)).await {
                     return Problem { retryable: true, ..problem };
                 }
             }
@@ -113,10 +113,10 @@ impl Caller {
         futures::stream::poll_fn(poll).boxed()
     }
 
-    async fn review_again(&self, proof: &Proof, needs: &[Right]) -> Result<(), Problem> {
-        let identity = proof.access.identify(&proof.token).await?;
-        let proof = Arc::new(Proof { access: proof.access.clone(), token: String::new(), identity });
-        let now = Self { proof: Some(proof), record: self.record.clone() };
+    async fn review_again(&self, credentials: &Credentials, needs: &[Right]) -> Result<(), Problem> {
+        let identity = credentials.access.identify(&credentials.token).await?;
+        let credentials = Arc::new(Credentials { access: credentials.access.clone(), token: String::new(), identity });
+        let now = Self { credentials: Some(credentials), record: self.record.clone() };
         for right in needs {
             now.require(std::slice::from_ref(right)).await?;
         }

@@ -36,7 +36,16 @@ pub struct Oidc {
     http: reqwest::Client,
     keys: RwLock<Option<Arc<Keys>>>,
     /// When the last fetch began, and how it ended.
-    last_fetch: tokio::sync::Mutex<Option<(Instant, Result<(), String>)>>,
+    last_fetch: tokio::sync::Mutex<Option<(Instant, Result<()>)>>,
+}
+
+/// Each text follows the words "the token".
+#[derive(Debug, thiserror::Error)]
+enum ClaimError {
+    #[error("has no claim {0}")]
+    Missing(String),
+    #[error("has an email address that is not verified")]
+    EmailUnverified,
 }
 
 struct Keys {
@@ -107,7 +116,7 @@ impl Oidc {
         let mut why = "is not signed by a key of its issuer's";
         for key in self.keys_for(&header.kid).await?.matching(&header.kid) {
             why = match jsonwebtoken::decode::<Value>(token, key, &rules).map_err(|error| error.into_kind()) {
-                Ok(verified) => return self.identity(&verified.claims).map_err(|why| refused(&why)),
+                Ok(verified) => return self.identity(&verified.claims).map_err(|why| refused(&why.to_string())),
                 Err(ErrorKind::ExpiredSignature) => "has expired",
                 Err(ErrorKind::ImmatureSignature) => "is not valid yet",
                 Err(ErrorKind::InvalidAudience) => "is for another audience",
@@ -118,11 +127,11 @@ impl Oidc {
         Err(refused(why))
     }
 
-    fn identity(&self, claims: &Value) -> Result<Identity, String> {
+    fn identity(&self, claims: &Value) -> Result<Identity, ClaimError> {
         let user = claims[&self.user_claim].as_str().filter(|user| !user.is_empty());
-        let user = user.ok_or_else(|| format!("has no claim {}", self.user_claim))?;
+        let user = user.ok_or_else(|| ClaimError::Missing(self.user_claim.clone()))?;
         if self.user_claim == "email" && claims.get("email_verified").is_some_and(|verified| verified != true) {
-            return Err("has an email address that is not verified".into());
+            return Err(ClaimError::EmailUnverified);
         }
         let groups = &claims[&self.groups_claim];
         let groups = groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice).iter();
@@ -153,12 +162,12 @@ impl Oidc {
             sleep_until(last.as_ref().map_or(asked, |(began, _)| *began + FETCH_GAP)).await;
             let began = Instant::now();
             let fetched = self.fetch().await.map(|keys| *self.keys.write() = Some(Arc::new(keys)));
-            *last = Some((began, fetched.map_err(|error| format!("{error:#}"))));
+            *last = Some((began, fetched));
         }
         match (&*last, self.keys.read().clone()) {
             (Some((_, Ok(()))), Some(keys)) => Ok(keys),
             (Some((_, Err(cause))), _) => {
-                tracing::warn!("cannot fetch the keys of {}: {cause}", self.issuer);
+                tracing::warn!("cannot fetch the keys of {}: {cause:#}", self.issuer);
                 usable(MAX_AGE).ok_or_else(|| unchecked("the token", "its issuer's keys cannot be fetched"))
             }
             _ => Err(unchecked("the token", "its issuer's keys are not known")),

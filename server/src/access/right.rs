@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use sparkgate_core::{
-    adapter::{Kind, Type},
+    adapter::{Kind, ResourceType},
     name::Name,
 };
 
@@ -18,7 +18,7 @@ pub struct Right {
 }
 
 impl Right {
-    pub fn new(verb: &'static str, resource: Type, name: &Name) -> Self {
+    pub fn new(verb: &'static str, resource: ResourceType, name: &Name) -> Self {
         // Kubernetes knows no name yet when it authorises a create.
         let object = if verb == "create" { "" } else { &name.name };
         let (group, resource) = (resource.group, resource.plural);

@@ -20,17 +20,17 @@ use super::{
 };
 use crate::{
     access::Caller,
-    service::{Service, Submission},
+    service::{ManifestCall, Service},
 };
 
 pub const SERVICE_NAME: &str = v1::gateway_server::SERVICE_NAME;
 
 /// What needs no token.
-const OPEN: [(&str, Policy); 4] = [
-    ("/grpc.health.v1.Health/Check", Policy::Open),
-    ("/grpc.health.v1.Health/Watch", Policy::OpenStream),
-    ("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", Policy::OpenStream),
-    ("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", Policy::OpenStream),
+const PUBLIC: [(&str, Policy); 4] = [
+    ("/grpc.health.v1.Health/Check", Policy::Public),
+    ("/grpc.health.v1.Health/Watch", Policy::PublicStream),
+    ("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", Policy::PublicStream),
+    ("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", Policy::PublicStream),
 ];
 
 pub fn face(service: Arc<Service>, health: HealthServer<impl Health>) -> anyhow::Result<Face> {
@@ -44,7 +44,7 @@ pub fn face(service: Arc<Service>, health: HealthServer<impl Health>) -> anyhow:
     let routes = Routes::new(gateway).add_service(health).add_service(reflection().build_v1()?);
     let router = routes.add_service(reflection().build_v1alpha()?).into_axum_router();
     let calls = Rpc::ALL.map(|rpc| (format!("/{SERVICE_NAME}/{}", rpc.name()), Policy::Call(rpc)));
-    let all = calls.into_iter().chain(OPEN.map(|(path, policy)| (path.into(), policy)));
+    let all = calls.into_iter().chain(PUBLIC.map(|(path, policy)| (path.into(), policy)));
     Ok(Face { router, policies: all.map(|(path, policy)| ((Method::POST, path), policy)).collect() })
 }
 
@@ -70,9 +70,9 @@ fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T, api::Problem> {
 }
 
 /// The fields that every request with a manifest has.
-macro_rules! submission {
+macro_rules! manifest_call {
     ($caller:ident, $r:ident) => {
-        Submission {
+        ManifestCall {
             caller: &$caller,
             namespace: &$r.namespace,
             name: &$r.name,
@@ -96,7 +96,7 @@ impl Gateway for Grpc {
             },
             fence: r.fence,
         };
-        reply(self.0.submit(submission!(caller, r), params).await?.result)
+        reply(self.0.submit(manifest_call!(caller, r), params).await?.result)
     }
 
     async fn replace(&self, request: Request<v1::ReplaceRequest>) -> Reply<v1::RunResult> {
@@ -111,7 +111,7 @@ impl Gateway for Grpc {
                 v1::IfUnchanged::Rerun | v1::IfUnchanged::Unspecified => api::IfUnchanged::Rerun,
             },
         };
-        reply(self.0.replace(submission!(caller, r), params).await?.result)
+        reply(self.0.replace(manifest_call!(caller, r), params).await?.result)
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::RunResult> {
@@ -206,7 +206,7 @@ impl Gateway for Grpc {
             v1::Rollout::Next => api::Rollout::Next,
         };
         let params = api::ApplyScheduleParams { rollout, strict: r.strict, dry_run: r.dry_run };
-        reply(self.0.apply_schedule(submission!(caller, r), params).await?.result)
+        reply(self.0.apply_schedule(manifest_call!(caller, r), params).await?.result)
     }
 
     async fn get_schedule(&self, request: Request<v1::GetScheduleRequest>) -> Reply<v1::Schedule> {

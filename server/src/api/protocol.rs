@@ -37,22 +37,22 @@ impl Protocol {
 
     pub fn refuse(self, problem: Problem) -> Response {
         match self {
-            Self::Rest => Refusal(problem).into_response(),
+            Self::Rest => ProblemResponse(problem).into_response(),
             Self::Grpc => tonic::Status::from(problem).into_http(),
         }
     }
 }
 
 /// A problem as a REST response.
-pub struct Refusal(pub Problem);
+pub struct ProblemResponse(pub Problem);
 
-impl From<Problem> for Refusal {
+impl From<Problem> for ProblemResponse {
     fn from(problem: Problem) -> Self {
         Self(problem)
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ProblemResponse {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response =

@@ -14,9 +14,9 @@ pub enum Policy {
     /// They are authenticated, limited and recorded as this call.
     Call(Rpc),
     /// They need no token, as for a probe.
-    Open,
+    Public,
     /// The same, and their number is limited, since each can last.
-    OpenStream,
+    PublicStream,
 }
 
 /// By method and path. A REST path is as the router has it, with its parameters in braces.
@@ -46,6 +46,7 @@ impl<S: Clone + Send + Sync + 'static> Routes<S> {
                 (Method::GET, &item.get),
                 (Method::POST, &item.post),
                 (Method::PUT, &item.put),
+                (Method::PATCH, &item.patch),
                 (Method::DELETE, &item.delete),
             ];
             let methods = all.into_iter().filter(|(_, operation)| operation.is_some());

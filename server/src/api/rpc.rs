@@ -43,18 +43,44 @@ impl Rpc {
     }
 
     pub fn brings_manifest(self) -> bool {
-        matches!(self, Self::Submit | Self::Replace | Self::ApplySchedule)
+        self.shape().0 == Shape::WriteWithManifest
     }
 
+    /// Whether it is audited.
     pub fn changes(self) -> bool {
-        self.brings_manifest() || matches!(self, Self::Cancel | Self::DeleteSchedule)
+        matches!(self.shape().0, Shape::Write | Shape::WriteWithManifest)
     }
 
     pub fn streams(self) -> bool {
-        matches!(self, Self::Watch | Self::WatchAll | Self::Logs)
+        self.shape().0 == Shape::Stream
     }
 
     pub fn has_name(self) -> bool {
-        !matches!(self, Self::List | Self::ListSchedules | Self::WatchAll)
+        self.shape().1 == Reach::OneName
     }
+
+    fn shape(self) -> (Shape, Reach) {
+        match self {
+            Self::Submit | Self::Replace | Self::ApplySchedule => (Shape::WriteWithManifest, Reach::OneName),
+            Self::Cancel | Self::DeleteSchedule => (Shape::Write, Reach::OneName),
+            Self::Get | Self::ListRuns | Self::GetSchedule => (Shape::Read, Reach::OneName),
+            Self::List | Self::ListSchedules => (Shape::Read, Reach::ManyNames),
+            Self::Watch | Self::Logs => (Shape::Stream, Reach::OneName),
+            Self::WatchAll => (Shape::Stream, Reach::ManyNames),
+        }
+    }
+}
+
+#[derive(PartialEq)]
+enum Shape {
+    Read,
+    Stream,
+    Write,
+    WriteWithManifest,
+}
+
+#[derive(PartialEq)]
+enum Reach {
+    OneName,
+    ManyNames,
 }

@@ -17,7 +17,7 @@ use kube::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
-use sparkgate_core::{object::FINALIZER, observed::Unreadable};
+use sparkgate_core::observed::Unreadable;
 use tokio::time::{Instant, timeout};
 
 use super::{
@@ -310,9 +310,16 @@ impl Collection {
         self.write(Need::Request, Method::PATCH, name, &[], encode(patch)?).await
     }
 
-    /// Takes our finalizer off the object, if it is still at this version.
-    pub async fn release(&self, name: &str, uid: &str, version: u64, finalizers: &[String]) -> Result<(), ApiError> {
-        let others: Vec<&String> = finalizers.iter().filter(|other| *other != FINALIZER).collect();
+    /// Takes one finalizer off the object, if it is still at this version.
+    pub async fn remove_finalizer(
+        &self,
+        name: &str,
+        uid: &str,
+        version: u64,
+        finalizer: &str,
+        finalizers: &[String],
+    ) -> Result<(), ApiError> {
+        let others: Vec<&String> = finalizers.iter().filter(|other| *other != finalizer).collect();
         let patch = json!({"metadata": {"uid": uid, "resourceVersion": version.to_string(), "finalizers": others}});
         match self.patch(name, &patch).await {
             Err(error) if error.is_absence_of(name) => Ok(()),

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use kube::core::Status;
 use sparkgate_core::{
+    error_messages::{Meaning, Topic, meaning},
     observed::Unreadable,
-    wording::{Meaning, Topic, meaning},
 };
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -17,6 +17,11 @@ pub enum ApiError {
     NoAnswer(String),
     #[error("the API server did not answer: timed out after {} s", .0.as_secs())]
     TimedOut(Duration),
+    #[error("the connection has gone silent")]
+    WatchSilent,
+    /// The watch has ended before its time.
+    #[error("the watch was cut")]
+    WatchCut,
     /// The request was cut off, since another replica may be acting by now.
     #[error("this replica has lost the Lease")]
     LostLease,

@@ -93,13 +93,13 @@ impl<T: View> Watch<T> {
         }
         let seconds = if healthy { self.period.as_secs().max(PROBE_SECONDS) } else { PROBE_SECONDS };
         let (version, asked) = (version.get_or_insert(0), Duration::from_secs(seconds));
-        let silent = |_| ApiError::NoAnswer("the connection has gone silent".into());
+        let silent = |_| ApiError::WatchSilent;
         let began = Instant::now();
         let opening = Work::new(Class::Lease).run(self.collection.watch(filter, *version, seconds));
         let events = timeout(asked + self.period / 2, opening).await.map_err(silent)??;
         timeout(asked + self.period / 2, self.follow(events, version)).await.map_err(silent)??;
         if began.elapsed() < asked.mul_f32(0.9) {
-            return Err(ApiError::NoAnswer("the watch was cut".into()));
+            return Err(ApiError::WatchCut);
         }
         if !healthy && self.cache.set_fault(&self.scope, None) {
             tracing::info!("watching {} again", self.collection.path());

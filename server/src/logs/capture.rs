@@ -35,7 +35,7 @@ pub enum Progress {
     Copied,
 }
 
-pub struct Job {
+pub struct CaptureTask {
     pub target: Arc<Target>,
     pub uploads: Arc<Uploads>,
     pub name: Name,
@@ -45,7 +45,7 @@ pub struct Job {
     pub tail: Arc<Mutex<Tail>>,
 }
 
-impl Job {
+impl CaptureTask {
     pub async fn run(
         self,
         destination: Option<(Path, Arc<Archive>)>,

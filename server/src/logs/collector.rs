@@ -22,7 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Archive, PodLog, Uploads,
-    capture::{Job, Progress},
+    capture::{CaptureTask, Progress},
     tail::{LAST_LINES, Tail},
 };
 use crate::target::Target;
@@ -66,7 +66,7 @@ impl Collector {
                     let destination =
                         self.archive.clone().map(|archive| (archive.path(run, driver.execution), archive));
                     let tail = Arc::<Mutex<Tail>>::default();
-                    let job = Job {
+                    let capture = CaptureTask {
                         target: self.target.clone(),
                         uploads: self.uploads.clone(),
                         name: name.clone(),
@@ -75,7 +75,7 @@ impl Collector {
                         report,
                         tail: tail.clone(),
                     };
-                    let task = AbortOnDropHandle::new(tokio::spawn(job.run(
+                    let task = AbortOnDropHandle::new(tokio::spawn(capture.run(
                         destination,
                         run.finished_at,
                         self.upload_permits.clone(),

@@ -13,7 +13,8 @@ pub type Raw = futures::stream::BoxStream<'static, io::Result<bytes::Bytes>>;
 
 /// An unfinished line is held back up to this size, and pieces are about this large.
 const PIECE_BYTES: usize = 32 * 1024;
-const MAX_STAMP: usize = 40;
+/// The most that the timestamp of a line takes.
+pub const STAMP_BYTES: usize = 40;
 /// A line this much later than the wanted one shows that rotation has removed it.
 const DISORDER: SignedDuration = SignedDuration::from_millis(50);
 
@@ -30,28 +31,32 @@ pub struct Position {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cursor {
     pub run_id: String,
-    pub attempt: i32,
+    pub execution: i32,
     pub position: Position,
 }
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Position { time, ordinal, sent } = self.position;
-        write!(f, "{}.{}.{}.{ordinal}.{sent}", self.run_id, self.attempt, time.as_nanosecond().max(0))
+        write!(f, "{}.{}.{}.{ordinal}.{sent}", self.run_id, self.execution, time.as_nanosecond().max(0))
     }
 }
 
-impl FromStr for Cursor {
-    type Err = ();
+#[derive(Debug, PartialEq, Eq)]
+pub struct InvalidCursor;
 
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let (run_id, text) = text.split_once('.').ok_or(())?;
-        let numbers: Vec<u64> = text.split('.').take(5).map(str::parse).collect::<Result<_, _>>().map_err(drop)?;
-        let [attempt, nanos, ordinal, sent] = numbers[..] else { return Err(()) };
-        let time = Timestamp::from_nanosecond(nanos.into()).map_err(drop)?;
+impl FromStr for Cursor {
+    type Err = InvalidCursor;
+
+    fn from_str(text: &str) -> Result<Self, InvalidCursor> {
+        let (run_id, text) = text.split_once('.').ok_or(InvalidCursor)?;
+        let numbers: Vec<u64> =
+            text.split('.').take(5).map(str::parse).collect::<Result<_, _>>().or(Err(InvalidCursor))?;
+        let [execution, nanos, ordinal, sent] = numbers[..] else { return Err(InvalidCursor) };
+        let time = Timestamp::from_nanosecond(nanos.into()).or(Err(InvalidCursor))?;
         Ok(Self {
             run_id: run_id.into(),
-            attempt: attempt.try_into().map_err(drop)?,
+            execution: execution.try_into().or(Err(InvalidCursor))?,
             position: Position { time, ordinal, sent },
         })
     }
@@ -149,7 +154,7 @@ impl Splitter {
 
     /// Reads the line's timestamp, and returns its length. A line without one belongs with the one before.
     fn begin_line(&mut self) -> usize {
-        let space = self.pending.iter().take(MAX_STAMP).position(|byte| *byte == b' ');
+        let space = self.pending.iter().take(STAMP_BYTES).position(|byte| *byte == b' ');
         let stamp =
             space.and_then(|space| Some((space + 1, str::from_utf8(&self.pending[..space]).ok()?.parse().ok()?)));
         let (length, time) = stamp.unwrap_or((0, self.at.time));
@@ -211,7 +216,7 @@ mod tests {
         #[test]
         fn a_log_cut_anywhere_resumes_with_no_gap_and_no_repeat((raw, plain) in logs(), size in 7..70_000usize, cut in 0.0..1.0f64, stamped: bool) {
             let first = read(&raw, size, (raw.len() as f64 * cut) as usize, Start::AfterLines(0), stamped);
-            let cursor = first.last().map(|piece| Cursor { run_id: "a-b".into(), attempt: 1, position: piece.end }.to_string().parse::<Cursor>().unwrap());
+            let cursor = first.last().map(|piece| Cursor { run_id: "a-b".into(), execution: 1, position: piece.end }.to_string().parse::<Cursor>().unwrap());
             let rest = read(&raw, size / 2 + 1, usize::MAX, cursor.map_or(Start::AfterLines(0), |cursor| Start::After(cursor.position)), stamped);
             prop_assert!(text(&first) + &text(&rest) == if stamped { raw } else { plain }, "a gap or a repeat");
             prop_assert!(first.iter().chain(&rest).all(|piece| piece.bytes.len() <= 2 * PIECE_BYTES));

@@ -6,15 +6,13 @@ use futures::{StreamExt, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
 use sparkgate_core::observed::Pod;
 
-use super::{Position, Raw};
+use super::{Position, Raw, lines::STAMP_BYTES};
 use crate::{kubernetes::ApiError, target::Target, time::clock};
 
 /// The kubelet filters by whole seconds, and lines can be a little out of order.
 const LOOK_BACK: SignedDuration = SignedDuration::from_secs(1);
 /// Spark prints as it starts, so a log whose first line is this much later has lost its start.
 const FIRST_LINE: SignedDuration = SignedDuration::from_secs(10);
-/// The length of a line's timestamp is at most this.
-const STAMP_BYTES: usize = 40;
 
 /// What to ask of a pod.
 pub struct PodLog<'a> {

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     access::Access,
     api::{
-        edge::{self, Admission, Tls},
+        edge::{self, Limiter, Tls},
         grpc, rest,
     },
     concurrency::FairLimit,
@@ -35,7 +35,7 @@ use crate::{
 };
 
 /// How long requests in flight get to finish at shutdown, the callers' and the reconciler's.
-const DRAIN: Duration = Duration::from_secs(13);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(13);
 /// A cluster that takes longer to check is waited for with the port open, so that probes can tell why.
 const FIRST_CHECK: Duration = Duration::from_secs(5);
 /// All the watchers of a replica that stops arrive at once.
@@ -143,7 +143,7 @@ impl Server {
         let (rest, grpc) = (rest::face(service.clone(), readiness.rest.subscribe()), grpc::face(service, grpc_health)?);
         let serving = edge::serve(
             listener,
-            edge::router(rest, grpc, Admission::new(access, manifests, &flags.limits)),
+            edge::router(rest, grpc, Limiter::new(access, manifests, &flags.limits)),
             tls,
             flags.limits,
             stopping.clone(),
@@ -159,17 +159,17 @@ impl Server {
         readiness.set(Some("it is stopping".into())).await;
         let hand_over = async {
             // A Lease whose requests are still in flight is left to lapse.
-            let idle = timeout(DRAIN, reconciler.resign()).await.is_ok();
+            let idle = timeout(SHUTDOWN_TIMEOUT, reconciler.resign()).await.is_ok();
             reconciling.abort();
             if idle && let Err(error) = lease.release().await {
                 tracing::warn!("cannot hand over the Lease, so it will lapse: {error}");
             }
-            logs.flush(DRAIN).await;
+            logs.flush(SHUTDOWN_TIMEOUT).await;
         };
         let finish_calls = async {
             sleep(flags.shutdown_delay).await;
             stopping.cancel();
-            timeout(DRAIN, serving).await
+            timeout(SHUTDOWN_TIMEOUT, serving).await
         };
         let _ = tokio::join!(hand_over, finish_calls);
         outcome

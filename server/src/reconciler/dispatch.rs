@@ -31,7 +31,7 @@ impl Reconciler {
                     }
                 }
                 _ = health.changed() => {}
-                // The Lease can lapse and be renewed between two of the elector's reports.
+                // The Lease can lapse and be renewed without a health signal, so it is checked on a timer too.
                 () = tokio::time::sleep(STANDBY), if !leading => {}
                 _ = &mut chores => {}
             }
@@ -41,7 +41,7 @@ impl Reconciler {
                 due.extend(self.target.names_with_finalizer());
             }
             for name in due {
-                self.store.check_for_rival(&name);
+                self.store.check_for_other_gateway(&name);
                 match busy.get(&name) {
                     _ if !leading => self.note_stopped_driver(name, &mut standby),
                     Some(signal) => signal.notify_one(),

@@ -9,10 +9,10 @@ mod observe;
 mod perform;
 mod retention;
 mod schedules;
+mod shared;
 mod standby;
-mod state;
 mod step;
 mod task;
 mod urgency;
 
-pub use self::state::{Reconciler, Settings};
+pub use self::shared::{Reconciler, Settings};

@@ -1,7 +1,7 @@
 //! Gathers the core's evidence from the store and the target.
 
 use sparkgate_core::{
-    evidence::{Comparison, ReadPlan, Snapshot, compare},
+    evidence::{CacheRead, Comparison, ReadPlan, compare},
     name::Name,
     observed::{Observed, Unreadable},
     slot::{RunRef, Slot},
@@ -33,7 +33,7 @@ impl Reconciler {
         let live_version = async { Ok(self.store.read_slot::<Slot>(name).await?.and_then(|slot| slot.version())) };
         let live = self.target.read_live(name, &plan, live_version).await?;
         let slot_version = self.store.last_seen_slot(name).and_then(|slot| slot.version());
-        let after = Snapshot { slot_version, seen: self.observe(name) };
-        compare(name, Snapshot { slot_version: slot.and_then(Stored::version), seen }, &after, live)
+        let after = CacheRead { slot_version, seen: self.observe(name) };
+        compare(name, CacheRead { slot_version: slot.and_then(Stored::version), seen }, &after, live)
     }
 }

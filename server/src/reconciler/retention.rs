@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use sparkgate_core::run::Run;
 use tokio::time::sleep;
 
-use super::{Reconciler, state::Cutoffs};
+use super::{Reconciler, shared::Cutoffs};
 use crate::{kubernetes::budget::Class, telemetry::METRICS, time::clock};
 
 /// A sweep reads only the caches, so it costs the API server nothing while nothing is due.
@@ -24,7 +24,7 @@ impl Reconciler {
     }
 
     async fn sweep_once(&self) {
-        let (slots, retired) = self.store.last_seen_all();
+        let (slots, retired) = (self.store.last_seen_all_slots(), self.store.last_seen_all_retired());
         let latest = slots.iter().filter_map(|slot| slot.value.latest());
         let runs = latest.chain(retired.iter().map(|retired| &retired.run));
         let by_age = clock::now() - self.settings.retention;

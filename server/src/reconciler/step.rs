@@ -56,7 +56,7 @@ impl Reconciler {
                 Step::ReadEvents(uid) => evidence
                     .add_events(Box::pin(self.target.read_events(&name.namespace, &uid)).await.map_err(failed_read)?),
                 Step::Confirm => {
-                    let confirming = Box::pin(self.confirm(name, slot, evidence.seen().clone()));
+                    let confirming = Box::pin(self.confirm(name, slot, evidence.into_seen()));
                     match Work::current().if_wanted(confirming).await.transpose().map_err(Setback::Read)? {
                         Some(Comparison::Agrees(confirmed)) => evidence = Evidence::Confirmed(*confirmed),
                         Some(Comparison::Behind) => return Ok(Next::CaughtUp),
@@ -126,13 +126,13 @@ fn note_create(memory: &mut Memory, run: &Run, sent: Timestamp, error: Option<Ap
         memory.note_create_in_flight(&run.id, clock::now().max(sent + WRITE_TIMEOUT));
     }
     let earlier = memory.create_failure_of(&run.id);
-    let attempts = earlier.as_ref().map_or(0, |earlier| earlier.attempts + 1);
+    let retries = earlier.as_ref().map_or(0, |earlier| earlier.retries + 1);
     memory.create_failure = error.map(|error| CreateFailure {
         run_id: run.id.clone(),
         message: error.to_string(),
         refused: error.is_refusal(),
-        attempts,
-        at: clock::now() + jitter(Duration::from_millis(50 << attempts.min(6))),
+        retries,
+        at: clock::now() + jitter(Duration::from_millis(50 << retries.min(6))),
         unanswered_at: error.is_in_doubt().then(clock::now).or(earlier.and_then(|earlier| earlier.unanswered_at)),
     });
 }

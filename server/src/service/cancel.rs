@@ -13,7 +13,7 @@ use super::{
     Answer, Service,
     problems::{MAX_SECONDS, in_time, refused, within},
     read::run_ref,
-    state::is_among,
+    shared::is_among,
 };
 use crate::{
     access::{Caller, Right},

@@ -9,7 +9,7 @@ use futures::{
 };
 use moka::future::Cache;
 use sha2::{Digest, Sha256};
-use sparkgate_core::{adapter::Type, name::Name};
+use sparkgate_core::{adapter::ResourceType, name::Name};
 use sparkgate_proto::{ErrorReason, Problem};
 use sparkgate_text::brief;
 use tokio::time::Instant;
@@ -36,7 +36,7 @@ impl DryRuns {
     /// Asks the cluster whether it would accept the object. A result is used once.
     pub(super) async fn try_out(
         &self,
-        resource: Type,
+        resource: ResourceType,
         api_version: &str,
         name: &Name,
         object: Bytes,

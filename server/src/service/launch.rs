@@ -12,42 +12,40 @@ use sparkgate_core::{
 use sparkgate_proto::{self as api, ErrorReason, Problem, ReplaceParams, RunResult, SubmitParams};
 
 use super::{
-    Answer, Service, Submission,
+    Answer, ManifestCall, Service,
     problems::{MAX_SECONDS, in_time, refused, unavailable, within},
 };
 use crate::{access::Right, store::WriteQueue, telemetry::Effect, time::clock};
 
 impl Service {
-    pub async fn submit(&self, submission: Submission<'_>, params: SubmitParams) -> Result<Answer, Problem> {
-        in_time(self.launch(submission, Verb::Submit, params, IfUnchanged::Rerun, None)).await
+    pub async fn submit(&self, call: ManifestCall<'_>, params: SubmitParams) -> Result<Answer, Problem> {
+        in_time(self.launch(call, Verb::Submit, params, IfUnchanged::Rerun, None)).await
     }
 
-    pub async fn replace(&self, submission: Submission<'_>, params: ReplaceParams) -> Result<Answer, Problem> {
+    pub async fn replace(&self, call: ManifestCall<'_>, params: ReplaceParams) -> Result<Answer, Problem> {
         let ReplaceParams { start_timeout_seconds, strict, dry_run, if_unchanged, expected_run_id } = params;
         let if_unchanged = match if_unchanged {
             api::IfUnchanged::Rerun => IfUnchanged::Rerun,
             api::IfUnchanged::Keep => IfUnchanged::Keep,
         };
         let common = SubmitParams { start_timeout_seconds, strict, dry_run, ..SubmitParams::default() };
-        in_time(self.launch(submission, Verb::Replace, common, if_unchanged, expected_run_id)).await
+        in_time(self.launch(call, Verb::Replace, common, if_unchanged, expected_run_id)).await
     }
 
     async fn launch(
         &self,
-        submission: Submission<'_>,
+        call: ManifestCall<'_>,
         verb: Verb,
         params: SubmitParams,
         if_unchanged: IfUnchanged,
         expected_run_id: Option<String>,
     ) -> Result<Answer, Problem> {
-        let caller = submission.caller;
-        caller.record.note().key = Some(submission.key.into());
-        let name = self
-            .enter(caller, submission.namespace, submission.name, |name| Right::on_any_kind("create", name))
-            .await?;
-        let key = (!params.dry_run).then(|| Key::parse(submission.key)).transpose().map_err(refused)?;
+        let caller = call.caller;
+        caller.record.note().key = Some(call.key.into());
+        let name = self.enter(caller, call.namespace, call.name, |name| Right::on_any_kind("create", name)).await?;
+        let key = (!params.dry_run).then(|| Key::parse(call.key)).transpose().map_err(refused)?;
         let start_timeout = within("startTimeoutSeconds", params.start_timeout_seconds, 1..=MAX_SECONDS)?;
-        let prepared = self.prepare(caller, &name, submission.manifest, params.strict).await?;
+        let prepared = self.prepare(caller, &name, call.manifest, params.strict).await?;
         let rights = self.rights(caller, &name, verb, prepared.kind).await?;
         let Some(key) = key else {
             rights.check_predecessors()?;

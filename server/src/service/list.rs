@@ -1,21 +1,14 @@
 //! ListRuns and List.
 
-use futures::future::try_join_all;
-use sparkgate_core::{
-    adapter::{Kind, Type, kind_of},
-    name::{Name, check_namespace},
-    run::Run,
-    slot::Slot,
-};
+use sparkgate_core::{run::Run, slot::Slot};
 use sparkgate_proto::{ListParams, ListRunsParams, Problem, RunPage};
 
 use super::{
     Service,
     paging::Page,
     present,
-    problems::{in_time, refused, unavailable},
-    selector::Selector,
-    state::is_among,
+    problems::{in_time, unavailable},
+    shared::is_among,
 };
 use crate::access::{Caller, Right};
 
@@ -60,80 +53,5 @@ impl Service {
         let runs = slots.iter().filter_map(|slot| slot.value.latest()).map(|run| self.present(run));
         let (runs, next_page_token) = page.cut(runs, |run| format!("{}/{}", run.namespace, run.name));
         Ok(RunPage { runs, next_page_token })
-    }
-
-    pub(super) async fn filter(
-        &self,
-        caller: &Caller,
-        verb: &'static str,
-        namespace: Option<&str>,
-        labels: Option<&str>,
-    ) -> Result<Filter, Problem> {
-        let selector = Selector::parse(labels.unwrap_or_default())?;
-        let kinds: Vec<Type> = Kind::all().map(Kind::resource).collect();
-        let filter =
-            Filter { grants: self.grants(caller, verb, &kinds, namespace).await?, selector, key_prefix: String::new() };
-        // A cache that is behind could show a predecessor's verdict as a name's latest.
-        let fault = filter.scopes().find_map(|scope| self.store.slots_fault(scope));
-        fault.map_or(Ok(filter), |fault| Err(unavailable(fault)))
-    }
-
-    /// Each namespace that a list covers, where "" stands for all, with each resource that the caller may see there.
-    pub(super) async fn grants(
-        &self,
-        caller: &Caller,
-        verb: &'static str,
-        resources: &[Type],
-        namespace: Option<&str>,
-    ) -> Result<Vec<(String, Type)>, Problem> {
-        let namespace = namespace.filter(|namespace| !namespace.is_empty());
-        namespace.map(check_namespace).transpose().map_err(refused)?;
-        let scopes: Vec<&str> = namespace.map_or_else(|| self.store.scopes().collect(), |one| vec![one]);
-        let all = scopes.iter().flat_map(|scope| resources.iter().map(|resource| (scope.to_string(), *resource)));
-        let all: Vec<(String, Type)> = all.collect();
-        let needs: Vec<[Right; 1]> =
-            all.iter().map(|(scope, resource)| [Right::new(verb, *resource, &Name::new(scope, ""))]).collect();
-        let allowed = try_join_all(needs.iter().map(|right| caller.may(right))).await?;
-        if !allowed.contains(&true) {
-            return Err(caller.denial(&Right::new(verb, resources[0], &Name::new(namespace.unwrap_or_default(), ""))));
-        }
-        namespace.map(|namespace| self.check_served(namespace)).transpose()?;
-        Ok(all.into_iter().zip(allowed).filter_map(|(grant, allowed)| allowed.then_some(grant)).collect())
-    }
-}
-
-/// The runs that a List or a WatchAll asks for, and that its caller may see.
-pub(super) struct Filter {
-    grants: Vec<(String, Type)>,
-    selector: Selector,
-    key_prefix: String,
-}
-
-impl Filter {
-    pub fn with_key_prefix(self, key_prefix: String) -> Self {
-        Self { key_prefix, ..self }
-    }
-
-    pub fn scopes(&self) -> impl Iterator<Item = &str> {
-        self.grants.iter().map(|(scope, _)| scope.as_str())
-    }
-
-    pub fn covers(&self, namespace: &str) -> bool {
-        self.scopes().any(|scope| scope.is_empty() || scope == namespace)
-    }
-
-    pub fn matches(&self, run: &Run) -> bool {
-        if !run.key.as_str().starts_with(&self.key_prefix) {
-            return false;
-        }
-        let kind = kind_of(run).map(Kind::resource);
-        let grants = |(scope, resource): &(String, Type)| {
-            (scope.is_empty() || *scope == run.name.namespace) && kind.is_none_or(|kind| kind == *resource)
-        };
-        self.grants.iter().any(grants) && self.selector.matches(&run.labels)
-    }
-
-    pub fn needs(&self, verb: &'static str) -> Vec<Right> {
-        self.grants.iter().map(|(scope, resource)| Right::new(verb, *resource, &Name::new(scope, ""))).collect()
     }
 }

@@ -41,8 +41,8 @@ pub struct Reader {
     name: Name,
     run: Run,
     params: LogsParams,
-    /// The attempt being read. An executor has only one.
-    attempt: i32,
+    /// The execution being read, which callers know as the attempt. An executor has only one.
+    execution: i32,
     after: Option<Position>,
     /// It has read some of this attempt's log.
     is_under_way: bool,
@@ -64,8 +64,8 @@ impl Reader {
         cursor: Option<Cursor>,
     ) -> Result<impl Stream<Item = Result<Chunk, Problem>>, Problem> {
         let latest = run.attempt.last_driver.as_ref().map_or(1, |driver| driver.execution);
-        let (attempt, after) = cursor.map_or((latest, None), |cursor| (cursor.attempt, Some(cursor.position)));
-        let mut reader = Self { service, name, run, params, attempt, after, is_under_way: false };
+        let (execution, after) = cursor.map_or((latest, None), |cursor| (cursor.execution, Some(cursor.position)));
+        let mut reader = Self { service, name, run, params, execution, after, is_under_way: false };
         let mut source = reader.open().await?;
         if matches!(source, Source::Gone) && !reader.may_go_on() {
             return Err(reader.gone());
@@ -81,7 +81,7 @@ impl Reader {
                             match piece {
                                 Ok(piece) => {
                                     reader.after = Some(piece.end);
-                                    yield reader.chunk(piece.bytes, reader.attempt, piece.end);
+                                    yield reader.chunk(piece.bytes, reader.execution, piece.end);
                                 }
                                 Err(_) if reader.params.follow => ended_cleanly = false,
                                 Err(cause) => Err(unavailable(cause))?,
@@ -91,8 +91,8 @@ impl Reader {
                     }
                     Source::Gone if ended_cleanly => true,
                     Source::Gone if reader.may_go_on() => {
-                        let notice = format!("[sparkgate] any further lines of attempt {} are gone with its pod\n", reader.attempt);
-                        yield reader.chunk(notice.into(), reader.attempt.saturating_add(1), Position::default());
+                        let notice = format!("[sparkgate] any further lines of attempt {} are gone with its pod\n", reader.execution);
+                        yield reader.chunk(notice.into(), reader.execution.saturating_add(1), Position::default());
                         true
                     }
                     Source::Gone => Err(reader.gone())?,
@@ -108,21 +108,21 @@ impl Reader {
     }
 
     fn driver(&self) -> Option<&SeenDriver> {
-        self.run.attempt.last_driver.as_ref().filter(|driver| driver.execution == self.attempt)
+        self.run.attempt.last_driver.as_ref().filter(|driver| driver.execution == self.execution)
     }
 
-    fn last_attempt(&self) -> i32 {
+    fn last_execution(&self) -> i32 {
         self.run.attempt.last_driver.as_ref().map_or(0, |driver| driver.execution)
     }
 
-    fn chunk(&self, bytes: Vec<u8>, attempt: i32, position: Position) -> Chunk {
-        Chunk { bytes, cursor: Cursor { run_id: self.run.id.clone(), attempt, position } }
+    fn chunk(&self, bytes: Vec<u8>, execution: i32, position: Position) -> Chunk {
+        Chunk { bytes, cursor: Cursor { run_id: self.run.id.clone(), execution, position } }
     }
 
     /// Whether the log of a later attempt exists, or is worth waiting for.
     fn may_go_on(&self) -> bool {
         self.params.executor.is_none()
-            && (self.attempt < self.last_attempt() || (self.params.follow && !self.run.is_final()))
+            && (self.execution < self.last_execution() || (self.params.follow && !self.run.is_final()))
     }
 
     fn gone(&self) -> Problem {
@@ -151,10 +151,10 @@ impl Reader {
         }
         loop {
             self.refresh().await?;
-            if self.attempt < self.last_attempt() || !self.may_go_on() {
+            if self.execution < self.last_execution() || !self.may_go_on() {
                 (self.after, self.params.tail_lines, self.is_under_way) = (None, None, false);
                 let more = self.may_go_on();
-                self.attempt = self.attempt.saturating_add(1);
+                self.execution = self.execution.saturating_add(1);
                 return Ok(more);
             }
             changes.changed().await;
@@ -212,7 +212,7 @@ impl Reader {
             None if self.params.executor.is_some() && *follow && self.after.is_none() && !run.is_final() => {
                 return Ok(Source::NotYet);
             }
-            None if self.params.executor.is_none() && self.attempt > self.last_attempt() => {
+            None if self.params.executor.is_none() && self.execution > self.last_execution() => {
                 return Ok(if run.is_final() { Source::Gone } else { Source::NotYet });
             }
             None => {}
@@ -229,7 +229,7 @@ impl Reader {
         let Some(archive) = self.service.archive.as_ref().filter(|_| self.params.executor.is_none()) else {
             return Ok(None);
         };
-        let path = archive.path(&self.run, self.attempt);
+        let path = archive.path(&self.run, self.execution);
         let lately = self.run.finished_at.is_none_or(|end| clock::now().duration_since(end).as_secs() < 60)
             || (self.pod().is_none() && !self.service.target.departed_drivers(&self.name).is_empty());
         let tries = if patient && lately { UPLOAD_SECONDS * 1000 / POLL.as_millis() as u64 } else { 0 };

@@ -28,7 +28,7 @@ impl Service {
         let name = self.enter(caller, namespace, name, |_| needs.clone()).await?;
         within("tailLines", params.tail_lines, 0..=i64::MAX)?;
         let cursor = params.cursor.as_deref().filter(|cursor| !cursor.is_empty()).map(str::parse::<Cursor>).transpose();
-        let cursor = cursor.map_err(|()| Problem::invalid("cursor", "the cursor is not one that Logs gave out"))?;
+        let cursor = cursor.map_err(|_| Problem::invalid("cursor", "the cursor is not one that Logs gave out"))?;
         let cursors_run = cursor.as_ref().map(|cursor| cursor.run_id.clone());
         if params.run_id.as_ref().zip(cursors_run.as_ref()).is_some_and(|(asked, cursors)| asked != cursors) {
             return Err(Problem::invalid("cursor", "the cursor belongs to another run"));

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 use sparkgate_core::{
-    adapter::{Kind, Type},
+    adapter::{Kind, ResourceType},
     intake::{self, Document, Manifest, Schema},
     name::{Name, is_dns_subdomain},
     run::Request,
@@ -146,7 +146,11 @@ impl Service {
     }
 }
 
-pub(super) async fn schema(target: &Target, resource: Type, document: &Document) -> Result<Arc<Schema>, Problem> {
+pub(super) async fn schema(
+    target: &Target,
+    resource: ResourceType,
+    document: &Document,
+) -> Result<Arc<Schema>, Problem> {
     let crd = resource.crd_name();
     let definition = target.definition(resource, &document.api_version).await.map_err(unavailable)?;
     let definition = definition.filter(|definition| definition.api_version.is_some()).ok_or_else(|| {

@@ -2,25 +2,27 @@
 
 mod cancel;
 mod dry_runs;
-mod follower;
+mod filter;
 mod launch;
 mod list;
 mod log_reader;
 mod logs;
 mod manifest;
+mod metrics;
 pub mod paging;
 mod present;
 mod problems;
 mod read;
 mod rights;
+mod run_watcher;
 mod schedules;
 pub mod selector;
-mod state;
+mod shared;
 mod transaction;
 mod watch_all;
 
 pub use self::{
     dry_runs::DryRuns,
     problems::{invalid_manifest, refused},
-    state::{Answer, Service, Submission},
+    shared::{Answer, ManifestCall, Service},
 };

@@ -9,16 +9,13 @@ use sparkgate_core::{
 use sparkgate_proto as api;
 
 use super::Service;
-use crate::{
-    kubernetes::budget::Class,
-    telemetry::{self, METRICS},
-};
+use crate::kubernetes::budget::Class;
 
 const DELAYED: &str = "waiting its turn, since the API server takes no more requests from the gateway";
 
 impl Service {
     pub(super) fn present(&self, run: &Run) -> api::Run {
-        let mut shown = as_stored(run.clone(), self.is_stale(run));
+        let mut shown = as_stored(run, self.is_stale(run));
         shown.ui_url = match (&self.history_url, &self.ui_url, shown.ui_url.take()) {
             (.., own) if run.started_at.is_none() => own,
             (Some(history), ..) if run.is_final() => history.fill(&shown),
@@ -32,7 +29,7 @@ impl Service {
             State::Stopping => is_delayed(Class::Stop),
             _ => false,
         };
-        if waits && run.shows(Reason::Accepted) {
+        if waits && run.has_reason(Reason::Accepted) {
             (shown.reason, shown.message) = (Some(Reason::Throttled.to_string()), Some(DELAYED.into()));
         } else if waits {
             shown.message = Some(format!("{}; {DELAYED}", shown.message.unwrap_or_default()));
@@ -52,48 +49,36 @@ impl Service {
             || self.health.fault(&name.namespace, kind).is_some()
             || self.changes.is_blind(name)
     }
-
-    /// Every metric, with the gauges set as of now.
-    pub fn metrics(&self) -> String {
-        let (slots, retired) = (self.store.last_seen_slots(|_| true), self.store.retired_count());
-        let (finished, unfinished): (Vec<&Run>, Vec<_>) =
-            slots.iter().flat_map(|(_, slot)| &slot.value.runs).partition(|run| run.is_final());
-        METRICS.retained_runs.set((finished.len() + retired) as i64);
-        METRICS.waiting_manifest_bytes.set(self.store.manifest_bytes("").1 as i64);
-        self.target.budget().report();
-        METRICS.leader.set(self.lease.is_leader().into());
-        telemetry::runs::scrape(unfinished.into_iter().map(|run| (run, self.is_stale(run))))
-    }
 }
 
-fn as_stored(run: Run, stale: bool) -> api::Run {
-    let (details, is_final) = (run.attempt.details, run.state.is_final());
+fn as_stored(run: &Run, stale: bool) -> api::Run {
+    let (details, is_final) = (run.attempt.details.clone(), run.state.is_final());
     let transition = |Transition { state: to, reason, time }| api::Transition { state: state(to), reason, time };
     let executors =
         |Executors { pending, running, finished, failed }| api::Executors { pending, running, finished, failed };
     api::Run {
-        run_id: run.id,
-        namespace: run.name.namespace,
-        name: run.name.name,
+        run_id: run.id.clone(),
+        namespace: run.name.namespace.clone(),
+        name: run.name.name.clone(),
         idempotency_key: run.key.as_str().into(),
-        api_version: run.api_version,
-        kind: run.kind,
-        labels: run.labels,
+        api_version: run.api_version.clone(),
+        kind: run.kind.clone(),
+        labels: run.labels.clone(),
         state: state(run.state),
         is_final,
-        reason: run.reason,
-        message: run.message,
+        reason: run.reason.clone(),
+        message: run.message.clone(),
         retryable: run.retryable,
         sequence: run.sequence,
         attempt: details.executions,
         stale,
-        history: run.history.into_iter().map(transition).collect(),
+        history: run.history.iter().cloned().map(transition).collect(),
         operator_state: details.operator_state,
         spark_application_id: details.spark_application_id,
         ui_url: details.ui_url,
         driver: details.driver.map(|Driver { pod_name, exit_code }| api::Driver { pod_name, exit_code }),
         executors: details.executors.map(executors),
-        submitted_by: run.submitted_by,
+        submitted_by: run.submitted_by.clone(),
         accepted_at: run.accepted_at,
         started_at: run.started_at,
         finished_at: run.finished_at,

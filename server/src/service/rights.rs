@@ -9,14 +9,15 @@ use sparkgate_core::{
 };
 use sparkgate_proto::{ErrorReason, Problem};
 
-use super::{Service, refused, state::is_among};
+use super::{Service, refused, shared::is_among};
 use crate::access::{Caller, Right};
 
 pub(super) struct Rights<'a> {
     caller: &'a Caller,
     name: &'a Name,
-    /// The kinds that the caller may not delete, and may not get.
+    /// The kinds that the caller may not delete.
     protected: Vec<Kind>,
+    /// The kinds that the caller may not get.
     hidden: Vec<Kind>,
     /// The kinds of which something has the name now.
     predecessors: Vec<Kind>,

@@ -12,7 +12,7 @@ use sparkgate_proto::{
 use sparkgate_text::quoted;
 
 use super::{
-    Answer, Service, Submission, manifest,
+    Answer, ManifestCall, Service, manifest,
     paging::Page,
     present,
     problems::{in_time, invalid_manifest, refused, unavailable},
@@ -87,15 +87,15 @@ async fn sees_children(caller: &Caller, namespace: &str) -> Result<bool, Problem
 impl Service {
     pub async fn apply_schedule(
         &self,
-        submission: Submission<'_>,
+        call: ManifestCall<'_>,
         params: ApplyScheduleParams,
     ) -> Result<Answer<ScheduleResult>, Problem> {
         in_time(async {
-            let caller = submission.caller;
-            caller.record.note().key = Some(submission.key.into());
-            let name = self.enter(caller, submission.namespace, submission.name, right("create")).await?;
+            let caller = call.caller;
+            caller.record.note().key = Some(call.key.into());
+            let name = self.enter(caller, call.namespace, call.name, right("create")).await?;
             schedule::check_name(&name).map_err(refused)?;
-            let key = (!params.dry_run).then(|| Key::parse(submission.key)).transpose().map_err(refused)?;
+            let key = (!params.dry_run).then(|| Key::parse(call.key)).transpose().map_err(refused)?;
             let rollout = match params.rollout {
                 api::Rollout::Auto => Rollout::Auto,
                 api::Rollout::Now => Rollout::Now,
@@ -103,8 +103,8 @@ impl Service {
             };
             let current = self.target.read_schedule(&name).await.map_err(unavailable)?;
             let current = current.and_then(|parent| schedule::template_of(&parent).map(String::from));
-            let room = manifest::room_to_parse(submission.manifest).await?;
-            let document = Document::read(submission.manifest).map_err(refused)?;
+            let room = manifest::room_to_parse(call.manifest).await?;
+            let document = Document::read(call.manifest).map_err(refused)?;
             if !RESOURCE.is(&document.api_version, &document.kind) {
                 let (kind, api_version) = (quoted(&document.kind), quoted(&document.api_version));
                 return Err(invalid_manifest(format!(

@@ -68,7 +68,7 @@ impl Service {
             let old = before.as_ref().map_or(&empty, |slot| &slot.value);
             let mut new = old.clone();
             let outcome = change(&mut new, retired)?;
-            slot::number(old, &mut new);
+            slot::assign_sequences(old, &mut new);
             let run = new.by_id(&outcome.run_id).or(retired).map(|run| self.present(run));
             let after = (new != *old).then_some(new);
             let effect = effect(&outcome, after.is_some());

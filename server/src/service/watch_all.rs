@@ -9,7 +9,7 @@ use futures::Stream;
 use sparkgate_core::{name::Name, run::Run};
 use sparkgate_proto::{self as api, Problem, WatchAllQuery, WatchEvent};
 
-use super::{Service, list::Filter, problems::unavailable};
+use super::{Service, filter::Filter, problems::unavailable};
 use crate::access::Caller;
 
 /// A run on its way from the cache of slots to that of SparkRuns is in neither, so this many missing runs are remembered.

@@ -1,19 +1,18 @@
 //! The gateway's own state, in its home cluster: slots, SparkRuns and the Lease.
 //!
-//! A method named `read_…` asks the API server, and puts the reply into the cache. One named `last_seen_…` gives what
-//! the cache has, however old. The others give what the cache has only while its watch is sound.
+//! A method named `read_…` asks the API server. One named `last_seen_…` gives what a cache has, however old.
 
 mod events;
 pub mod lease;
+mod other_gateways;
 mod probe;
 mod retired;
-mod rivals;
+mod shared;
 mod slots;
-mod state;
 mod views;
 
 pub use self::{
+    shared::{Store, WriteQueue},
     slots::SlotKind,
-    state::{Store, WriteQueue},
     views::Retired,
 };

@@ -4,7 +4,7 @@ use serde_json::json;
 use sparkgate_core::{run::Run, schedule::ScheduleSlot, slot::Slot};
 use sparkgate_crds::API_VERSION;
 
-use super::{Store, lease::LEASE_NAME, state::plural};
+use super::{Store, lease::LEASE_NAME, shared::plural};
 use crate::kubernetes::{ApiError, encode};
 
 impl Store {

@@ -9,7 +9,7 @@ use sparkgate_core::{
     run::Run,
     slot::{RunRef, Slot},
 };
-use sparkgate_crds::{Format, NAME_LABEL, Stored};
+use sparkgate_crds::{Format, NAME_LABEL};
 
 use super::{Retired, Store, WriteQueue};
 use crate::kubernetes::{ApiError, View};
@@ -49,9 +49,8 @@ impl Store {
         self.last_seen_slot(name).is_none() && !self.retired.has_group(name)
     }
 
-    /// The slots and SparkRuns as they were last seen. They come without their names, since there can be very many.
-    pub fn last_seen_all(&self) -> (Vec<Arc<Stored<Slot>>>, Vec<Arc<Retired>>) {
-        (self.slots.all(), self.retired.all())
+    pub fn last_seen_all_retired(&self) -> Vec<Arc<Retired>> {
+        self.retired.all()
     }
 
     pub fn retired_count(&self) -> usize {

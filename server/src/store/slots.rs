@@ -34,7 +34,7 @@ impl SlotKind for Slot {
     }
 
     fn before_write(store: &Store, metadata: &mut ObjectMeta) {
-        store.rivals.sign(metadata);
+        store.other_gateways.sign(metadata);
     }
 
     fn after_write(store: &Store, before: Option<&Self>, after: &Stored<Self>) {
@@ -77,6 +77,7 @@ impl Store {
         self.objects::<T>(&name.namespace).delete_unchanged(&slot.metadata).await
     }
 
+    /// From the cache. It is unreadable while the watch is broken.
     pub fn slot(&self, name: &Name) -> Observation<Arc<Stored<Slot>>> {
         self.slots.get(name)
     }
@@ -87,6 +88,10 @@ impl Store {
 
     pub fn last_seen_slots(&self, wanted: impl Fn(&Slot) -> bool) -> Vec<(Name, Arc<Stored<Slot>>)> {
         self.slots.find(|slot| wanted(&slot.value))
+    }
+
+    pub fn last_seen_all_slots(&self) -> Vec<Arc<Stored<Slot>>> {
+        self.slots.all()
     }
 
     /// The first `size` wanted slots that come after this name, in one namespace or with "" in all.
@@ -116,8 +121,8 @@ impl Store {
     }
 
     /// Warns if the slot was last written by a gateway with another Lease.
-    pub fn check_for_rival(&self, name: &Name) {
-        self.last_seen_slot(name).inspect(|slot| self.rivals.check(&slot.metadata));
+    pub fn check_for_other_gateway(&self, name: &Name) {
+        self.last_seen_slot(name).inspect(|slot| self.other_gateways.check(&slot.metadata));
     }
 
     pub fn last_seen_schedule_slot(&self, name: &Name) -> Option<Arc<Stored<ScheduleSlot>>> {

@@ -6,9 +6,9 @@ use bytes::Bytes;
 use kube::core::Status;
 use serde_json::{Value, json};
 use sparkgate_core::{
-    adapter::{Kind, Type, kind_of},
+    adapter::{Kind, ResourceType, kind_of},
     name::Name,
-    object::version_of,
+    object::{FINALIZER, version_of},
     observed::{Application, Leftover},
     refusal::Refusal,
     run::Run,
@@ -34,12 +34,18 @@ impl Target {
     }
 
     /// Whether an application or a schedule of this name exists.
-    pub async fn exists(&self, resource: Type, api_version: &str, name: &Name) -> Result<bool, ApiError> {
+    pub async fn exists(&self, resource: ResourceType, api_version: &str, name: &Name) -> Result<bool, ApiError> {
         Ok(self.connection.collection(api_version, resource.plural, &name.namespace).get(&name.name).await?.is_some())
     }
 
     /// Has validation and admission look at an application or a schedule.
-    pub async fn dry_run(&self, resource: Type, api_version: &str, name: &Name, object: Bytes) -> Result<(), ApiError> {
+    pub async fn dry_run(
+        &self,
+        resource: ResourceType,
+        api_version: &str,
+        name: &Name,
+        object: Bytes,
+    ) -> Result<(), ApiError> {
         self.connection.collection(api_version, resource.plural, &name.namespace).dry_run(object).await
     }
 
@@ -66,9 +72,9 @@ impl Target {
         let live = self.version_if_alike(&name, application, error).await?;
         // The operator may write faster than we can follow. A finalizer makes up for the precondition.
         let is_guarded = application.has_finalizer() || application.kind.adapter().guards_submissions();
-        let (cache, judged) = (resource.objects.clone(), application.essence());
-        let work =
-            Work::current().wanted_while(move || cache.last_seen(&name).is_some_and(|it| it.essence() == judged));
+        let (cache, judged) = (resource.objects.clone(), application.without_details());
+        let work = Work::current()
+            .wanted_while(move || cache.last_seen(&name).is_some_and(|it| it.without_details() == judged));
         work.run(delete(&collection, application, Some(live).filter(|_| !is_guarded))).await
     }
 
@@ -76,16 +82,18 @@ impl Target {
     pub async fn release_application(&self, namespace: &str, application: &Application) -> Result<(), ApiError> {
         let Application { name, uid, version, finalizers, .. } = application;
         let collection = self.applications(application.kind).installed(namespace)?;
-        let Err(error) = collection.release(name, uid, *version, finalizers).await else { return Ok(()) };
+        let Err(error) = collection.remove_finalizer(name, uid, *version, FINALIZER, finalizers).await else {
+            return Ok(());
+        };
         let live = self.version_if_alike(&Name::new(namespace, name), application, error).await?;
-        collection.release(name, uid, live, finalizers).await
+        collection.remove_finalizer(name, uid, live, FINALIZER, finalizers).await
     }
 
     /// The object's version now, if the write has failed only because its details have changed.
     async fn version_if_alike(&self, name: &Name, judged: &Application, error: ApiError) -> Result<u64, ApiError> {
         let live =
             if error.is_conflict() { self.read_application(name, judged.kind).await.ok().flatten() } else { None };
-        live.filter(|live| live.essence() == judged.essence()).map(|live| live.version).ok_or(error)
+        live.filter(|live| live.without_details() == judged.without_details()).map(|live| live.version).ok_or(error)
     }
 
     pub async fn delete_leftover(&self, namespace: &str, leftover: &Leftover) -> Result<(), ApiError> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use sparkgate_core::{
-    adapter::Type,
+    adapter::ResourceType,
     name::Name,
     observed::{Observation, Unreadable},
 };
@@ -17,14 +17,18 @@ pub fn definitions(connection: &Connection) -> Collection {
 }
 
 pub struct CustomResource<T> {
-    resource: Type,
+    resource: ResourceType,
     pub objects: Arc<Cache<T>>,
     definition: Arc<Cache<Definition>>,
     connection: Connection,
 }
 
 impl<T: View> CustomResource<T> {
-    pub fn new(connection: &Connection, resource: Type, changed: impl Fn(Name) + Send + Sync + 'static) -> Arc<Self> {
+    pub fn new(
+        connection: &Connection,
+        resource: ResourceType,
+        changed: impl Fn(Name) + Send + Sync + 'static,
+    ) -> Arc<Self> {
         let changes = connection.changes.clone();
         Arc::new(Self {
             resource,

@@ -34,16 +34,16 @@ impl Target {
                 self.read_leftovers(name, plan)
             ))
         };
-        let (slot_version, pods, mut name_holders, (), (workloads, mut applications, leftovers)) = tokio::try_join!(
+        let (slot_version, pods, mut pods_with_driver_name, (), (workloads, mut applications, leftovers)) = tokio::try_join!(
             slot_version,
             try_join_all(plan.pod_kinds.iter().map(|kind| self.read_pods(name, *kind))),
-            self.read_name_holders(name, plan),
+            self.read_pods_with_driver_name(name, plan),
             self.check_uninstalled(plan.uninstalled),
             optional,
         )?;
         // A list can take many seconds, and what has happened meanwhile counts too.
         if began.elapsed() > SLOW {
-            name_holders = self.read_name_holders(name, plan).await?;
+            pods_with_driver_name = self.read_pods_with_driver_name(name, plan).await?;
         }
         // Something is left over only if its owner was still gone after it was read.
         if leftovers.as_ref().is_ok_and(|found| !found.is_empty()) {
@@ -51,7 +51,7 @@ impl Target {
         }
         let (workloads, leftovers) = (workloads.map(Some).into(), leftovers.map(Some).into());
         let pods = pods.into_iter().flatten().collect();
-        Ok(LiveRead { slot_version, applications, pods, name_holders, workloads, leftovers })
+        Ok(LiveRead { slot_version, applications, pods, pods_with_driver_name, workloads, leftovers })
     }
 
     async fn read_applications(&self, name: &Name, plan: &ReadPlan<'_>) -> Vec<(Kind, Observation<Application>)> {
@@ -74,7 +74,7 @@ impl Target {
         Ok(versions)
     }
 
-    async fn read_name_holders(&self, name: &Name, plan: &ReadPlan<'_>) -> Result<Vec<Pod>, ApiError> {
+    async fn read_pods_with_driver_name(&self, name: &Name, plan: &ReadPlan<'_>) -> Result<Vec<Pod>, ApiError> {
         let pods = self.pods_in(&name.namespace);
         let found = try_join_all(plan.driver_names.iter().map(|driver| pods.get(driver))).await?;
         Ok(found.into_iter().flatten().map(Pod::read_live).collect::<Result<_, _>>()?)

@@ -9,10 +9,10 @@ mod observe;
 mod pods;
 mod release;
 mod schedules;
-mod state;
+mod shared;
 mod views;
 
 pub use self::{
-    state::{Target, WORKLOAD},
+    shared::{Target, WORKLOAD},
     views::Definition,
 };

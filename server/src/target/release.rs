@@ -27,7 +27,15 @@ impl Target {
                     for (metadata, finalizers) in found {
                         let (namespace, name) = (meta(&metadata, "namespace"), meta(&metadata, "name"));
                         let collection = connection.collection(&api_version, resource.plural, namespace);
-                        match collection.release(name, meta(&metadata, "uid"), version_of(&metadata), &finalizers).await
+                        match collection
+                            .remove_finalizer(
+                                name,
+                                meta(&metadata, "uid"),
+                                version_of(&metadata),
+                                FINALIZER,
+                                &finalizers,
+                            )
+                            .await
                         {
                             Err(error) if error.is_conflict() => continue,
                             done => done.with_context(|| format!("cannot release {namespace}/{name}"))?,

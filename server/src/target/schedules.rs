@@ -41,7 +41,8 @@ impl Target {
             drivers.filter(|driver| is_dns_subdomain(driver) && family.pods.iter().all(|pod| pod.name != **driver));
         let holders = try_join_all(elsewhere.map(|driver| pods.get(driver))).await?;
         for stranger in holders.into_iter().flatten().filter(|pod| label(pod, PARENT_LABEL) != Some(&name.name)) {
-            family.strangers.push(Arc::new(Pod::read_live(stranger)?));
+            // Only its name matters, so it need not be decodable.
+            family.strangers.push(Arc::new(Pod { name: meta(&stranger, "name").into(), ..Pod::default() }));
         }
         Ok(family)
     }

@@ -72,7 +72,7 @@ pub fn stored(before: Option<&Slot>, after: &Slot) {
         }
         METRICS.accepted.inc_by((old.is_none() && !run.is_final()).into());
         // Missing the start deadline is no progress.
-        let has_moved_on = old.is_some_and(|old| old.state == State::Pending) && !run.shows(Reason::StartTimeout);
+        let has_moved_on = old.is_some_and(|old| old.state == State::Pending) && !run.has_reason(Reason::StartTimeout);
         METRICS.dispatched.inc_by(has_moved_on.into());
         let trace_id = traces::trace_id(&run.traceparent);
         tracing::info!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sparkgate::Run;
-use sparkgate_crds::{ArchivedRun, NAME_LABEL, Record, SparkRun};
+use sparkgate_crds::{NAME_LABEL, Record, RetiredRun, SparkRun};
 use sparkgate_tests::eventually;
 use tokio::time::sleep;
 
@@ -53,7 +53,7 @@ async fn add_retained(rig: &Rig, target: &Target, names: usize, count: usize) {
             (name.clone(), format!("{number:020}-00000000"), number.to_string());
         (run.state, run.is_final, run.finished_at) =
             (sparkgate_crds::State::Succeeded, true, Some(jiff::Timestamp::now()));
-        let mut object = json!(SparkRun::new(&format!("{name}.{number:020}"), ArchivedRun { format: 1, record }));
+        let mut object = json!(SparkRun::new(&format!("{name}.{number:020}"), RetiredRun { format: 1, record }));
         object["metadata"]["labels"] = json!({NAME_LABEL: name});
         send(rig.api("POST", &format!("{root}/sparkruns")).json(&object)).await;
     };

@@ -97,8 +97,8 @@ async fn rerun_failed_reruns_a_failure_once_and_never_a_success_even_when_the_fa
         );
         assert_eq!([run("--rerun-failed", Job::quick()).await, run("", Job::quick()).await], [0, 0]);
         if name == "lists" {
-            let expired = eventually("the failure's SparkRun", async || world.archive().list().await.pop()).await;
-            world.archive().delete(expired["metadata"]["name"].as_str().unwrap()).await;
+            let expired = eventually("the failure's SparkRun", async || world.spark_runs().list().await.pop()).await;
+            world.spark_runs().delete(expired["metadata"]["name"].as_str().unwrap()).await;
         }
         assert_eq!(run("--rerun-failed", Job::quick()).await, 0);
         assert_eq!(world.witness.all_drivers().await, drivers + 2);

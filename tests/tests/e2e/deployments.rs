@@ -67,19 +67,19 @@ async fn take_until(
 async fn watch_all_sends_what_is_retained_then_each_change_and_every_verdict_through_a_restart() {
     let mut world = World::setup().proxied().start().await;
     let ours = |job: Job| job.set("/metadata/labels/team", "etl");
-    let archived = world.ends(&world.submit("a", &ours(Job::quick())).await, "SUCCEEDED").await;
+    let retired = world.ends(&world.submit("a", &ours(Job::quick())).await, "SUCCEEDED").await;
     let live = world.run("a", &ours(Job::quick().endless())).await;
     world.slots().until("a", |slot| slot["spec"]["runs"].as_array().unwrap().len() == 1).await;
     world.submit("theirs", &Job::quick()).await;
     let params = WatchAllParams { label_selector: Some("team=etl".into()), ..Default::default() };
     let (mut events, mut known) = (pin!(world.client.watch_all(&params)), BTreeMap::new());
     take_until(&mut events, &mut known, |event, _| *event == WatchEvent::Synced).await;
-    assert_eq!((known.len(), &known[&archived.run_id], known[&live.run_id].state), (2, &archived, State::Running));
+    assert_eq!((known.len(), &known[&retired.run_id], known[&live.run_id].state), (2, &retired, State::Running));
 
     world.proxy().inject([Fault::Status(503).on("list watch", "pods")]);
     take_until(&mut events, &mut known, |_, known| known[&live.run_id].stale).await;
     world.proxy().heal();
-    // Nobody reads meanwhile, so some of these are archived before their first event is taken.
+    // Nobody reads meanwhile, so some of these are retired before their first event is taken.
     for round in 0..6 {
         world.replace("a", &ours(Job::quick())).await;
         if round == 2 {

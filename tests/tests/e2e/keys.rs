@@ -133,12 +133,12 @@ async fn replace_can_insist_on_the_run_that_it_replaces() {
 }
 
 #[tokio::test]
-async fn a_key_survives_the_loss_of_its_slot_once_it_is_archived() {
+async fn a_key_survives_the_loss_of_its_slot_once_it_is_retired() {
     let world = World::start().await;
     let first = world.try_submit("job", "k", &Job::quick()).await.unwrap().run.unwrap();
     world.ends(&first, "SUCCEEDED").await;
     world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
-    eventually("the SparkRun", async || world.archive().list().await.pop()).await;
+    eventually("the SparkRun", async || world.spark_runs().list().await.pop()).await;
     world.slots().delete("job").await;
     assert_eq!(world.try_submit("job", "k", &Job::quick()).await.unwrap().run.unwrap().run_id, first.run_id);
 }

@@ -179,7 +179,7 @@ async fn each_change_of_state_is_an_event_and_kubectl_shows_the_runs() {
         assert!(says(&run, last["message"].as_str().unwrap().rsplit(": ").next().unwrap()));
         assert_eq!(last["type"], if run.state == State::Failed { "Warning" } else { "Normal" });
     }
-    let archived = eventually("the SparkRun", async || world.archive().list().await.pop()).await;
+    let archived = eventually("the SparkRun", async || world.spark_runs().list().await.pop()).await;
     let mut kubectl = tokio::process::Command::new(tools::find("kubectl").await.unwrap());
     kubectl.arg("--kubeconfig").arg(&world.access.kubeconfig).arg("--cache-dir").arg(world.scratch.path());
     let table = String::from_utf8(
@@ -192,6 +192,6 @@ async fn each_change_of_state_is_an_event_and_kubectl_shows_the_runs() {
 
     let edit = kube::api::Patch::Merge(json!({"spec": {"record": {"run": {"state": "SUCCEEDED"}}}}));
     let edited =
-        world.archive().0.patch(archived["metadata"]["name"].as_str().unwrap(), &Default::default(), &edit).await;
+        world.spark_runs().0.patch(archived["metadata"]["name"].as_str().unwrap(), &Default::default(), &edit).await;
     assert!(edited.unwrap_err().to_string().contains("never changes"));
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use sparkgate_core::{
     action::Action,
-    adapter::Submission,
+    adapter::SubmissionStage,
     schedule::{
         Change, ScheduleSlot,
         rollout::{Step, decide},
@@ -88,7 +88,7 @@ impl World {
         let mut child = self.cluster.object.as_ref().map(|object| Arc::unwrap_or_clone(object.observed()));
         let mut pods = self.cluster.pods();
         match (scenario.without, &mut child) {
-            (Some(Protection::SubmitWait), Some(child)) => child.report.stage = Submission::Settled,
+            (Some(Protection::SubmitWait), Some(child)) => child.report.stage = SubmissionStage::Settled,
             (Some(Protection::Drain), None) => pods.clear(),
             _ => {}
         }

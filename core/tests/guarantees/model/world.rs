@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde_json::{Value, json};
 use sparkgate_core::{
     action::Action,
-    adapter::{Kind, Submission},
+    adapter::{Kind, SubmissionStage},
     decide::{CreateFailure, Memory, Step},
     evidence::LiveRead,
     object::FINALIZER,
@@ -184,7 +184,7 @@ impl World {
                 // Any other write that gets no answer is simply decided again.
                 let Write::Create(object) = self.decide(scenario)?? else { return None };
                 let (run_id, message, unanswered_at) = (object.run.into(), String::new(), Some(NOW));
-                let failure = CreateFailure { run_id, message, refused: false, attempts: 0, at: NOW, unanswered_at };
+                let failure = CreateFailure { run_id, message, refused: false, retries: 0, at: NOW, unanswered_at };
                 self.memory.create_failure = Some(failure);
                 self.delayed = (!is_lost).then_some((Write::Create(object), false));
             }
@@ -359,8 +359,8 @@ impl World {
             }
             self.demand(5, state != State::Succeeded || succeeded.contains(&run));
             self.demand(5, !matches!(state, State::Cancelled | State::Replaced) || !with_pods.contains(&run));
-            self.demand(7, !stored.shows(Reason::CancelRequested) || self.cancelled == Some(run));
-            self.demand(7, !stored.shows(Reason::DeletedExternally) || self.deleted.contains(&run));
+            self.demand(7, !stored.has_reason(Reason::CancelRequested) || self.cancelled == Some(run));
+            self.demand(7, !stored.has_reason(Reason::DeletedExternally) || self.deleted.contains(&run));
         }
         // An operator that has missed a success may still retry, which is among the stated limits.
         let is_retry = |driver: &Driver| driver.run == KEYS[1] && succeeded.contains(&driver.run);
@@ -407,7 +407,7 @@ fn view(cluster: &Cluster, scenario: &Scenario) -> (Option<Application>, Vec<Arc
     if let Some(application) =
         application.as_mut().filter(|it| it.report.is_submitting() && scenario.lacks(Protection::SubmitWait))
     {
-        application.report.stage = Submission::Settled;
+        application.report.stage = SubmissionStage::Settled;
     }
     let pods = if scenario.lacks(Protection::Drain) && application.is_none() { Vec::new() } else { cluster.pods() };
     (application, pods)

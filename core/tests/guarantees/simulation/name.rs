@@ -135,7 +135,7 @@ impl Simulation {
             launch.request.start_timeout_seconds = [3, 60][self.random.usize(..2)];
             slot::launch(&mut self.slot, retired, &launch, self.now)
         };
-        slot::number(&before, &mut self.slot);
+        slot::assign_sequences(&before, &mut self.slot);
         if outcome.is_ok_and(|outcome| *self.ids.entry(key).or_insert(outcome.run_id.clone()) != outcome.run_id) {
             self.fail("a key has two runs");
         }
@@ -240,7 +240,7 @@ impl Simulation {
                 }
                 (_, State::Succeeded) if !self.cluster.succeeded.contains(&run.id) => "a false success",
                 (_, State::Cancelled)
-                    if run.shows(Reason::CancelRequested)
+                    if run.has_reason(Reason::CancelRequested)
                         && !self.cancelled.iter().any(|key| key == run.key.as_str()) =>
                 {
                     "a Cancel has hit another run"

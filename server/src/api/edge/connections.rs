@@ -51,9 +51,8 @@ impl Peer {
     }
 
     /// A permit for a request of which nothing else is known yet.
-    pub fn enter(&self, shared_limit: &Arc<FairLimit>) -> Result<Permit, Problem> {
-        shared_limit
-            .enter(&[("host", &self.address.ip().to_string()), ("connection", &self.address.port().to_string())])
+    pub fn enter(&self, permits: &Arc<FairLimit>) -> Result<Permit, Problem> {
+        permits.enter(&[("host", &self.address.ip().to_string()), ("connection", &self.address.port().to_string())])
     }
 
     pub fn busy(&self) -> Busy {

@@ -13,16 +13,16 @@ use sparkgate_proto::{ErrorReason, Problem};
 use sparkgate_text::quoted;
 use tower::ServiceExt;
 
-use super::{Admission, connections::Peer};
+use super::{Limiter, connections::Peer};
 use crate::api::{
     protocol::Protocol,
     routes::{Face, Policies, Policy},
 };
 
 /// Both protocols as one service.
-pub fn router(rest: Face, grpc: Face, admission: Arc<Admission>) -> Router {
+pub fn router(rest: Face, grpc: Face, limiter: Arc<Limiter>) -> Router {
     let guarded = |protocol: Protocol, Face { router, policies }: Face| {
-        let gate = Arc::new(Gate { protocol, policies, admission: admission.clone() });
+        let gate = Arc::new(Gate { protocol, policies, limiter: limiter.clone() });
         router.layer(from_fn(move |request, next| gate.clone().pass(request, next)))
     };
     let (rest, grpc) = (guarded(Protocol::Rest, rest), guarded(Protocol::Grpc, grpc));
@@ -34,7 +34,7 @@ pub fn router(rest: Face, grpc: Face, admission: Arc<Admission>) -> Router {
 struct Gate {
     protocol: Protocol,
     policies: Policies,
-    admission: Arc<Admission>,
+    limiter: Arc<Limiter>,
 }
 
 impl Gate {
@@ -48,9 +48,9 @@ impl Gate {
             _ => request.uri().path(),
         };
         match self.policies.get(&(method, path.into())) {
-            Some(Policy::Call(rpc)) => self.admission.call(*rpc, self.protocol, &peer, busy, request, next).await,
-            Some(Policy::OpenStream) => self.admission.open_stream(self.protocol, &peer, request, next).await,
-            Some(Policy::Open) => next.run(request).await,
+            Some(Policy::Call(rpc)) => self.limiter.call(*rpc, self.protocol, &peer, busy, request, next).await,
+            Some(Policy::PublicStream) => self.limiter.public_stream(self.protocol, &peer, request, next).await,
+            Some(Policy::Public) => next.run(request).await,
             None => self.deny(&request, path),
         }
     }
@@ -86,11 +86,10 @@ mod tests {
                 .route("/listed", any(|| async { "served" }))
                 .route("/forgotten", any(|| async { "served" }))
                 .fallback(|| async { "served" }),
-            policies: [((method, "/listed".into()), Policy::Open)].into(),
+            policies: [((method, "/listed".into()), Policy::Public)].into(),
         };
         let limits = CommandLine::parse_from(["sparkgate-server"]).flags.limits;
-        let gateway =
-            router(face(Method::GET), face(Method::POST), Admission::new(None, FairLimit::new(1, ""), &limits));
+        let gateway = router(face(Method::GET), face(Method::POST), Limiter::new(None, FairLimit::new(1, ""), &limits));
         let request = Request::builder().method(method).uri(path).header("content-type", content_type);
         let request = request.extension(Peer::new(([127, 0, 0, 1], 1).into(), false)).body(Body::empty()).unwrap();
         let (head, body) = gateway.oneshot(request).await.unwrap().into_parts();

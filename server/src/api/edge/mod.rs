@@ -1,9 +1,9 @@
 //! What every request passes through before it is REST or gRPC: its connection, its caller's identity, and the limits.
 
-mod admission;
 mod connections;
 mod gate;
+mod limiter;
 mod subject;
 mod tls;
 
-pub use self::{admission::Admission, connections::serve, gate::router, tls::Tls};
+pub use self::{connections::serve, gate::router, limiter::Limiter, tls::Tls};

@@ -20,8 +20,8 @@ use utoipa_axum::routes;
 use super::convert::{Keyed, Path, Query, error_event, events};
 use crate::{
     access::Caller,
-    api::{protocol::Refusal, routes::Routes, rpc::Rpc},
-    service::{Answer, Service, Submission},
+    api::{protocol::ProblemResponse, routes::Routes, rpc::Rpc},
+    service::{Answer, ManifestCall, Service},
 };
 
 type Gateway = State<Arc<Service>>;
@@ -49,8 +49,8 @@ pub struct Named {
 }
 
 impl Keyed {
-    pub fn submission<'a>(&'a self, caller: &'a Caller, path: &'a Named) -> Submission<'a> {
-        Submission { caller, namespace: &path.namespace, name: &path.name, key: &self.key, manifest: &self.manifest }
+    pub fn manifest_call<'a>(&'a self, caller: &'a Caller, path: &'a Named) -> ManifestCall<'a> {
+        ManifestCall { caller, namespace: &path.namespace, name: &path.name, key: &self.key, manifest: &self.manifest }
     }
 }
 
@@ -74,8 +74,8 @@ async fn submit(
     Path(path): Path<Named>,
     Query(params): Query<SubmitParams>,
     body: Keyed,
-) -> Result<Answer, Refusal> {
-    Ok(service.submit(body.submission(&caller, &path), params).await?)
+) -> Result<Answer, ProblemResponse> {
+    Ok(service.submit(body.manifest_call(&caller, &path), params).await?)
 }
 
 /// Start a run in place of whatever holds the name
@@ -98,8 +98,8 @@ async fn replace(
     Path(path): Path<Named>,
     Query(params): Query<ReplaceParams>,
     body: Keyed,
-) -> Result<Answer, Refusal> {
-    Ok(service.replace(body.submission(&caller, &path), params).await?)
+) -> Result<Answer, ProblemResponse> {
+    Ok(service.replace(body.manifest_call(&caller, &path), params).await?)
 }
 
 /// Stop one run, named by its id or its key
@@ -116,7 +116,7 @@ async fn cancel(
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<CancelParams>,
-) -> Result<Answer, Refusal> {
+) -> Result<Answer, ProblemResponse> {
     Ok(service.cancel(&caller, &path.namespace, &path.name, params).await?)
 }
 
@@ -131,7 +131,7 @@ async fn get(
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<GetParams>,
-) -> Result<Json<Run>, Refusal> {
+) -> Result<Json<Run>, ProblemResponse> {
     Ok(Json(service.get(&caller, &path.namespace, &path.name, None, params).await?))
 }
 
@@ -146,7 +146,7 @@ async fn get_run(
     Extension(caller): Extension<Caller>,
     Path((namespace, name, run_id)): Path<(String, String, String)>,
     Query(params): Query<GetParams>,
-) -> Result<Json<Run>, Refusal> {
+) -> Result<Json<Run>, ProblemResponse> {
     Ok(Json(service.get(&caller, &namespace, &name, Some(run_id), params).await?))
 }
 
@@ -168,7 +168,7 @@ async fn watch(
     Path(path): Path<Named>,
     Query(params): Query<WatchParams>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Refusal> {
+) -> Result<impl IntoResponse, ProblemResponse> {
     let sequence = |id: &axum::http::HeaderValue| id.to_str().ok().and_then(|id| id.parse().ok());
     let after = headers.get("last-event-id").filter(|id| !id.is_empty()).map(sequence);
     let after = after
@@ -200,7 +200,7 @@ async fn watch_all(
     State(service): Gateway,
     Extension(caller): Extension<Caller>,
     Query(params): Query<WatchAllQuery>,
-) -> Result<impl IntoResponse, Refusal> {
+) -> Result<impl IntoResponse, ProblemResponse> {
     Ok(events(service.watch_all(&caller, params).await?.map(|item| {
         Ok(match item {
             Ok(WatchEvent::Run(run)) => run_event(&run),
@@ -221,7 +221,7 @@ async fn list_runs(
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     Query(params): Query<ListRunsParams>,
-) -> Result<Json<RunPage>, Refusal> {
+) -> Result<Json<RunPage>, ProblemResponse> {
     Ok(Json(service.list_runs(&caller, &path.namespace, &path.name, params).await?))
 }
 
@@ -235,6 +235,6 @@ async fn list(
     State(service): Gateway,
     Extension(caller): Extension<Caller>,
     Query(params): Query<ListParams>,
-) -> Result<Json<RunPage>, Refusal> {
+) -> Result<Json<RunPage>, ProblemResponse> {
     Ok(Json(service.list(&caller, params).await?))
 }

@@ -16,7 +16,7 @@ use sparkgate_proto::Problem;
 use sparkgate_text::brief;
 
 use crate::{
-    api::protocol::Refusal,
+    api::protocol::ProblemResponse,
     service::{Answer, invalid_manifest},
 };
 
@@ -43,9 +43,9 @@ pub fn error_event(problem: &Problem) -> Event {
 pub struct Path<T>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
-    type Rejection = Refusal;
+    type Rejection = ProblemResponse;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ProblemResponse> {
         let path = extract::Path::from_request_parts(parts, state).await;
         Ok(Self(path.map_err(|rejection| Problem::invalid("name", brief(&rejection.body_text())))?.0))
     }
@@ -54,9 +54,9 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 pub struct Query<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
-    type Rejection = Refusal;
+    type Rejection = ProblemResponse;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ProblemResponse> {
         let query = extract::Query::try_from_uri(&parts.uri).map_err(|rejection| {
             let text = rejection.body_text();
             let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
@@ -73,9 +73,9 @@ pub struct Keyed {
 }
 
 impl<S: Send + Sync> FromRequest<S> for Keyed {
-    type Rejection = Refusal;
+    type Rejection = ProblemResponse;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, ProblemResponse> {
         let (parts, body) = request.into_parts();
         // The edge has read the body, within its limits.
         let manifest = body.collect().await.map_err(|error| invalid_manifest(error.to_string()))?.to_bytes();

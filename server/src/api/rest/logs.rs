@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     access::Caller,
-    api::{protocol::Refusal, routes::Routes, rpc::Rpc},
+    api::{protocol::ProblemResponse, routes::Routes, rpc::Rpc},
     service::Service,
 };
 
@@ -44,7 +44,7 @@ async fn logs(
     Path(path): Path<Named>,
     Query(mut params): Query<LogsParams>,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ProblemResponse> {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty());
     params.cursor = header("last-event-id").map(Into::into).or(params.cursor);
     let mut chunks = service.logs(&caller, &path.namespace, &path.name, params).await?.boxed();

@@ -25,7 +25,7 @@ use super::routes::{Face, Policies, Policy, Routes};
 use crate::service::Service;
 
 /// What anyone may GET.
-const OPEN: [&str; 7] = ["/healthz", "/readyz", "/metrics", "/openapi.json", "/docs", "/docs/", "/docs/{*rest}"];
+const PUBLIC: [&str; 7] = ["/healthz", "/readyz", "/metrics", "/openapi.json", "/docs", "/docs/", "/docs/{*rest}"];
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
@@ -88,7 +88,7 @@ pub fn face(service: Arc<Service>, why_not_ready: watch::Receiver<Option<String>
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/readyz", get(readiness))
         .merge(docs);
-    policies.extend(OPEN.map(|path| ((Method::GET, path.into()), Policy::Open)));
+    policies.extend(PUBLIC.map(|path| ((Method::GET, path.into()), Policy::Public)));
     Face { router, policies }
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     access::Caller,
-    api::{protocol::Refusal, routes::Routes, rpc::Rpc},
+    api::{protocol::ProblemResponse, routes::Routes, rpc::Rpc},
     service::{Answer, Service},
 };
 
@@ -46,8 +46,8 @@ async fn apply(
     Path(path): Path<Named>,
     Query(params): Query<ApplyScheduleParams>,
     body: Keyed,
-) -> Result<Answer<ScheduleResult>, Refusal> {
-    Ok(service.apply_schedule(body.submission(&caller, &path), params).await?)
+) -> Result<Answer<ScheduleResult>, ProblemResponse> {
+    Ok(service.apply_schedule(body.manifest_call(&caller, &path), params).await?)
 }
 
 /// Read a schedule, its children, and what blocks it
@@ -61,7 +61,7 @@ async fn get(
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
     _: Query<NoParams>,
-) -> Result<Json<Schedule>, Refusal> {
+) -> Result<Json<Schedule>, ProblemResponse> {
     Ok(Json(service.get_schedule(&caller, &path.namespace, &path.name).await?))
 }
 
@@ -84,7 +84,7 @@ async fn delete(
     Path(path): Path<Named>,
     _: Query<NoParams>,
     body: Keyed,
-) -> Result<Answer<ScheduleResult>, Refusal> {
+) -> Result<Answer<ScheduleResult>, ProblemResponse> {
     Ok(service.delete_schedule(&caller, &path.namespace, &path.name, &body.key).await?)
 }
 
@@ -98,7 +98,7 @@ async fn list(
     State(service): Gateway,
     Extension(caller): Extension<Caller>,
     Query(params): Query<ListSchedulesParams>,
-) -> Result<Json<SchedulePage>, Refusal> {
+) -> Result<Json<SchedulePage>, ProblemResponse> {
     Ok(Json(service.list_schedules(&caller, params).await?))
 }
 

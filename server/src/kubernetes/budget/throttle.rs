@@ -70,7 +70,7 @@ impl Throttle {
         self.usual.unwrap_or_default()
     }
 
-    /// `is_tight` is set if others wait because of the limit. One that nobody has tried does not rise.
+    /// `is_tight` is set if requests wait for the limit. The limit rises only then.
     pub fn note(&mut self, sent: Sent, answer: Answer, is_tight: bool, now: Instant) {
         let is_ours = self.limit >= LEAST + 1.0 && sent.in_flight as f64 > LEAST;
         let usual = match answer {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use sparkgate_core::{
-    adapter::{Kind, Type},
+    adapter::{Kind, ResourceType},
     name::Name,
 };
 
@@ -24,8 +24,8 @@ struct Spot {
 
 impl BlindSpots {
     /// Each broken watch is a namespace, or "" for all, and a resource. The names are those whose reads fail.
-    pub fn new(broken_watches: Vec<(&str, Type)>, names: Vec<Name>) -> Self {
-        let spot = |(scope, resource): (&str, Type)| Spot {
+    pub fn new(broken_watches: Vec<(&str, ResourceType)>, names: Vec<Name>) -> Self {
+        let spot = |(scope, resource): (&str, ResourceType)| Spot {
             namespace: scope.into(),
             name: String::new(),
             crd: resource.crd_name(),

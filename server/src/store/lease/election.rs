@@ -42,7 +42,7 @@ const DELAYS: &str = "sparkgate.dev/delays";
 const RENEWALS: &str = "sparkgate.dev/renewals";
 /// The identity of a follower that asks for the Lease.
 const SUCCESSOR: &str = "sparkgate.dev/successor";
-/// Also how late the other replicas can learn of a blind spot.
+/// The longest time between renewals. Other replicas learn of a blind spot at most this late.
 const MAX_RENEWAL_GAP: Duration = Duration::from_secs(4);
 const FOLLOWER_POLL: Duration = Duration::from_millis(500);
 
@@ -105,11 +105,11 @@ impl Lease {
 
     /// Whether this replica may act at this instant.
     pub fn is_leader(&self) -> bool {
-        !self.has_resigned() && self.covers()
+        !self.has_resigned() && self.is_unexpired()
     }
 
     /// Whether no other replica acts yet, so that what is in flight may go on.
-    pub fn covers(&self) -> bool {
+    pub fn is_unexpired(&self) -> bool {
         self.state.lock().held_until.is_some_and(|until| Instant::now() < until)
     }
 
@@ -267,9 +267,7 @@ impl Lease {
         record["metadata"]["annotations"][RENEWALS] = (renewals(&record) + 1).to_string().into();
         record["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove(SUCCESSOR));
         let sent = Instant::now();
-        let is_new = version_of(&record) == 0;
-        let stored =
-            if is_new { self.leases.create(&record).await? } else { self.leases.replace(LEASE_NAME, &record).await? };
+        let stored = self.leases.put(LEASE_NAME, version_of(&record) != 0, &record).await?;
         self.count_renewals(&stored);
         *self.state.lock() = Knowledge {
             record: Some(stored),

@@ -56,7 +56,7 @@ async fn two_candidates() -> [Candidate; 2] {
 async fn leaders(candidates: &[Candidate; 2], time: Duration) -> (Vec<Option<usize>>, Vec<Duration>) {
     let (began, mut seen) = (Instant::now(), Vec::new());
     while began.elapsed() < time {
-        assert!(!candidates.iter().all(|it| it.lease.covers()), "two leaders");
+        assert!(!candidates.iter().all(|it| it.lease.is_unexpired()), "two leaders");
         seen.push((candidates.iter().position(|it| it.lease.is_leader()), began.elapsed()));
         sleep(MOMENT).await;
     }

@@ -59,6 +59,8 @@ impl Reconciler {
     /// Work that only the leader may do, for as long as `is_current` holds too.
     pub(super) fn as_leader(&self, class: Class, is_current: impl Fn() -> bool + Send + Sync + 'static) -> Work {
         let (lease, cover) = (self.lease.clone(), self.lease.clone());
-        Work::new(class).wanted_while(move || lease.is_leader() && is_current()).allowed_while(move || cover.covers())
+        Work::new(class)
+            .wanted_while(move || lease.is_leader() && is_current())
+            .allowed_while(move || cover.is_unexpired())
     }
 }

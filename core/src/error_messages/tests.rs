@@ -54,49 +54,49 @@ const TRICKY: &[(Topic, Option<Meaning>, &str)] = &[
     ),
     (
         Pull,
-        Some(Lasting),
+        Some(Persistent),
         "pod timeout-driver cannot pull example.com/toomanyrequests: ErrImagePull: \
          example.com/toomanyrequests:latest: not found",
     ),
     (
         Pull,
-        Some(Lasting),
+        Some(Persistent),
         "ErrImagePull: failed to resolve reference \"503429500123.registry.example.com/spark:4\": \
          503429500123.registry.example.com/spark:4: not found",
     ),
-    (Container, Some(Lasting), "CreateContainerConfigError: secret \"failed-to-sync-cache\" not found"),
+    (Container, Some(Persistent), "CreateContainerConfigError: secret \"failed-to-sync-cache\" not found"),
     (
         Mount,
-        Some(Lasting),
+        Some(Persistent),
         "MountVolume.SetUp failed for volume \"hadoop\" : configmap \"team-hadoop-config\" not found",
     ),
     (
         Mount,
-        Some(Lasting),
+        Some(Persistent),
         "MountVolume.SetUp failed for volume \"keytab\" : secret \"team-kerberos-keytab\" not found",
     ),
     (
         Mount,
-        Some(Lasting),
+        Some(Persistent),
         "MountVolume.SetUp failed for volume \"spark-drv-settings\" : configmap \"team-conf-map\" not found",
     ),
-    (Scheduling, Some(Lasting), "Unschedulable: persistentvolumeclaim \"schedulingskipped\" not found"),
+    (Scheduling, Some(Persistent), "Unschedulable: persistentvolumeclaim \"schedulingskipped\" not found"),
     (Submission, None, "Pod \"timeout-503-driver\" is invalid: spec.containers[0].image: Required value"),
     (
         Admission,
         None,
         "admission webhook \"quota.example.com\" denied the request: \"exceeded-quota\" has no owner label",
     ),
-    // Passing failures that also contain a lasting phrase.
+    // Transient failures that also contain a persistent phrase.
     (
         Pull,
-        Some(Passing),
+        Some(Transient),
         "ErrImagePull: [registry.example.com/data/spark:4: not found, unexpected status from HEAD request to \
          https://registry.example.com/v2/data/spark/manifests/4: 503 Service Unavailable]",
     ),
     (
         Pull,
-        Some(Passing),
+        Some(Transient),
         "SignatureValidationFailed: image pull failed for registry.example.com/data/spark:4 because the signature \
          validation failed: Source image rejected: dial tcp 192.0.2.80:443: i/o timeout",
     ),
@@ -108,26 +108,26 @@ const TRICKY: &[(Topic, Option<Meaning>, &str)] = &[
     ),
     (
         Scheduling,
-        Some(Passing),
+        Some(Transient),
         "Unschedulable: pod group is not ready, 2 Pending, 2 minAvailable; Pending: 2 Unschedulable. Origin reason \
          is etl-driver: 0/3 nodes are unavailable: 3 Insufficient cpu.",
     ),
-    // Lasting failures inside a passing wrapper.
+    // Persistent failures inside a transient wrapper.
     (
         Submission,
-        Some(Lasting),
+        Some(Persistent),
         "failed to submit Spark application jobs/etl: submitter service returned error: pods is forbidden: User \
          \"submitter\" cannot create resource \"pods\" (HTTP 500, error code: INTERNAL_SERVER_ERROR)",
     ),
     (
         Pull,
-        Some(Lasting),
+        Some(Persistent),
         "ImagePullBackOff: Back-off pulling image \"registry.example.com/data/spark:4\": ErrImagePull: failed to \
          pull and unpack image \"registry.example.com/data/spark:4\": no match for platform in manifest: not found",
     ),
     // A phrase counts only for its own topic, and in any case.
     (Admission, None, "connection refused"),
-    (Submission, Some(Passing), "CONNECTION REFUSED"),
+    (Submission, Some(Transient), "CONNECTION REFUSED"),
     (Pull, None, ""),
 ];
 
@@ -135,103 +135,103 @@ const TRICKY: &[(Topic, Option<Meaning>, &str)] = &[
 const EXAMPLES: &[(Topic, Meaning, &str)] = &[
     (
         Submission,
-        Passing,
+        Transient,
         "pods \"etl-driver\" is forbidden: exceeded quota: team, requested: cpu=2, used: cpu=7, limited: cpu=8",
     ),
-    (Submission, Passing, "pods \"etl-driver\" is forbidden: status unknown for quota: team, resources: cpu"),
-    (Submission, Passing, "pods \"etl-driver\" is forbidden: not yet ready to handle request"),
+    (Submission, Transient, "pods \"etl-driver\" is forbidden: status unknown for quota: team, resources: cpu"),
+    (Submission, Transient, "pods \"etl-driver\" is forbidden: not yet ready to handle request"),
     (
         Submission,
-        Passing,
+        Transient,
         "Internal error occurred: failed calling webhook \"policy.example.com\": failed to call webhook: EOF",
     ),
-    (Submission, Passing, "etcdserver: leader changed"),
-    (Submission, Passing, "Internal error occurred: resource quota evaluation timed out"),
-    (Submission, Passing, "Too many requests, please try again later."),
-    (Submission, Passing, "The apiserver is shutting down, please try again later."),
-    (Submission, Passing, "Timeout: request did not complete within the allotted timeout"),
+    (Submission, Transient, "etcdserver: leader changed"),
+    (Submission, Transient, "Internal error occurred: resource quota evaluation timed out"),
+    (Submission, Transient, "Too many requests, please try again later."),
+    (Submission, Transient, "The apiserver is shutting down, please try again later."),
+    (Submission, Transient, "Timeout: request did not complete within the allotted timeout"),
     (
         Submission,
-        Passing,
+        Transient,
         "failed to configure web UI: the server is currently unable to handle the request (post services)",
     ),
     (
         Submission,
-        Passing,
+        Transient,
         "Operation cannot be fulfilled on resourcequotas \"team\": the object has been modified; please apply your \
          changes to the latest version and try again",
     ),
-    (Submission, Passing, "Service Unavailable"),
+    (Submission, Transient, "Service Unavailable"),
     (
         Submission,
-        Passing,
+        Transient,
         "Received status: Status(apiVersion=v1, code=503, kind=Status, reason=ServiceUnavailable, status=Failure)",
     ),
     (
         Submission,
-        Lasting,
+        Persistent,
         "pods is forbidden: User \"system:serviceaccount:spark:operator\" cannot create resource \"pods\" in API \
          group \"\" in the namespace \"jobs\"",
     ),
     (
         Submission,
-        Passing,
+        Transient,
         "failed to submit Spark application jobs/etl: submitter service returned error: Driver pod belongs to \
          another submission (HTTP 409, error code: DRIVER_POD_ALREADY_EXISTS)",
     ),
     (
         Submission,
-        Lasting,
+        Persistent,
         "failed to submit Spark application jobs/etl: submitter service returned error: invalid template (HTTP 422, \
          error code: INVALID_POD_TEMPLATE)",
     ),
     (
         Submission,
-        Lasting,
+        Persistent,
         "failed to submit Spark application jobs/etl: submitter service returned error: Invalid job configuration \
          (HTTP 400, error code: BAD_REQUEST)",
     ),
     (
         Submission,
-        Passing,
+        Transient,
         "failed to submit Spark application jobs/etl: submitter service returned error: overloaded (HTTP 503, error \
          code: SUBMITTER_OVERLOADED)",
     ),
     (
         Submission,
-        Passing,
+        Transient,
         "failed to submit Spark application jobs/etl: submitter service returned unexpected response (HTTP 429): \
          slow down",
     ),
     (
         Submission,
-        Passing,
+        Transient,
         "failed to submit Spark application jobs/etl: failed to send HTTP request to \
          http://submitter.example.com:8080/api/v1/spark-submit: Post \
          \"http://submitter.example.com:8080/api/v1/spark-submit\": EOF",
     ),
     (
         Submission,
-        Passing,
+        Transient,
         "failed to submit Spark application jobs/etl: failed to read response body from submitter service (status \
          201): unexpected EOF",
     ),
-    (Submission, Passing, "failed to submit Spark application jobs/etl: retry cancelled: context canceled"),
-    (Submission, Passing, "failed to run spark-submit: driver pod already exist"),
-    (Submission, Passing, "failed to run spark-submit: failed to run spark-submit: signal: killed"),
-    (Submission, Passing, "java.net.ConnectException: Connection refused"),
-    (Submission, Passing, "java.net.SocketException: Connection reset"),
-    (Submission, Passing, "java.net.NoRouteToHostException: No route to host"),
-    (Submission, Passing, "java.net.UnknownHostException: api.example.com"),
-    (Submission, Passing, "java.net.ConnectException: Connection timed out"),
-    (Submission, Passing, "java.util.concurrent.TimeoutException"),
+    (Submission, Transient, "failed to submit Spark application jobs/etl: retry cancelled: context canceled"),
+    (Submission, Transient, "failed to run spark-submit: driver pod already exist"),
+    (Submission, Transient, "failed to run spark-submit: failed to run spark-submit: signal: killed"),
+    (Submission, Transient, "java.net.ConnectException: Connection refused"),
+    (Submission, Transient, "java.net.SocketException: Connection reset"),
+    (Submission, Transient, "java.net.NoRouteToHostException: No route to host"),
+    (Submission, Transient, "java.net.UnknownHostException: api.example.com"),
+    (Submission, Transient, "java.net.ConnectException: Connection timed out"),
+    (Submission, Transient, "java.util.concurrent.TimeoutException"),
     (
         Submission,
-        Passing,
+        Transient,
         "failed to configure web UI: Post \"https://api.example.com/api/v1/namespaces/jobs/services\": dial tcp \
          192.0.2.1:443: i/o timeout",
     ),
-    (Submission, Passing, "failed to process batch scheduler: context deadline exceeded"),
+    (Submission, Transient, "failed to process batch scheduler: context deadline exceeded"),
     (
         Admission,
         Queued,
@@ -240,7 +240,7 @@ const EXAMPLES: &[(Topic, Meaning, &str)] = &[
     ),
     (
         Admission,
-        Passing,
+        Transient,
         "admission webhook \"validate-sparkapplication.sparkoperator.k8s.io\" denied the request: failed to list \
          resource quotas: context canceled",
     ),
@@ -253,13 +253,13 @@ const EXAMPLES: &[(Topic, Meaning, &str)] = &[
     ),
     (
         Admission,
-        Passing,
+        Transient,
         "sparkapplications.sparkoperator.k8s.io \"etl\" is forbidden: status unknown for quota: team, resources: \
          count/sparkapplications.sparkoperator.k8s.io",
     ),
     (
         Admission,
-        Passing,
+        Transient,
         "sparkapplications.sparkoperator.k8s.io \"etl\" is forbidden: not yet ready to handle request",
     ),
     (
@@ -270,53 +270,53 @@ const EXAMPLES: &[(Topic, Meaning, &str)] = &[
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "RegistryUnavailable: image pull failed for registry.example.com/data/spark:4 because the registry is \
          unavailable",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": unexpected status from HEAD request to \
          https://registry.example.com/v2/data/spark/manifests/4: 429 Too Many Requests",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: toomanyrequests: You have reached your unauthenticated pull rate limit.",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: received unexpected HTTP status: 500 Internal Server Error",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": unexpected status from HEAD request to \
          https://registry.example.com/v2/data/spark/manifests/4: 502 Bad Gateway",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to copy: \
          httpReadSeeker: failed open: unexpected status code \
          https://registry.example.com/v2/data/spark/blobs/sha256:25df: 503 Egress is over the account limit.",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": unexpected status from HEAD request to \
          https://registry.example.com/v2/data/spark/manifests/4: 504 Gateway Timeout",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": failed to do request: Head \
          \"https://registry.example.com/v2/data/spark/manifests/4\": dial tcp: lookup registry.example.com on \
@@ -324,148 +324,148 @@ const EXAMPLES: &[(Topic, Meaning, &str)] = &[
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: pinging container registry \
          registry.example.com: Get \"https://registry.example.com/v2/\": net/http: TLS handshake timeout",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to copy: read \
          tcp 192.0.2.7:41234->192.0.2.80:443: i/o timeout",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to copy: read \
          tcp 192.0.2.7:41234->192.0.2.80:443: read: connection reset by peer",
     ),
-    (Pull, Passing, "ErrImagePull: rpc error: code = DeadlineExceeded desc = context deadline exceeded"),
+    (Pull, Transient, "ErrImagePull: rpc error: code = DeadlineExceeded desc = context deadline exceeded"),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to extract \
          layer sha256:b37d: write /var/lib/containerd/tmpmounts/opt/spark/jars/a.jar: no space left on device",
     ),
     (
         Pull,
-        Passing,
+        Transient,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to extract \
          layer sha256:b37d: failed to get reader from content store: content digest sha256:25df: not found",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImageNeverPull: Container image \"registry.example.com/data/spark:4\" is not present with pull policy of \
          Never",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "SignatureValidationFailed: image pull failed for registry.example.com/data/spark:4 because the signature \
          validation failed: Source image rejected: A signature was required, but no signature exists",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": pull access denied, repository does not exist or may \
          require authorization: authorization failed: no basic auth credentials",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": failed to authorize: failed to fetch anonymous token: \
          unexpected status from GET request to https://registry.example.com/oauth2/token: 401 Unauthorized",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": unexpected status from HEAD request to \
          https://registry.example.com/v2/data/spark/manifests/4: 403 Forbidden",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": unexpected status from HEAD request to \
          https://registry.example.com/v2/data/spark/manifests/4: 412 Precondition Failed",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: failed to pull and unpack image \"registry.example.com/data/spark:4\": failed to resolve \
          reference \"registry.example.com/data/spark:4\": registry.example.com/data/spark:4: not found",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: manifest unknown",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: name unknown: The repository with name 'data/spark' does not exist in the \
          registry with id '123456789012'",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: unknown: Tag 4 was deleted or has expired. To pull, revive via time \
          machine",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: unknown: current image with 4 vulnerabilities cannot be pulled due to \
          configured policy in 'Prevent images with vulnerability severity of \"Critical\" or higher from running.'",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: unauthorized: access to the requested resource is not authorized",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: denied: Permission \"artifactregistry.repositories.downloadArtifacts\" \
          denied on resource \"projects/p/locations/l/repositories/data\" (or it may not exist)",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: requested access to the resource is denied",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: initializing source docker://registry.example.com/data/spark:4: reading manifest 4 in \
          registry.example.com/data/spark: authentication required",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: choosing an image from manifest list docker://registry.example.com/data/spark:4: no image \
          found in image index for architecture \"arm64\", variant \"v8\", OS \"linux\"",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ErrImagePull: Source image rejected: Running image docker://registry.example.com/data/spark:4 is rejected \
          by policy.",
     ),
     (
         Pull,
-        Lasting,
+        Persistent,
         "ImageInspectError: Failed to inspect image \"registry.example.com/data/spark:4\": rpc error: code = Unknown \
          desc = invalid reference format",
     ),
@@ -483,34 +483,34 @@ const EXAMPLES: &[(Topic, Meaning, &str)] = &[
     ),
     (
         Container,
-        Passing,
+        Transient,
         "CreateContainerConfigError: failed to sync secret cache: timed out waiting for the condition",
     ),
-    (Container, Lasting, "CreateContainerConfigError: secret \"db\" not found"),
-    (Container, Lasting, "CreateContainerConfigError: configmap \"settings\" not found"),
-    (Container, Lasting, "CreateContainerConfigError: couldn't find key password in Secret jobs/db"),
+    (Container, Persistent, "CreateContainerConfigError: secret \"db\" not found"),
+    (Container, Persistent, "CreateContainerConfigError: configmap \"settings\" not found"),
+    (Container, Persistent, "CreateContainerConfigError: couldn't find key password in Secret jobs/db"),
     (
         Container,
-        Lasting,
+        Persistent,
         "CreateContainerConfigError: environment variable key \"TOKEN\" not found in file \
          \"/var/lib/kubelet/pods/0c1f/volumes/config/job.env\"",
     ),
-    (Container, Passing, "CreateContainerError: context deadline exceeded"),
+    (Container, Transient, "CreateContainerError: context deadline exceeded"),
     (
         Container,
-        Passing,
+        Transient,
         "CreateContainerError: failed to reserve container name \"driver_etl-driver_jobs_0c1f_0\": name \
          \"driver_etl-driver_jobs_0c1f_0\" is reserved for \"7c54\"",
     ),
     (
         Container,
-        Passing,
+        Transient,
         "CreateContainerError: error reserving ctr name k8s_driver_etl-driver_jobs_0c1f_0 for id baca: name is \
          reserved",
     ),
     (
         Container,
-        Lasting,
+        Persistent,
         "RunContainerError: failed to create containerd task: failed to create shim task: OCI runtime create failed: \
          runc create failed: unable to start container process: exec: \"driver\": executable file not found in $PATH: \
          unknown",
@@ -575,78 +575,78 @@ const EXAMPLES: &[(Topic, Meaning, &str)] = &[
     ),
     (
         Mount,
-        Passing,
+        Transient,
         "Multi-Attach error for volume \"pvc-0c1f\" Volume is already exclusively attached to one node and can't be \
          attached to another",
     ),
     (
         Mount,
-        Passing,
+        Transient,
         "AttachVolume.Attach failed for volume \"pvc-0c1f\" : timed out waiting for external-attacher of \
          disk.example.com CSI driver to attach volume vol-1",
     ),
     (
         Mount,
-        Passing,
+        Transient,
         "MountVolume.MountDevice failed for volume \"pvc-0c1f\" : rpc error: code = DeadlineExceeded desc = context \
          deadline exceeded",
     ),
     (
         Mount,
-        Passing,
+        Transient,
         "MountVolume.MountDevice failed for volume \"pvc-0c1f\" : kubernetes.io/csi: attacher.MountDevice failed to \
          create newCsiDriverClient: driver name disk.example.com not found in the list of registered CSI drivers",
     ),
     (
         Mount,
-        Passing,
+        Transient,
         "MountVolume.WaitForAttach failed for volume \"pvc-0c1f\" : volume vol-1 has GET error for volume attachment \
          csi-9a2b: volumeattachments.storage.k8s.io \"csi-9a2b\" not found",
     ),
     (
         Mount,
-        Lasting,
+        Persistent,
         "MountVolume.SetUp failed for volume \"settings\" : configmap references non-existent config key: \
          log4j2.properties",
     ),
     (
         Mount,
-        Lasting,
+        Persistent,
         "MountVolume.SetUp failed for volume \"scratch\" : hostPath type check failed: /mnt/scratch is not a \
          directory",
     ),
-    (Mount, Lasting, "MountVolume.SetUp failed for volume \"keys\" : secret \"keys\" not found"),
+    (Mount, Persistent, "MountVolume.SetUp failed for volume \"keys\" : secret \"keys\" not found"),
     (
         Scheduling,
-        Passing,
+        Transient,
         "Unschedulable: 0/3 nodes are available: persistentvolumeclaim \"etl-5f1c2a9b0d3e4f67-driver-pvc-0\" not \
          found. preemption: 0/3 nodes are available: 3 Preemption is not helpful for scheduling.",
     ),
     (
         Scheduling,
-        Lasting,
+        Persistent,
         "Unschedulable: 0/3 nodes are available: persistentvolumeclaim \"data\" not found. preemption: 0/3 nodes are \
          available: 3 Preemption is not helpful for scheduling.",
     ),
     (
         Scheduling,
-        Lasting,
+        Persistent,
         "ApplicationFailed: Application spark-b992 scheduling failed, reason: ApplicationRejected: failed to place \
          application spark-b992",
     ),
     (Scheduling, Queued, "SchedulingSkipped: Request '0c1f' does not fit in queue 'root.jobs'"),
     (
         Scheduling,
-        Passing,
+        Transient,
         "ApplicationFailed: Application spark-b992 scheduling failed, reason: ResourceReservationTimeout",
     ),
     (
         Scheduling,
-        Passing,
+        Transient,
         "Unschedulable: 0/3 nodes are available: 3 Insufficient cpu. preemption: 0/3 nodes are available: 3 No \
          preemption victims found for incoming pod.",
     ),
-    (Scheduling, Passing, "Unschedulable: 0/3 nodes are unavailable: 3 Insufficient memory."),
+    (Scheduling, Transient, "Unschedulable: 0/3 nodes are unavailable: 3 Insufficient memory."),
     (Scheduling, Queued, "Unschedulable: pod group is not ready, 1 Pending, 1 minAvailable; Pending: 1 Unschedulable"),
     (
         Scheduling,

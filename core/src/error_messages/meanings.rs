@@ -24,9 +24,9 @@ pub enum Meaning {
     /// It waits its turn: for room in a quota, or in a batch scheduler's queue.
     Queued,
     /// The cluster's fault. A second run may succeed.
-    Passing,
+    Transient,
     /// A second run would fail too, but someone could still mend the cause while this one waits.
-    Lasting,
+    Persistent,
     /// Waiting cannot help.
     Hopeless,
 }

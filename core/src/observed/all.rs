@@ -32,7 +32,7 @@ pub struct Observed {
     /// Pods that are not this name's, yet have the name of one of its drivers. Only a live read finds them.
     pub strangers: Vec<Arc<Pod>>,
     /// A live read has looked for such a pod.
-    pub has_looked: bool,
+    pub has_read_stranger: bool,
 }
 
 impl Observed {

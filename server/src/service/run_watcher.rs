@@ -13,12 +13,12 @@ impl Service {
     /// The run, and then each change, until its verdict.
     pub(super) fn follow(self: Arc<Self>, name: Name, run: Run) -> impl Stream<Item = Result<Run, Problem>> {
         let changes = self.changes.subscribe(&name);
-        let follower = Box::new(Follower { service: self, name, changes, run, is_sent: false });
-        stream::try_unfold(follower, |mut follower| async { Ok(follower.next().await?.map(|run| (run, follower))) })
+        let watcher = Box::new(RunWatcher { service: self, name, changes, run, is_sent: false });
+        stream::try_unfold(watcher, |mut watcher| async { Ok(watcher.next().await?.map(|run| (run, watcher))) })
     }
 }
 
-struct Follower {
+struct RunWatcher {
     service: Arc<Service>,
     name: Name,
     changes: Subscription,
@@ -26,7 +26,7 @@ struct Follower {
     is_sent: bool,
 }
 
-impl Follower {
+impl RunWatcher {
     async fn next(&mut self) -> Result<Option<Run>, Problem> {
         if std::mem::replace(&mut self.is_sent, true) {
             if self.run.is_final {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sparkgate_core::{
-    adapter::{Kind, Type},
+    adapter::{Kind, ResourceType},
     name::Name,
     observed::{Application, Observation, Pod, PodEvent, Role, Unreadable, Workload},
     schedule,
@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-pub const WORKLOAD: Type = Type { group: "kueue.x-k8s.io", kind: "Workload", plural: "workloads" };
+pub const WORKLOAD: ResourceType = ResourceType { group: "kueue.x-k8s.io", kind: "Workload", plural: "workloads" };
 /// Every Spark pod has this label, so no other pod is watched.
 const SPARK_POD_LABEL: &str = "spark-role";
 
@@ -87,7 +87,11 @@ impl Target {
     }
 
     /// The CRD of a kind of application, or of schedules. It is read live unless the cached one serves this version.
-    pub async fn definition(&self, resource: Type, api_version: &str) -> Result<Option<Arc<Definition>>, ApiError> {
+    pub async fn definition(
+        &self,
+        resource: ResourceType,
+        api_version: &str,
+    ) -> Result<Option<Arc<Definition>>, ApiError> {
         match Kind::all().find(|kind| kind.resource() == resource) {
             Some(kind) => self.applications(kind).definition(api_version).await,
             None => self.schedules.definition(api_version).await,

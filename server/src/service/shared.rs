@@ -42,7 +42,7 @@ pub struct Service {
 }
 
 /// What the calls that bring a manifest have in common.
-pub struct Submission<'a> {
+pub struct ManifestCall<'a> {
     pub caller: &'a Caller,
     pub namespace: &'a str,
     pub name: &'a str,

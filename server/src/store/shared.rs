@@ -6,7 +6,7 @@ use sparkgate_core::{name::Name, run::Run, schedule::ScheduleSlot, slot::Slot};
 use sparkgate_crds::{API_VERSION, Format, Stored};
 use tokio::{sync::Notify, task::JoinSet};
 
-use super::{Retired, events::Events, rivals::Rivals};
+use super::{Retired, events::Events, other_gateways::OtherGateways};
 use crate::{
     concurrency::{Lock, Locks},
     kubernetes::{Cache, Collection, Connection},
@@ -18,7 +18,7 @@ pub struct Store {
     pub(super) slots: Arc<Cache<Stored<Slot>>>,
     pub(super) retired: Arc<Cache<Retired>>,
     pub(super) schedule_slots: Arc<Cache<Stored<ScheduleSlot>>>,
-    pub(super) rivals: Rivals,
+    pub(super) other_gateways: OtherGateways,
     pub(super) events: Arc<Events>,
     schedule_changed: Arc<Notify>,
     writers: Locks<(WriteQueue, Name)>,
@@ -56,7 +56,7 @@ impl Store {
             slots: Cache::new(changes, announce()),
             retired: Cache::new(changes, announce()),
             schedule_slots: Cache::new(changes, move |_| changed.notify_one()),
-            rivals: Rivals::new(&lease_namespace),
+            other_gateways: OtherGateways::new(&lease_namespace),
             events: Arc::new(Events::new()),
             writers: Locks::default(),
             schedule_changed,

@@ -12,13 +12,13 @@ use crate::{telemetry::METRICS, time::clock};
 const WRITER: &str = "sparkgate.dev/writer";
 const WARN_EVERY: Duration = Duration::from_secs(600);
 
-pub struct Rivals {
+pub struct OtherGateways {
     lease_namespace: String,
     began: Instant,
     warned: Mutex<Option<Instant>>,
 }
 
-impl Rivals {
+impl OtherGateways {
     pub fn new(lease_namespace: &str) -> Self {
         Self { lease_namespace: lease_namespace.into(), began: Instant::now(), warned: Mutex::default() }
     }
@@ -29,7 +29,7 @@ impl Rivals {
             .insert(WRITER.into(), format!("{} {:.0}", self.lease_namespace, clock::now()));
     }
 
-    /// What was written before this replica began is no sign of a rival: a gateway may have moved.
+    /// What was written before this replica began is no sign of another: a gateway may have moved.
     pub fn check(&self, slot: &ObjectMeta) {
         let signature = slot.annotations.as_ref().and_then(|all| all.get(WRITER)?.split_once(' '));
         let Some((other, time)) = signature.filter(|(other, _)| *other != self.lease_namespace) else { return };

@@ -1,8 +1,8 @@
 //! Finds the cause in a failed submission's output, which is mostly log lines and stack frames.
 
 use crate::{
+    error_messages::{Meaning, Topic, meaning},
     run::{Reason, Verdict},
-    wording::{Meaning, Topic, meaning},
 };
 
 pub fn failure(output: &str) -> Verdict {
@@ -15,7 +15,7 @@ pub fn failure(output: &str) -> Verdict {
         .or_else(|| lines().find(|line| line.contains("Exception") || line.contains("Error")))
         .unwrap_or(if output.is_empty() { "the operator gave no cause" } else { output });
     let message = format!("the submission failed: {cause}");
-    if meaning(Topic::Submission, cause) == Some(Meaning::Passing) {
+    if meaning(Topic::Submission, cause) == Some(Meaning::Transient) {
         Reason::SubmissionFailed.retryable_failure(&message)
     } else {
         Reason::SubmissionFailed.job_failure(&message)

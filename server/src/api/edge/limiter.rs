@@ -33,14 +33,14 @@ use crate::{
     telemetry::{CallRecord, METRICS},
 };
 
-/// A WatchAll remembers each run that it has sent, so there are this many times fewer than other streams.
+/// WatchAll gets one permit for this many of `--max-streams`, since it remembers every run that it has sent.
 const WIDE_STREAM_WEIGHT: u32 = 100;
 /// For a call that brings no manifest.
 const SMALL_BODY: usize = 64 * 1024;
 /// A client that is still sending when the connection closes never sees the 413, so this much more is read.
 const DISCARD_BYTES: usize = 16 << 20;
 
-pub struct Admission {
+pub struct Limiter {
     access: Option<Arc<Access>>,
     calls: Arc<FairLimit>,
     /// A limit of their own, so that no flood of other calls keeps a job from being stopped.
@@ -48,31 +48,31 @@ pub struct Admission {
     streams: Arc<FairLimit>,
     wide_streams: Arc<FairLimit>,
     /// Those that need no token.
-    open_streams: Arc<FairLimit>,
+    public_streams: Arc<FairLimit>,
     /// The bytes of the calls' bodies.
     manifests: Arc<FairLimit>,
     read_timeout: Duration,
 }
 
 /// A stream's permit, which is also counted.
-struct Open {
+struct StreamPermit {
     _permit: Permit,
 }
 
-impl Open {
+impl StreamPermit {
     fn new(permit: Permit) -> Self {
         METRICS.streams.inc();
         Self { _permit: permit }
     }
 }
 
-impl Drop for Open {
+impl Drop for StreamPermit {
     fn drop(&mut self) {
         METRICS.streams.dec();
     }
 }
 
-impl Admission {
+impl Limiter {
     pub fn new(access: Option<Arc<Access>>, manifests: Arc<FairLimit>, limits: &Limits) -> Arc<Self> {
         Arc::new(Self {
             access,
@@ -84,7 +84,7 @@ impl Admission {
                 limits.max_streams.div_ceil(WIDE_STREAM_WEIGHT) as usize,
                 "--max-streams for WatchAll",
             ),
-            open_streams: FairLimit::new(limits.max_calls as usize, "--max-calls for reflection and health"),
+            public_streams: FairLimit::new(limits.max_calls as usize, "--max-calls for reflection and health"),
             read_timeout: limits.read_timeout,
         })
     }
@@ -105,7 +105,7 @@ impl Admission {
         let response = match work.clone().run(self.let_in(rpc, peer, head, body, &record)).await {
             Ok((request, stream)) => {
                 let response = work.run(next.run(request)).await;
-                holding(response, stream.filter(|_| rpc.streams()).map(|stream| (stream, busy)))
+                with_guard(response, stream.filter(|_| rpc.streams()).map(|stream| (stream, busy)))
             }
             Err(problem) => protocol.refuse(problem),
         };
@@ -114,9 +114,15 @@ impl Admission {
     }
 
     /// The same for a stream that needs no token, such as gRPC's reflection.
-    pub(super) async fn open_stream(&self, protocol: Protocol, peer: &Peer, request: Request, next: Next) -> Response {
-        match peer.enter(&self.open_streams) {
-            Ok(permit) => holding(next.run(request).await, Some(permit)),
+    pub(super) async fn public_stream(
+        &self,
+        protocol: Protocol,
+        peer: &Peer,
+        request: Request,
+        next: Next,
+    ) -> Response {
+        match peer.enter(&self.public_streams) {
+            Ok(permit) => with_guard(next.run(request).await, Some(permit)),
             Err(problem) => protocol.refuse(problem),
         }
     }
@@ -129,16 +135,16 @@ impl Admission {
         mut head: Parts,
         body: Body,
         record: &Arc<CallRecord>,
-    ) -> Result<(Request, Option<Open>), Problem> {
+    ) -> Result<(Request, Option<StreamPermit>), Problem> {
         if peer.is_surplus && rpc != Rpc::Cancel {
             let detail = "the gateway has used all of --max-connections; repeat the same request";
             return Err(ErrorReason::Overloaded.because(detail));
         }
-        let shared_limit = if rpc == Rpc::Cancel { &self.cancels } else { &self.calls };
+        let permits = if rpc == Rpc::Cancel { &self.cancels } else { &self.calls };
         let rest = (Protocol::of(&head.headers) == Protocol::Rest).then(|| Subject::of_rest(rpc, &head));
         record.note().name = rest.as_ref().map(|subject| subject.name.clone());
         // Until its caller and its namespace are known, a call counts against its connection.
-        let unknown = (rest.is_none() || self.access.is_some()).then(|| peer.enter(shared_limit)).transpose()?;
+        let unknown = (rest.is_none() || self.access.is_some()).then(|| peer.enter(permits)).transpose()?;
         let caller = match Caller::identify(self.access.as_ref(), &head.headers, record.clone()).await {
             Ok(caller) => caller,
             Err(problem) => {
@@ -150,19 +156,21 @@ impl Admission {
         };
         // Each user has shares of its own, since it may turn out to have no right to the namespace that it names.
         let user = caller.user();
-        let enter = |shared_limit: &Arc<FairLimit>, name: Option<&Name>| {
+        let enter = |permits: &Arc<FairLimit>, name: Option<&Name>| {
             let within = name.into_iter().flat_map(|name| [("namespace", &*name.namespace), ("name", &*name.name)]);
-            shared_limit.enter(&user.iter().map(|user| ("user", &**user)).chain(within).collect::<Vec<_>>())
+            permits.enter(&user.iter().map(|user| ("user", &**user)).chain(within).collect::<Vec<_>>())
         };
-        let known = (rest.is_some() || user.is_some()).then(|| enter(shared_limit, rest.as_ref().map(|it| &it.name)));
+        let known = (rest.is_some() || user.is_some()).then(|| enter(permits, rest.as_ref().map(|it| &it.name)));
         let permit = known.transpose()?.or(unknown);
-        let limit = SMALL_BODY + if rpc.brings_manifest() { intake::MAX_BYTES } else { 0 };
+        let max_body_bytes = SMALL_BODY + if rpc.brings_manifest() { intake::MAX_BYTES } else { 0 };
         let mut blocks = Vec::new();
         let cover = |name: Option<&Name>, bytes: usize, blocks: &mut Vec<Permit>| {
             let owners = user.iter().map(|user| ("user", &**user)).chain(name.map(|it| ("namespace", &*it.namespace)));
             self.manifests.cover(&Vec::from_iter(owners), if rpc.brings_manifest() { bytes } else { 0 }, blocks)
         };
-        let body = self.read(body, limit, |bytes| cover(rest.as_ref().map(|it| &it.name), bytes, &mut blocks)).await?;
+        let body = self
+            .read(body, max_body_bytes, |bytes| cover(rest.as_ref().map(|it| &it.name), bytes, &mut blocks))
+            .await?;
         let body = body.ok_or_else(|| match rpc.brings_manifest() {
             true => refused(intake::too_large()),
             false => ErrorReason::TooLarge.because("the request exceeds the limit of 64 KiB"),
@@ -175,7 +183,7 @@ impl Admission {
                 drop(permit);
                 blocks.clear();
                 cover(Some(&subject.name), body.len(), &mut blocks)?;
-                let permit = enter(shared_limit, Some(&subject.name))?;
+                let permit = enter(permits, Some(&subject.name))?;
                 (subject, Some(permit))
             }
         };
@@ -184,14 +192,14 @@ impl Admission {
         // A stream is a call as well until it has begun, since it may begin with a live read.
         record.note().permit = Some(Box::new((permit, blocks)));
         head.extensions.insert(caller);
-        Ok((Request::from_parts(head, body.into()), stream.map(Open::new)))
+        Ok((Request::from_parts(head, body.into()), stream.map(StreamPermit::new)))
     }
 
     /// The body, unless it is longer than the limit. `cover` finds room for so many bytes, or refuses them.
     async fn read(
         &self,
         mut body: Body,
-        limit: usize,
+        max_body_bytes: usize,
         mut cover: impl FnMut(usize) -> Result<(), Problem>,
     ) -> Result<Option<Bytes>, Problem> {
         let read = async {
@@ -202,12 +210,12 @@ impl Admission {
                 let frame = frame.map_err(|error| invalid_manifest(format!("the body was cut short: {error}")))?;
                 let data = frame.into_data().unwrap_or_default();
                 length += data.len();
-                if length <= limit {
+                if length <= max_body_bytes {
                     bytes = bytes.and_then(|kept| cover(length).map(|()| kept));
                     bytes.iter_mut().for_each(|kept| kept.extend_from_slice(&data));
                 }
             }
-            (length <= limit).then(|| bytes.map(Into::into)).transpose()
+            (length <= max_body_bytes).then(|| bytes.map(Into::into)).transpose()
         };
         tokio::time::timeout(self.read_timeout, read).await.unwrap_or_else(|_| {
             let detail = "the request's body did not arrive within --read-timeout; nothing was changed";
@@ -217,19 +225,19 @@ impl Admission {
 }
 
 /// Keeps the guard until the response's body has ended or its reader has gone.
-fn holding<T: Send + Unpin + 'static>(response: Response, guard: Option<T>) -> Response {
+fn with_guard<T: Send + Unpin + 'static>(response: Response, guard: Option<T>) -> Response {
     match guard {
-        Some(guard) => response.map(|body| Body::new(Holding { body, _guard: guard })),
+        Some(guard) => response.map(|body| Body::new(GuardedBody { body, _guard: guard })),
         None => response,
     }
 }
 
-struct Holding<T> {
+struct GuardedBody<T> {
     body: Body,
     _guard: T,
 }
 
-impl<T: Unpin> http_body::Body for Holding<T> {
+impl<T: Unpin> http_body::Body for GuardedBody<T> {
     type Data = Bytes;
     type Error = axum::Error;
 

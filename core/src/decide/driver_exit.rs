@@ -35,7 +35,7 @@ impl Decision<'_> {
         if pod.closing && exists && !self.is_forced(pod) {
             self.wait_for_evidence(pod, self.grace)?;
         }
-        // A restart in place has stopped an earlier container of the same name.
+        // An Event from before the container's last restart, or from after its exit, is not about this exit.
         let is_this_time = |event: &PodEvent| {
             pod.exit.as_ref().and_then(|exit| exit.at).is_none_or(|end| event.first <= end)
                 && (!pod.restarted || pod.started.is_none_or(|start| event.last > start))

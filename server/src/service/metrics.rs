@@ -1,0 +1,20 @@
+//! `/metrics`.
+
+use sparkgate_core::run::Run;
+
+use super::Service;
+use crate::telemetry::{self, METRICS};
+
+impl Service {
+    /// Every metric, with the gauges set as of now.
+    pub fn metrics(&self) -> String {
+        let (slots, retired) = (self.store.last_seen_all_slots(), self.store.retired_count());
+        let (finished, unfinished): (Vec<&Run>, Vec<_>) =
+            slots.iter().flat_map(|slot| &slot.value.runs).partition(|run| run.is_final());
+        METRICS.retained_runs.set((finished.len() + retired) as i64);
+        METRICS.waiting_manifest_bytes.set(self.store.manifest_bytes("").1 as i64);
+        self.target.budget().report();
+        METRICS.leader.set(self.lease.is_leader().into());
+        telemetry::runs::scrape(unfinished.into_iter().map(|run| (run, self.is_stale(run))))
+    }
+}
