@@ -1316,3 +1316,31 @@ spec:
         - name: tmp
           emptyDir:
             sizeLimit: 4Gi
+
+---
+# Source: sparkgate/templates/flow-schema.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: sparkgate-lease
+  labels:
+    app.kubernetes.io/name: sparkgate
+    app.kubernetes.io/instance: "sparkgate"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration:
+    name: leader-election
+  matchingPrecedence: 200
+  distinguisherMethod:
+    type: ByUser
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            namespace: "sparkgate"
+            name: sparkgate
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: [get, create, update]
+          namespaces: ["*"]

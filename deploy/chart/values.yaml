@@ -86,6 +86,10 @@ spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
 disruptionBudget:
   enabled: true
 
+# Has the API server serve the Lease apart from all other requests. It needs Kubernetes 1.29, and is left out before that.
+flowSchema:
+  enabled: true
+
 serviceAccount:
   annotations: {}
 

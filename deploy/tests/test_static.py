@@ -68,6 +68,11 @@ class Static(unittest.TestCase):
             role = only(render("--no-hooks", "--set", f"auth.modes={{{mode}}},{oidc}"), "ClusterRole")
             self.assertEqual(re.findall(r"(\w+)reviews", json.dumps(role)), reviews)
 
+    def test_the_flow_schema_is_on_unless_it_is_turned_off(self) -> None:
+        for value, count in [("flowSchema.enabled=true", 1), ("flowSchema.enabled=false", 0), ("flowSchema=null", 1)]:
+            with self.subTest(value):
+                self.assertEqual([item["kind"] for item in render("--set-json", value)].count("FlowSchema"), count)
+
     def test_alerts_fire_when_they_should(self) -> None:
         tests = DEPLOY / "tests/alerts.yaml"
         run("promtool", "check", "rules", ALERTS)

@@ -22,16 +22,8 @@ async fn chart() -> &'static [Value] {
     let render = async || {
         let mut helm = Command::new(tools::find("helm").await.unwrap());
         let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/chart");
-        helm.args([
-            "template",
-            RELEASE,
-            chart,
-            "--namespace",
-            RELEASE,
-            "--no-hooks",
-            "--show-only",
-            "templates/rbac.yaml",
-        ]);
+        helm.args(["template", RELEASE, chart, "--namespace", RELEASE, "--no-hooks"]);
+        helm.args(["--show-only", "templates/rbac.yaml", "--show-only", "templates/flow-schema.yaml"]);
         let output = helm.env_clear().env("KUBECONFIG", "/dev/null").output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         serde_saphyr::from_multiple(str::from_utf8(&output.stdout).unwrap()).unwrap()
@@ -78,7 +70,7 @@ async fn until_allowed(kube: &Client, subject: &Value, rule: &Value, namespace: 
     eventually("the role to take effect", async || (review().await["allowed"] == true).then_some(())).await;
 }
 
-/// Installs the chart's rights, with its Lease in this namespace, and gives a token of its service account.
+/// Installs the chart's rights and FlowSchema, with its Lease in this namespace, and gives a token of its service account.
 pub async fn install_chart(kube: &Client, lease_namespace: &str) -> String {
     apply(kube, &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": RELEASE}})).await;
     let mut objects = chart().await.to_vec();

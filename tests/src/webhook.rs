@@ -7,6 +7,8 @@ use tokio::net::TcpListener;
 use crate::World;
 
 /// Once it is dropped, the API server's calls fail at once.
+///
+/// Use it in a cluster of the test's own. A request that hangs keeps its seat, which can stall every service account.
 pub struct DeadWebhook {
     _listener: TcpListener,
 }

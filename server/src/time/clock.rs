@@ -30,15 +30,19 @@ pub fn learn(date: Timestamp, took: Duration) {
     let old = OFFSET_MILLIS.load(Ordering::Relaxed);
     // A date has whole seconds, and was written at some moment of the round trip.
     let new = corrected(old, least, least + 1000 + took.as_millis() as i64);
-    let mut agreed = AGREED.lock();
-    if new != old && agreed.is_some_and(|at| at.elapsed() < CONVINCING) {
-        return;
-    }
-    *agreed = Some(Instant::now());
-    if new != old {
+    if is_due(new != old, &mut AGREED.lock(), Instant::now()) {
         OFFSET_MILLIS.store(new, Ordering::Relaxed);
         tracing::warn!("the API server's clock is {:+} s from this machine's; going by the API server's", new / 1000);
     }
+}
+
+/// Whether a correction is due, after a reply that `differs` from the clock or does not.
+fn is_due(differs: bool, agreed: &mut Option<Instant>, now: Instant) -> bool {
+    if differs && agreed.is_some_and(|at| now - at < CONVINCING) {
+        return false;
+    }
+    *agreed = Some(now);
+    differs
 }
 
 /// The offset to use, given that the true one lies within these bounds.
@@ -58,5 +62,14 @@ mod tests {
         assert_eq!(corrected(0, 299_000, 300_000), 299_500);
         assert_eq!(corrected(299_500, 299_900, 300_900), 299_500);
         assert_eq!(corrected(299_500, -500, 500), 0, "someone has set the machine's clock");
+    }
+
+    #[test]
+    fn the_first_reply_corrects_the_clock_and_later_ones_must_all_differ_for_30_seconds() {
+        let (began, mut agreed) = (Instant::now(), None);
+        let replies = [(0, true), (1, true), (20, false), (21, true), (49, true), (50, true), (51, true), (90, false)];
+        let due =
+            replies.iter().filter(|(at, differs)| is_due(*differs, &mut agreed, began + Duration::from_secs(*at)));
+        assert_eq!(Vec::from_iter(due.map(|(at, _)| *at)), [0, 50]);
     }
 }

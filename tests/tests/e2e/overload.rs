@@ -4,7 +4,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use serde_json::json;
 use sparkgate::{ErrorReason, Problem, v1};
 use sparkgate_sandbox::{proxy::Fault, stand_in::Type};
-use sparkgate_tests::{DeadWebhook, Job, World, eventually, http, status};
+use sparkgate_tests::{DeadWebhook, Job, World, eventually, http, own_cluster, status};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -155,10 +155,11 @@ async fn slow_heads_slow_bodies_and_idle_connections_are_closed_and_a_quiet_watc
 
 #[tokio::test]
 async fn creates_that_hang_in_one_namespace_delay_no_other() {
-    let plain = World::start().await;
+    let plane = own_cluster().await;
+    let plain = World::setup().on(&plane.access).start().await;
     let slow = format!("{}-slow", plain.namespace);
     plain.global(Type("v1", "Namespace")).create(json!({"metadata": {"name": slow}})).await;
-    let world = World::setup().proxied().flags(&format!("--namespace {slow}")).start().await;
+    let world = World::setup().on(&plane.access).proxied().flags(&format!("--namespace {slow}")).start().await;
     let submit = async |name: &str| {
         let submitted =
             world.client.application(&slow, name).submit("k", Job::quick().text(), &Default::default()).await;

@@ -4,7 +4,8 @@ use futures::future::join_all;
 use serde_json::json;
 use sparkgate::{Client, ListParams, Run, State};
 use sparkgate_sandbox::{proxy::Fault, stand_in::Type};
-use sparkgate_tests::{DeadWebhook, Job, Operator, World, eventually, own_cluster, status};
+use sparkgate_tests::{DeadWebhook, Job, Operator, PATIENCE, World, eventually, own_cluster, status};
+use tokio::time::timeout;
 
 async fn submit_many(client: &Client, namespace: &str, count: usize, job: &Job) -> Vec<Run> {
     let submit = async |number: usize| {
@@ -28,29 +29,37 @@ async fn pending(world: &World) -> Vec<Run> {
     world.client.list(&params).await.unwrap().runs
 }
 
-#[tokio::test]
-async fn with_ten_seats_of_priority_and_fairness_all_start_at_under_20_requests_each() {
+/// Has Priority and Fairness refuse the gateway's requests past so many seats. The chart's FlowSchema for the Lease
+/// has precedence 200.
+async fn limit_seats(world: &World, shares: u32, seats: u32, precedence: u32) {
     const FLOW: &str = "flowcontrol.apiserver.k8s.io/v1";
-    let plane = own_cluster().await;
-    let world = World::setup().on(&plane.access).proxied().start().await;
-    let limited = json!({"nominalConcurrencyShares": 4, "lendablePercent": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+    let limited = json!({"nominalConcurrencyShares": shares, "lendablePercent": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
     let level = json!({"metadata": {"name": "gateway"}, "spec": {"type": "Limited", "limited": limited}});
     world.global(Type(FLOW, "PriorityLevelConfiguration")).create(level).await;
     let rule = json!({
         "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": "sparkgate", "name": "sparkgate"}}],
         "resourceRules": [{"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": true}],
     });
-    let spec = json!({"priorityLevelConfiguration": {"name": "gateway"}, "matchingPrecedence": 50, "rules": [rule]});
+    let spec =
+        json!({"priorityLevelConfiguration": {"name": "gateway"}, "matchingPrecedence": precedence, "rules": [rule]});
     world.global(Type(FLOW, "FlowSchema")).create(json!({"metadata": {"name": "gateway"}, "spec": spec})).await;
-    let is_in_force = async || {
-        let metrics = world.kube.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
-        let signs = [
-            r#"current_limit_seats{priority_level="gateway"} 10"#,
-            r#"dispatched_requests_total{flow_schema="gateway""#,
-        ];
-        signs.iter().all(|sign| metrics.contains(sign)).then_some(())
-    };
-    eventually("the gateway to have ten seats", is_in_force).await;
+    let signs = [
+        format!("current_limit_seats{{priority_level=\"gateway\"}} {seats}\n"),
+        r#"dispatched_requests_total{flow_schema="gateway""#.into(),
+    ];
+    eventually("the limit to be in force", async || api_server_shows(world, &signs).await).await;
+}
+
+async fn api_server_shows(world: &World, signs: &[String]) -> Option<()> {
+    let metrics = world.kube.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
+    signs.iter().all(|sign| metrics.contains(sign)).then_some(())
+}
+
+#[tokio::test]
+async fn with_ten_seats_of_priority_and_fairness_all_start_at_under_20_requests_each() {
+    let plane = own_cluster().await;
+    let world = World::setup().on(&plane.access).proxied().start().await;
+    limit_seats(&world, 4, 10, 50).await;
 
     let requests =
         || world.proxy().count("", "") - world.proxy().count("watch", "") - world.proxy().count("", "leases");
@@ -60,6 +69,29 @@ async fn with_ten_seats_of_priority_and_fairness_all_start_at_under_20_requests_
     assert!(requests() - before < 40 * 20, "{} requests", requests() - before);
     assert_eq!(world.witness.all_drivers().await, 40);
     assert!(!world.gateway.log().contains("no longer"));
+}
+
+#[tokio::test]
+async fn the_lease_is_renewed_while_hung_requests_hold_all_of_the_gateways_seats() {
+    let plane = own_cluster().await;
+    let world = World::setup().on(&plane.access).flags("--lease-duration 6s").start().await;
+    limit_seats(&world, 1, 3, 1000).await;
+    let _webhook = DeadWebhook::on(&world, &world.namespace, "Fail", 30, "CREATE", "sparkapplications").await;
+    let callers = (0..3).map(|number| {
+        let submit = world.request("POST", &format!("job-{number}/submit")).header("Idempotency-Key", "k");
+        submit.body(Job::quick().text()).send()
+    });
+    let _callers = tokio::spawn(join_all(callers));
+    let full = [r#"current_executing_seats{flow_schema="gateway",priority_level="gateway"} 3"#.into()];
+    eventually("all seats to be taken", async || api_server_shows(&world, &full).await).await;
+
+    let leases = world.objects(Type("coordination.k8s.io/v1", "Lease"));
+    for _ in 0..5 {
+        let last = leases.until_present("sparkgate").await;
+        leases.until("sparkgate", |lease| lease["spec"]["renewTime"] != last["spec"]["renewTime"]).await;
+    }
+    assert!(!world.gateway.log().contains("no longer"), "the Lease was lost");
+    assert!(api_server_shows(&world, &full).await.is_some(), "a seat came free");
 }
 
 /// Neither a Cancel nor a Replace waits behind the backlog, which says why it waits and gets going again.
@@ -150,8 +182,34 @@ async fn an_operator_that_writes_faster_than_we_read_does_not_hold_up_a_cancel()
 }
 
 #[tokio::test]
+async fn an_application_without_a_finalizer_is_deleted_only_at_a_version_that_was_read() {
+    let world = World::setup().operator(Operator::None).proxied().flags("--lease-duration 1h").start().await;
+    let (applications, proxy) = (world.applications(), world.proxy());
+    applications.create(Job::quick().named("job")).await;
+    applications.set_status("job", json!({"applicationState": {"state": "COMPLETED"}, "driverInfo": {}})).await;
+    proxy.inject([Fault::Status(429).on("delete", "sparkapplications")]);
+    world.replace("job", &Job::quick()).await;
+    eventually("a delete", async || (proxy.count("delete", "sparkapplications") > 0).then_some(())).await;
+
+    // A detail changes unseen, so the delete conflicts and the gateway reads the object again.
+    let blind = || Fault::Silence.on("watch", "sparkapplications");
+    proxy.inject([Fault::Status(429).on("delete", "sparkapplications"), blind()]);
+    applications.set_status("job", json!({"sparkApplicationId": "spark-1"})).await;
+    let read = proxy.hold("get", "sparkapplications");
+    proxy.inject([blind()]);
+    let read = timeout(PATIENCE, read).await.unwrap().unwrap();
+
+    applications.set_status("job", json!({"applicationState": {"state": "PENDING_RERUN"}})).await;
+    let second_delete = proxy.hold("delete", "sparkapplications");
+    drop(read);
+    let _reply = timeout(PATIENCE, second_delete).await.unwrap().unwrap();
+    assert!(applications.get("job").await.is_some(), "it was deleted in mid-submit");
+}
+
+#[tokio::test]
 async fn what_kubectl_gets_through_two_dead_webhooks_we_do() {
-    let world = World::start().await;
+    let plane = own_cluster().await;
+    let world = World::setup().on(&plane.access).start().await;
     let old = world.run("job", &Job::quick().endless()).await;
     let dead = || DeadWebhook::on(&world, &world.namespace, "Ignore", 10, "CREATE", "sparkapplications sparkslots");
     let _both = tokio::join!(dead(), dead());
@@ -186,7 +244,8 @@ async fn a_new_leader_waits_out_a_create_that_the_last_one_may_have_sent() {
 
 #[tokio::test]
 async fn a_hung_webhook_on_creates_delays_only_creates() {
-    let world = World::setup().proxied().start().await;
+    let plane = own_cluster().await;
+    let world = World::setup().on(&plane.access).proxied().start().await;
     let endless = Job::quick().endless();
     let (cancelled, lost) = tokio::join!(world.run("cancelled", &endless), world.run("lost", &endless));
     let _webhook = DeadWebhook::on(&world, &world.namespace, "Fail", 30, "CREATE", "sparkapplications").await;

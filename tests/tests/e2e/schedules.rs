@@ -162,6 +162,23 @@ async fn a_rollout_completes_though_each_of_its_writes_loses_its_reply() {
 }
 
 #[tokio::test]
+async fn a_write_that_is_refused_until_its_change_is_overtaken_is_never_made() {
+    let world = World::setup().proxied().start().await;
+    let creates = || world.proxy().count("create", "scheduledsparkapplications");
+    world.proxy().inject([Fault::Status(429).on("create", "scheduledsparkapplications")]);
+    for version in ["1", "2"] {
+        apply(&world, &stream(version).every("5m", "Forbid"), Rollout::Auto).await;
+        let before = creates();
+        eventually("two more tries", async || (creates() >= before + 2).then_some(())).await;
+    }
+    world.proxy().heal();
+    settled(&world).await;
+    let parent = parents(&world).get("nightly").await.unwrap();
+    assert_eq!(parent["spec"]["template"]["driver"]["annotations"]["version"], "2");
+    assert_eq!(parent["metadata"]["generation"], 1);
+}
+
+#[tokio::test]
 async fn a_schedule_that_its_owner_suspended_stays_so() {
     let world = World::start().await;
     with_child(&world, &stream("1").every("5m", "Forbid")).await;
