@@ -203,7 +203,7 @@ impl Proxy {
         receiver
     }
 
-    /// How many gets and lists have named a resource version, which lets the API server answer from its cache.
+    /// How many gets and lists have named a lowest resource version, which lets the API server answer from its cache.
     pub fn lagging_reads(&self) -> usize {
         *self.shared.lagging_reads.lock()
     }
@@ -219,7 +219,8 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     let (parts, body) = request.into_parts();
     let call = Call::of(&parts.method, &parts.uri);
     *shared.counts.lock().entry(call.clone()).or_default() += 1;
-    if call.verb != "watch" && parts.uri.query().is_some_and(|query| query.contains("resourceVersion=")) {
+    let may_lag = |query: &str| query.contains("resourceVersion=") && !query.contains("resourceVersionMatch=Exact");
+    if call.verb != "watch" && parts.uri.query().is_some_and(may_lag) {
         *shared.lagging_reads.lock() += 1;
     }
     let (mut fault, mut delay) = (None, 0);

@@ -37,6 +37,7 @@ pub struct Setup {
     operator: Operator,
     flags: String,
     proxied: bool,
+    all_namespaces: bool,
     everything: bool,
     spark: Option<PathBuf>,
     env: Vec<(&'static str, String)>,
@@ -74,6 +75,11 @@ impl Setup {
     /// Puts the fault-injecting proxy in front of the gateway's API server.
     pub fn proxied(self) -> Self {
         Self { proxied: true, ..self }
+    }
+
+    /// The gateway serves all namespaces, so it needs a cluster of its own.
+    pub fn all_namespaces(self) -> Self {
+        Self { all_namespaces: true, ..self }
     }
 
     /// Uses the real operator that the environment names, if any, in place of the stand-in.
@@ -149,7 +155,8 @@ impl Setup {
         };
         let proxy =
             if self.proxied { Some(Proxy::start(&account, &scratch.join("kubeconfig")).await.unwrap()) } else { None };
-        let flags = format!("--namespace {namespace} --lease-namespace {namespace} {}", self.flags);
+        let served = if self.all_namespaces { String::new() } else { format!("--namespace {namespace}") };
+        let flags = format!("{served} --lease-namespace {namespace} {}", self.flags);
         let gateway =
             Gateway::start_with(&proxy.as_ref().map_or(&account, |proxy| &proxy.access).kubeconfig, &flags, self.env)
                 .await;

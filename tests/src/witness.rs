@@ -50,7 +50,10 @@ impl Witness {
         // It never lists again: a gap in what it has seen would void its testimony.
         let task = tokio::spawn(async move {
             loop {
-                let mut events = api.watch(&WatchParams::default(), &version).await.unwrap().boxed();
+                let mut events = match api.watch(&WatchParams::default(), &version).await {
+                    Ok(events) => events.boxed(),
+                    Err(error) => return shared.lock().broken = Some(error.to_string()),
+                };
                 while let Some(event) = events.next().await {
                     match event {
                         Ok(WatchEvent::Added(pod) | WatchEvent::Modified(pod)) => {

@@ -88,6 +88,17 @@ struct Scope {
     version: u64,
     fault: Option<Unreadable>,
     lists: u64,
+    /// Since the last list.
+    last_deletion: Option<SeenWrite>,
+}
+
+/// A write that a cache has taken in.
+#[derive(Clone)]
+pub(super) struct SeenWrite {
+    pub id: Name,
+    pub version: u64,
+    /// The object has left the watch: it was deleted, or no longer matches the filter.
+    pub is_deletion: bool,
 }
 
 struct Inner<T> {
@@ -213,6 +224,8 @@ impl<T: View> Cache<T> {
             touched.extend(inner.put(entry));
             if deleted && inner.objects.get(&id).is_some_and(|state| state.version <= version) {
                 inner.remove(&id);
+                inner.scopes.entry(scope.into()).or_default().last_deletion =
+                    Some(SeenWrite { id, version, is_deletion: true });
             }
             touched.dedup();
             touched
@@ -224,6 +237,19 @@ impl<T: View> Cache<T> {
         let inner = self.inner.read();
         let versions = inner.objects.following(scope, None).map(|(.., state)| state.version);
         versions.chain(inner.scopes.get(scope).map(|scope| scope.version)).max().unwrap_or(0)
+    }
+
+    /// The last write of an object that the scope still has, and its last deletion. A restore of etcd loses the latest
+    /// writes first, so it has left the cache right if it has kept these.
+    pub(super) fn last_writes(&self, scope: &str) -> Vec<SeenWrite> {
+        let inner = self.inner.read();
+        let newest = inner.objects.following(scope, None).max_by_key(|(.., state)| state.version);
+        let newest = newest.map(|(namespace, name, state)| SeenWrite {
+            id: Name::new(namespace, name),
+            version: state.version,
+            is_deletion: false,
+        });
+        newest.into_iter().chain(inner.scopes.get(scope).and_then(|scope| scope.last_deletion.clone())).collect()
     }
 
     /// Replaces a scope's objects by a list, which reports no deletions of its own.
@@ -245,7 +271,7 @@ impl<T: View> Cache<T> {
             let mut touched: Vec<Name> = gone.iter().filter_map(|id| inner.remove(id)).collect();
             touched.extend(entries.into_iter().filter_map(|entry| inner.put(entry)));
             let scope = inner.scopes.entry(scope.into()).or_default();
-            (scope.version, scope.lists) = (version, scope.lists + 1);
+            (scope.version, scope.lists, scope.last_deletion) = (version, scope.lists + 1, None);
             touched
         });
         if went_back {

@@ -1,10 +1,10 @@
 //! Requests to the API server. Each takes its share of the budget, and has a deadline. Only one that was refused with
 //! a 429 is sent again: any other write could land twice, or minutes late.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use http::{
     HeaderMap, Method, Request,
     header::{CONTENT_TYPE, DATE, HeaderName, RETRY_AFTER},
@@ -17,8 +17,12 @@ use kube::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
-use sparkgate_core::observed::Unreadable;
+use sparkgate_core::{name::Name, object::version_of, observed::Unreadable};
 use tokio::time::{Instant, timeout};
+use tokio_util::{
+    codec::{FramedRead, LinesCodec},
+    io::StreamReader,
+};
 
 use super::{
     ApiError,
@@ -228,6 +232,20 @@ impl Collection {
         Ok(decode::<Page>(&body.unwrap_or_default())?.version())
     }
 
+    /// The version that an object had when etcd was at this revision, if it existed then. The answer is 410 once etcd
+    /// has compacted the revision.
+    pub(super) async fn version_at(&self, id: &Name, revision: u64) -> Result<Option<u64>, ApiError> {
+        // Within a namespace, the API server reads just the one object.
+        let mut within = self.clone();
+        if let Some((group, plural)) = self.path.rsplit_once('/').filter(|_| self.namespace != id.namespace) {
+            within.path = format!("{group}/namespaces/{}/{plural}", id.namespace);
+        }
+        let (name, revision) = (format!("metadata.name={}", id.name), revision.to_string());
+        let query = [("fieldSelector", &*name), ("resourceVersion", &revision), ("resourceVersionMatch", "Exact")];
+        let body = within.read("", &query, READ_TIMEOUT, usize::MAX).await?.unwrap_or_default();
+        decode::<Page>(&body)?.items.first().map(|item| Ok(version_of(&decode(item.get().as_bytes())?))).transpose()
+    }
+
     /// What `keep` leaves of each object of a short list, under the deadline of a single read.
     pub async fn select<T>(&self, labels: &str, keep: impl Fn(Value) -> T) -> Result<Vec<T>, ApiError> {
         self.select_within(labels, READ_TIMEOUT, keep).await
@@ -258,13 +276,16 @@ impl Collection {
             ("resourceVersion", &after),
             ("timeoutSeconds", &seconds),
         ];
-        let request = self.request(Method::GET, "", &[filter, &watch].concat(), Vec::new())?;
-        let send = || async {
+        let request = self.request(Method::GET, "", &[filter, &watch].concat(), Bytes::new())?;
+        let send = || {
             METRICS.api_requests.get_or_create(&labels([("verb", &"WATCH")])).inc();
-            Ok(self.client.request_events::<Value>(request.clone()).await?)
+            self.open(&request)
         };
-        let events = self.budget.spend(Need::Request, &self.namespace, |_| false, send).await?;
-        Ok(events.map(|event| Ok(event?)))
+        let body = self.budget.spend(Need::Request, &self.namespace, |_| false, send).await?;
+        // kube's own reader takes a dropped connection for the watch's proper end.
+        let bytes = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
+        let lines = FramedRead::new(bytes, LinesCodec::new()).map_err(|_| ApiError::WatchCut);
+        Ok(lines.map(|line| decode(line?.as_bytes())))
     }
 
     /// A body that is read as it comes. Only its start has a deadline.

@@ -19,7 +19,7 @@ pub enum ApiError {
     TimedOut(Duration),
     #[error("the connection has gone silent")]
     WatchSilent,
-    /// The watch has ended before its time.
+    /// The watch has ended before its time, or its connection was dropped.
     #[error("the watch was cut")]
     WatchCut,
     /// The request was cut off, since another replica may be acting by now.

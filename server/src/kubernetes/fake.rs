@@ -93,6 +93,12 @@ impl Fake {
                 let number = |key: &str| query[key].parse::<u64>().unwrap();
                 return Ok(Response::new(self.watch(number("resourceVersion"), number("timeoutSeconds"))));
             }
+            (_, Method::GET) if query.contains_key("resourceVersionMatch") => {
+                let then = objects.written.iter().take(query["resourceVersion"].parse().unwrap());
+                let mut named =
+                    then.filter(|it| query["fieldSelector"] == format!("metadata.name={}", meta(it, "name")));
+                (200, json!({"metadata": {}, "items": Vec::from_iter(named.next_back())}))
+            }
             (_, Method::GET) if let Some(limit) = query.get("limit") => {
                 objects.lists += usize::from(limit != "1");
                 let metadata = json!({"resourceVersion": objects.written.len().to_string()});

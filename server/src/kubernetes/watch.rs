@@ -9,7 +9,7 @@ use futures::{Stream, TryStreamExt};
 use kube::core::WatchEvent;
 use serde_json::Value;
 use sparkgate_core::{object::version_of, observed::Unreadable};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     ApiError,
@@ -82,6 +82,10 @@ impl<T: View> Watch<T> {
         if !healthy && version.is_some() && self.collection.probe(filter).await? < newest {
             *version = None;
         }
+        if !healthy && version.is_some() && self.has_lost_a_write().await? {
+            self.changes.note_restore();
+            *version = None;
+        }
         if version.is_none() {
             let mut entries = Vec::new();
             let listed = self.collection.list(filter, LIST_TIMEOUT, |object| entries.push(Entry::new(object))).await?;
@@ -97,7 +101,12 @@ impl<T: View> Watch<T> {
         let began = Instant::now();
         let opening = Work::new(Class::Lease).run(self.collection.watch(filter, *version, seconds));
         let events = timeout(asked + self.period / 2, opening).await.map_err(silent)??;
-        timeout(asked + self.period / 2, self.follow(events, version)).await.map_err(silent)??;
+        let deadline = Instant::now() + asked + self.period / 2;
+        timeout_at(deadline, self.follow(events, version)).await.map_err(silent)??;
+        // The end is read late if this process was frozen, and anything may have happened since.
+        if Instant::now() > deadline {
+            return Err(ApiError::WatchSilent);
+        }
         if began.elapsed() < asked.mul_f32(0.9) {
             return Err(ApiError::WatchCut);
         }
@@ -105,6 +114,22 @@ impl<T: View> Watch<T> {
             tracing::info!("watching {} again", self.collection.path());
         }
         Ok(())
+    }
+
+    /// Whether etcd lacks a write that the cache has. That shows a restore even after its revision has caught up again.
+    async fn has_lost_a_write(&self) -> Result<bool, ApiError> {
+        for write in self.cache.last_writes(&self.scope) {
+            let is_kept = match self.collection.version_at(&write.id, write.version).await {
+                Ok(version) => version.map_or(write.is_deletion, |version| version == write.version),
+                // Too old to ask about. If the watch's own version is too, the watch fails and a list follows.
+                Err(error) if error.code() == Some(410) => true,
+                Err(error) => return Err(error),
+            };
+            if !is_kept {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     async fn follow(

@@ -3,13 +3,31 @@
 use serde_json::json;
 use sparkgate::{CancelParams, Client, ErrorReason, State, SubmitParams};
 use sparkgate_sandbox::{
+    control_plane::ControlPlane,
     stand_in::{CONFIG_MAP, Type},
     tools,
 };
 use sparkgate_tests::{Gateway, Job, Operator, Play, World, eventually, exited, own_cluster, refusal, says};
 
-/// `catching_up` is how many writes others make to the restored etcd before the gateway sees it.
-async fn restore(catching_up: usize) {
+/// Restores etcd while the gateway is frozen. If it is to `catch_up`, others then write until neither its revision nor
+/// the Lease shows that it has gone back.
+async fn restore_unseen(plane: &mut ControlPlane, world: &World, catch_up: bool) {
+    world.gateway.signal(rustix::process::Signal::STOP);
+    let write = async || {
+        let map = world.objects(CONFIG_MAP).create(json!({"metadata": {"generateName": "map-"}})).await;
+        map["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap()
+    };
+    let revision = write().await;
+    plane.restore().await.unwrap();
+    if catch_up {
+        let renewals = json!({"metadata": {"annotations": {"sparkgate.dev/renewals": "1000"}}});
+        world.objects(Type("coordination.k8s.io/v1", "Lease")).patch("sparkgate", renewals).await;
+        while write().await < revision {}
+    }
+    world.gateway.signal(rustix::process::Signal::CONT);
+}
+
+async fn restore(catch_up: bool) {
     let mut plane = own_cluster().await;
     let play = Play::running(World::setup().on(&plane.access).flags("--lease-duration 4s"), Job::quick()).await;
     let world = &play.world;
@@ -19,12 +37,7 @@ async fn restore(catching_up: usize) {
     play.driver("Failed", exited(1, "")).await;
     play.ends("FAILED DRIVER_FAILED").await;
 
-    world.gateway.signal(rustix::process::Signal::STOP);
-    plane.restore().await.unwrap();
-    for number in 0..catching_up {
-        world.objects(CONFIG_MAP).create(json!({"metadata": {"name": format!("map-{number}")}})).await;
-    }
-    world.gateway.signal(rustix::process::Signal::CONT);
+    restore_unseen(&mut plane, world, catch_up).await;
     let is_back = async || Some(world.now(&play.run).await).filter(|run| run.state == State::Running && !run.stale);
     eventually("the run to be as in the snapshot", is_back).await;
     let gone = refusal(world.app("lost").get(Some(&lost.run_id), &Default::default()).await);
@@ -39,12 +52,38 @@ async fn restore(catching_up: usize) {
 
 #[tokio::test]
 async fn after_a_restore_of_etcd_it_lists_again_warns_and_goes_on() {
-    restore(0).await;
+    restore(false).await;
 }
 
 #[tokio::test]
 async fn the_same_if_the_restored_etcd_has_passed_its_old_revision() {
-    restore(200).await;
+    restore(true).await;
+}
+
+#[tokio::test]
+async fn a_restore_that_only_undoes_a_deletion_is_noticed_and_a_restart_is_not_taken_for_one() {
+    let mut plane = own_cluster().await;
+    let world = World::setup().on(&plane.access).all_namespaces().flags("--lease-duration 4s").start().await;
+    let listed = async |count: usize| {
+        let runs = async || world.client.list(&Default::default()).await.ok().filter(|page| page.runs.len() == count);
+        eventually("the list of runs", runs).await
+    };
+    for name in ["deleted", "kept"] {
+        world.ends(&world.submit(name, &Job::quick()).await, "SUCCEEDED").await;
+        world.applications().until(name, |it| it["metadata"]["finalizers"].is_null()).await;
+    }
+    listed(2).await;
+    plane.back_up().await.unwrap();
+    world.slots().delete("deleted").await;
+    listed(1).await;
+
+    plane.restart_api_server().await.unwrap();
+    eventually("the watch to heal", async || world.gateway.log().contains("sparkslots again").then_some(())).await;
+    assert_eq!(world.gateway.metric("restores_total").await, 0.0);
+
+    restore_unseen(&mut plane, &world, true).await;
+    listed(2).await;
+    assert_eq!(world.gateway.metric("restores_total").await, 1.0);
 }
 
 #[tokio::test]
