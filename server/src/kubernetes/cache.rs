@@ -88,7 +88,6 @@ struct Scope {
     version: u64,
     fault: Option<Unreadable>,
     lists: u64,
-    /// Since the last list.
     last_deletion: Option<SeenWrite>,
 }
 
@@ -97,7 +96,7 @@ struct Scope {
 pub(super) struct SeenWrite {
     pub id: Name,
     pub version: u64,
-    /// The object has left the watch: it was deleted, or no longer matches the filter.
+    /// By this version the object had left the watch: it was deleted, or no longer matched the filter.
     pub is_deletion: bool,
 }
 
@@ -268,10 +267,14 @@ impl<T: View> Cache<T> {
                     || (known.version <= version.max(newest) && listed.get(id).is_none_or(|now| now.uid != known.uid))
             });
             let gone: Vec<Name> = gone.map(|(id, _)| id).collect();
+            // A list does not say when an object went, only that it was gone by the list's version.
+            let earlier = inner.scopes.get(scope).and_then(|scope| Some(&scope.last_deletion.as_ref()?.id));
+            let deleted = gone.iter().chain(earlier).find(|id| !listed.contains_key(id));
+            let last_deletion = deleted.map(|id| SeenWrite { id: id.clone(), version, is_deletion: true });
             let mut touched: Vec<Name> = gone.iter().filter_map(|id| inner.remove(id)).collect();
             touched.extend(entries.into_iter().filter_map(|entry| inner.put(entry)));
             let scope = inner.scopes.entry(scope.into()).or_default();
-            (scope.version, scope.lists, scope.last_deletion) = (version, scope.lists + 1, None);
+            (scope.version, scope.lists, scope.last_deletion) = (version, scope.lists + 1, last_deletion);
             touched
         });
         if went_back {
@@ -413,6 +416,26 @@ mod tests {
         broken["broken"] = "badly".into();
         let cache = listed(&[broken, object("b", 3)], 3);
         assert_eq!((version(&cache, "a").is_err(), version(&cache, "b")), (true, Ok(Some(3))));
+    }
+
+    #[test]
+    fn the_last_deletion_outlasts_a_list_unless_the_object_is_back() {
+        let cache = listed(&[object("a", 1), object("b", 2), object("c", 3)], 3);
+        let list = |objects: &[Value], version| {
+            cache.replace("", objects.iter().cloned().map(Entry::new).collect(), version, cache.newest(""));
+        };
+        let writes = || {
+            let writes = cache.last_writes("").into_iter();
+            Vec::from_iter(writes.map(|it| format!("{} {} {}", it.id.name, it.version, it.is_deletion)))
+        };
+        cache.apply("", Entry::new(object("c", 4)), true);
+        assert_eq!(writes(), ["b 2 false", "c 4 true"]);
+        list(&[object("a", 1), object("b", 2)], 5);
+        assert_eq!(writes(), ["b 2 false", "c 5 true"]);
+        list(&[object("a", 1)], 7);
+        assert_eq!(writes(), ["a 1 false", "b 7 true"]);
+        list(&[object("a", 1), object("b", 2)], 8);
+        assert_eq!(writes(), ["b 2 false"]);
     }
 
     #[test]

@@ -232,16 +232,25 @@ impl Collection {
         Ok(decode::<Page>(&body.unwrap_or_default())?.version())
     }
 
-    /// The version that an object had when etcd was at this revision, if it existed then. The answer is 410 once etcd
-    /// has compacted the revision.
-    pub(super) async fn version_at(&self, id: &Name, revision: u64) -> Result<Option<u64>, ApiError> {
+    /// The version that an object had when etcd was at this revision, if it matched the filter then. The answer is 410
+    /// once etcd has compacted the revision.
+    pub(super) async fn version_at(
+        &self,
+        filter: Query<'_>,
+        id: &Name,
+        revision: u64,
+    ) -> Result<Option<u64>, ApiError> {
         // Within a namespace, the API server reads just the one object.
         let mut within = self.clone();
         if let Some((group, plural)) = self.path.rsplit_once('/').filter(|_| self.namespace != id.namespace) {
             within.path = format!("{group}/namespaces/{}/{plural}", id.namespace);
         }
-        let (name, revision) = (format!("metadata.name={}", id.name), revision.to_string());
-        let query = [("fieldSelector", &*name), ("resourceVersion", &revision), ("resourceVersionMatch", "Exact")];
+        let (fields, mut query): (Vec<_>, Vec<_>) = filter.iter().partition(|(key, _)| *key == "fieldSelector");
+        // An Event's name may have any of the selector's own signs.
+        let name = id.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let fields = fields.iter().fold(format!("metadata.name={name}"), |all, (_, more)| format!("{all},{more}"));
+        let revision = revision.to_string();
+        query.extend([("fieldSelector", &*fields), ("resourceVersion", &revision), ("resourceVersionMatch", "Exact")]);
         let body = within.read("", &query, READ_TIMEOUT, usize::MAX).await?.unwrap_or_default();
         decode::<Page>(&body)?.items.first().map(|item| Ok(version_of(&decode(item.get().as_bytes())?))).transpose()
     }

@@ -82,7 +82,7 @@ impl<T: View> Watch<T> {
         if !healthy && version.is_some() && self.collection.probe(filter).await? < newest {
             *version = None;
         }
-        if !healthy && version.is_some() && self.has_lost_a_write().await? {
+        if !healthy && version.is_some() && self.has_lost_a_write(filter).await? {
             self.changes.note_restore();
             *version = None;
         }
@@ -117,10 +117,10 @@ impl<T: View> Watch<T> {
     }
 
     /// Whether etcd lacks a write that the cache has. That shows a restore even after its revision has caught up again.
-    async fn has_lost_a_write(&self) -> Result<bool, ApiError> {
+    async fn has_lost_a_write(&self, filter: &[(&str, &str)]) -> Result<bool, ApiError> {
         for write in self.cache.last_writes(&self.scope) {
-            let is_kept = match self.collection.version_at(&write.id, write.version).await {
-                Ok(version) => version.map_or(write.is_deletion, |version| version == write.version),
+            let is_kept = match self.collection.version_at(filter, &write.id, write.version).await {
+                Ok(version) => version == (!write.is_deletion).then_some(write.version),
                 // Too old to ask about. If the watch's own version is too, the watch fails and a list follows.
                 Err(error) if error.code() == Some(410) => true,
                 Err(error) => return Err(error),

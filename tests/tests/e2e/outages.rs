@@ -77,8 +77,15 @@ async fn a_restore_that_only_undoes_a_deletion_is_noticed_and_a_restart_is_not_t
     world.slots().delete("deleted").await;
     listed(1).await;
 
+    // This write makes the other watches' versions too old for the new API server, so they list again.
+    let pod = json!({"kind": "Pod", "namespace": world.namespace, "name": "kept-driver"});
+    let event = json!({"metadata": {"name": r"odd,name=\"}, "involvedObject": pod, "reason": "Odd", "type": "Warning"});
+    world.objects(Type("v1", "Event")).create(event).await;
     plane.restart_api_server().await.unwrap();
-    eventually("the watch to heal", async || world.gateway.log().contains("sparkslots again").then_some(())).await;
+    for resource in ["sparkslots", "sparkapplications", "pods", "events"] {
+        let has_healed = async || world.gateway.log().contains(&format!("{resource} again")).then_some(());
+        eventually("the watch to heal", has_healed).await;
+    }
     assert_eq!(world.gateway.metric("restores_total").await, 0.0);
 
     restore_unseen(&mut plane, &world, true).await;
