@@ -253,12 +253,14 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        for operator in self.operators.iter().filter(|_| std::thread::panicking()) {
-            let output = operator.output();
-            eprintln!(
-                "the end of an operator's log:\n{}",
-                &output[output.floor_char_boundary(output.len().saturating_sub(6000))..]
-            );
+        if std::thread::panicking() {
+            let operators = self.operators.iter().map(|operator| ("an operator's", operator.output()));
+            for (whose, log) in operators.chain(self.node.map(|node| ("the kubelet's", node.kubelet_log()))) {
+                eprintln!(
+                    "the end of {whose} log:\n{}",
+                    &log[log.floor_char_boundary(log.len().saturating_sub(6000))..]
+                );
+            }
         }
     }
 }
