@@ -3,15 +3,18 @@
 from sparkgate.async_client import AsyncClient
 from sparkgate.client import Client
 from sparkgate.errors import Refused, SparkGateError, Unavailable
-from sparkgate.run import Driver, DryRun, LogChunk, Result, Run, State, Synced, Transition
+from sparkgate.run import Attempt, Cause, Driver, DryRun, KeptManifest, LogChunk, Result, Run, State, Synced, Transition
 from sparkgate.schedule import Child, Schedule, ScheduleResult
 
 __all__ = [
     "AsyncClient",
+    "Attempt",
+    "Cause",
     "Child",
     "Client",
     "Driver",
     "DryRun",
+    "KeptManifest",
     "LogChunk",
     "Refused",
     "Result",

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 Manifest = str | bytes | Mapping[str, Any]
-Params = Mapping[str, str | int | bool | None]
+Params = Mapping[str, str | float | bool | None]
 
 _EVENTS = {"Accept": "text/event-stream"}
 
@@ -35,6 +35,13 @@ def _application(namespace: str, name: str) -> str:
     return _path(namespace, "applications", name)
 
 
+def _run(namespace: str, name: str, run_id: str) -> str:
+    # Most likely an unset variable, so it must not come to mean the latest run.
+    if run_id in ("", ".", ".."):
+        raise ValueError(f"{run_id!r} is not a run id")
+    return f"{_application(namespace, name)}/runs/{quote(run_id, safe='')}"
+
+
 def _keyed(key: str | None) -> dict[str, str]:
     if key is None:
         return {}
@@ -52,6 +59,25 @@ def _launch(verb: str, namespace: str, name: str, manifest: Manifest, key: str |
     return Call("POST", f"{_application(namespace, name)}/{verb}", params, _keyed(key), _body(manifest))
 
 
+def recovery(
+    retries: int | None,
+    retry_delay_seconds: int | None,
+    oom_memory_factor: float | None,
+    timeout_seconds: int | None,
+    heartbeat_seconds: int | None,
+    job: str | None,
+) -> Params:
+    """The options that Submit and Replace share, and that a gateway of release 0.1.0 refuses."""
+    return {
+        "retries": retries,
+        "retryDelaySeconds": retry_delay_seconds,
+        "oomMemoryFactor": oom_memory_factor,
+        "timeoutSeconds": timeout_seconds,
+        "heartbeatSeconds": heartbeat_seconds,
+        "job": job,
+    }
+
+
 def submit(
     namespace: str,
     name: str,
@@ -61,9 +87,10 @@ def submit(
     if_changed: str | None,
     start_timeout_seconds: int | None,
     strict: bool | None,
+    options: Params,
 ) -> Call:
     params = {"ifChanged": if_changed, "fence": fence, "startTimeoutSeconds": start_timeout_seconds, "strict": strict}
-    return _launch("submit", namespace, name, manifest, key, params)
+    return _launch("submit", namespace, name, manifest, key, {**params, **options})
 
 
 def replace(
@@ -75,9 +102,23 @@ def replace(
     start_timeout_seconds: int | None,
     strict: bool | None,
     if_unchanged: str | None,
+    options: Params,
 ) -> Call:
     params = {"expectedRunId": expected_run_id, "startTimeoutSeconds": start_timeout_seconds, "strict": strict}
-    return _launch("replace", namespace, name, manifest, key, {**params, "ifUnchanged": if_unchanged})
+    return _launch("replace", namespace, name, manifest, key, {**params, "ifUnchanged": if_unchanged, **options})
+
+
+def rerun(namespace: str, name: str, run_id: str, key: str, as_replace: bool, heartbeat_seconds: int | None) -> Call:
+    params = {"replace": as_replace, "heartbeatSeconds": heartbeat_seconds}
+    return Call("POST", f"{_run(namespace, name, run_id)}/rerun", params, _keyed(key))
+
+
+def heartbeat(namespace: str, name: str, run_id: str) -> Call:
+    return Call("POST", f"{_run(namespace, name, run_id)}/heartbeat", {})
+
+
+def manifest(namespace: str, name: str, run_id: str) -> Call:
+    return Call("GET", f"{_run(namespace, name, run_id)}/manifest", {})
 
 
 def dry_run(namespace: str, name: str, manifest: Manifest, as_replace: bool, strict: bool | None) -> Call:
@@ -107,11 +148,8 @@ def cancel(
 
 
 def get(namespace: str, name: str, run_id: str | None, key: str | None) -> Call:
-    # Most likely an unset variable, so it must not come to mean the latest run.
-    if run_id in ("", ".", ".."):
-        raise ValueError(f"{run_id!r} is not a run id")
-    run = "" if run_id is None else f"/runs/{quote(run_id, safe='')}"
-    return Call("GET", _application(namespace, name) + run, {"idempotencyKey": key})
+    path = _application(namespace, name) if run_id is None else _run(namespace, name, run_id)
+    return Call("GET", path, {"idempotencyKey": key})
 
 
 def runs(namespace: str, name: str) -> Call:

@@ -103,6 +103,7 @@ class Logs:
     follow: bool
     tail_lines: int | None
     cursor: str | None
+    attempt: int | None
     done: bool = False
 
     def call(self) -> _calls.Call:
@@ -115,6 +116,7 @@ class Logs:
             follow=self.follow,
             tailLines=self.tail_lines,
             cursor=self.cursor,
+            attempt=self.attempt,
         )
 
     def accept(self, event: str, data: Any) -> LogChunk | None:

@@ -14,7 +14,7 @@ from sparkgate import _calls
 from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
 from sparkgate.errors import Unavailable
-from sparkgate.run import DryRun, LogChunk, Result, Run, Synced
+from sparkgate.run import DryRun, KeptManifest, LogChunk, Result, Run, Synced
 from sparkgate.schedule import Rollout, Schedule, ScheduleResult
 
 Item = TypeVar("Item")
@@ -46,8 +46,17 @@ class AsyncClient(Endpoint):
         if_changed: Literal["reject", "replay"] | None = None,
         start_timeout_seconds: int | None = None,
         strict: bool | None = None,
+        retries: int | None = None,
+        retry_delay_seconds: int | None = None,
+        oom_memory_factor: float | None = None,
+        timeout_seconds: int | None = None,
+        heartbeat_seconds: int | None = None,
+        job: str | None = None,
     ) -> Result:
-        call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict)
+        options = _calls.recovery(
+            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        )
+        call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict, options)
         return Result.parse(await self._send(call))
 
     async def replace(
@@ -61,11 +70,38 @@ class AsyncClient(Endpoint):
         if_unchanged: Literal["rerun", "keep"] | None = None,
         start_timeout_seconds: int | None = None,
         strict: bool | None = None,
+        retries: int | None = None,
+        retry_delay_seconds: int | None = None,
+        oom_memory_factor: float | None = None,
+        timeout_seconds: int | None = None,
+        heartbeat_seconds: int | None = None,
+        job: str | None = None,
     ) -> Result:
+        options = _calls.recovery(
+            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        )
         call = _calls.replace(
-            namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged
+            namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged, options
         )
         return Result.parse(await self._send(call))
+
+    async def rerun(
+        self,
+        namespace: str,
+        name: str,
+        *,
+        run_id: str,
+        key: str,
+        replace: bool = False,
+        heartbeat_seconds: int | None = None,
+    ) -> Result:
+        return Result.parse(await self._send(_calls.rerun(namespace, name, run_id, key, replace, heartbeat_seconds)))
+
+    async def heartbeat(self, namespace: str, name: str, *, run_id: str) -> Run:
+        return Run.parse(await self._send(_calls.heartbeat(namespace, name, run_id)))
+
+    async def manifest(self, namespace: str, name: str, *, run_id: str) -> KeptManifest:
+        return KeptManifest.parse(await self._send(_calls.manifest(namespace, name, run_id)))
 
     async def dry_run(
         self, namespace: str, name: str, manifest: _calls.Manifest, *, replace: bool = False, strict: bool | None = None
@@ -121,11 +157,13 @@ class AsyncClient(Endpoint):
         follow: bool = False,
         tail_lines: int | None = None,
         cursor: str | None = None,
+        attempt: int | None = None,
     ) -> AsyncGenerator[LogChunk, None]:
         # Pinned first, so that a resumed stream cannot move on to a successor.
         if run_id is None:
             run_id = (await self.get(namespace, name)).run_id
-        async with aclosing(self._follow(Logs(namespace, name, run_id, executor, follow, tail_lines, cursor))) as log:
+        stream = Logs(namespace, name, run_id, executor, follow, tail_lines, cursor, attempt)
+        async with aclosing(self._follow(stream)) as log:
             async for chunk in log:
                 yield chunk
 

@@ -13,7 +13,7 @@ from sparkgate import _calls
 from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
 from sparkgate.errors import Unavailable
-from sparkgate.run import DryRun, LogChunk, Result, Run, Synced
+from sparkgate.run import DryRun, KeptManifest, LogChunk, Result, Run, Synced
 from sparkgate.schedule import Rollout, Schedule, ScheduleResult
 
 Item = TypeVar("Item")
@@ -45,9 +45,18 @@ class Client(Endpoint):
         if_changed: Literal["reject", "replay"] | None = None,
         start_timeout_seconds: int | None = None,
         strict: bool | None = None,
+        retries: int | None = None,
+        retry_delay_seconds: int | None = None,
+        oom_memory_factor: float | None = None,
+        timeout_seconds: int | None = None,
+        heartbeat_seconds: int | None = None,
+        job: str | None = None,
     ) -> Result:
         """Starts a run, or finds the one that `key` has started. Refused while another run holds the name."""
-        call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict)
+        options = _calls.recovery(
+            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        )
+        call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict, options)
         return Result.parse(self._send(call))
 
     def replace(
@@ -61,12 +70,42 @@ class Client(Endpoint):
         if_unchanged: Literal["rerun", "keep"] | None = None,
         start_timeout_seconds: int | None = None,
         strict: bool | None = None,
+        retries: int | None = None,
+        retry_delay_seconds: int | None = None,
+        oom_memory_factor: float | None = None,
+        timeout_seconds: int | None = None,
+        heartbeat_seconds: int | None = None,
+        job: str | None = None,
     ) -> Result:
         """Starts a run in place of whatever holds the name."""
+        options = _calls.recovery(
+            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        )
         call = _calls.replace(
-            namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged
+            namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged, options
         )
         return Result.parse(self._send(call))
+
+    def rerun(
+        self,
+        namespace: str,
+        name: str,
+        *,
+        run_id: str,
+        key: str,
+        replace: bool = False,
+        heartbeat_seconds: int | None = None,
+    ) -> Result:
+        """Submits a run's manifest and options again, under a new key. `heartbeat_seconds=0` drops its heartbeat."""
+        return Result.parse(self._send(_calls.rerun(namespace, name, run_id, key, replace, heartbeat_seconds)))
+
+    def heartbeat(self, namespace: str, name: str, *, run_id: str) -> Run:
+        """Says that the caller is still there. Call it about every third of the run's `heartbeat_seconds`."""
+        return Run.parse(self._send(_calls.heartbeat(namespace, name, run_id)))
+
+    def manifest(self, namespace: str, name: str, *, run_id: str) -> KeptManifest:
+        """What the run ran. Refused with NOT_FOUND if the gateway has not kept it."""
+        return KeptManifest.parse(self._send(_calls.manifest(namespace, name, run_id)))
 
     def dry_run(
         self, namespace: str, name: str, manifest: _calls.Manifest, *, replace: bool = False, strict: bool | None = None
@@ -130,12 +169,16 @@ class Client(Endpoint):
         follow: bool = False,
         tail_lines: int | None = None,
         cursor: str | None = None,
+        attempt: int | None = None,
     ) -> Generator[LogChunk, None]:
-        """The driver's log, or an executor's. With `follow` it goes on until the run has its verdict."""
+        """The driver's log, or an executor's. With `follow` it goes on until the run has its verdict.
+
+        With `attempt`, which counts from 1, it is only that attempt's.
+        """
         # Pinned first, so that a resumed stream cannot move on to a successor.
         if run_id is None:
             run_id = self.get(namespace, name).run_id
-        return self._follow(Logs(namespace, name, run_id, executor, follow, tail_lines, cursor))
+        return self._follow(Logs(namespace, name, run_id, executor, follow, tail_lines, cursor, attempt))
 
     def apply_schedule(
         self,

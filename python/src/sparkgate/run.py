@@ -40,8 +40,45 @@ class Driver:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One start of a run's driver, counted from 1. The times are in RFC 3339."""
+
+    attempt: int
+    began_at: str
+    started_at: str | None = None
+    finished_at: str | None = None
+    reason: str | None = None
+    message: str | None = None
+    exit_code: int | None = None
+
+    @classmethod
+    def parse(cls, document: dict[str, Any]) -> Attempt:
+        return cls(
+            attempt=document["attempt"],
+            began_at=document["beganAt"],
+            started_at=document.get("startedAt"),
+            finished_at=document.get("finishedAt"),
+            reason=document.get("reason"),
+            message=document.get("message"),
+            exit_code=document.get("exitCode"),
+        )
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The line that explains a failure. `source` is `annotation`, `terminationMessage` or `log`."""
+
+    summary: str
+    source: str
+    hint: str | None = None
+
+
+@dataclass(frozen=True)
 class Run:
-    """One accepted request to run an application. `document` has every field that the gateway sent."""
+    """One accepted request to run an application. `document` has every field that the gateway sent.
+
+    A gateway of release 0.1.0 sends none of the fields from `job` on. Only a caller who may read logs gets `cause`.
+    """
 
     run_id: str
     namespace: str
@@ -58,10 +95,17 @@ class Run:
     ui_url: str | None
     history: tuple[Transition, ...] = field(repr=False)
     document: dict[str, Any] = field(repr=False, hash=False)
+    job: str | None = None
+    rerun_of: str | None = None
+    heartbeat_seconds: int | None = None
+    times_out_at: str | None = None
+    cancels_at: str | None = None
+    cause: Cause | None = None
+    attempts: tuple[Attempt, ...] = field(default=(), repr=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> Run:
-        driver = document.get("driver")
+        driver, cause = document.get("driver"), document.get("cause")
         return cls(
             run_id=document["runId"],
             namespace=document["namespace"],
@@ -78,6 +122,13 @@ class Run:
             ui_url=document.get("uiUrl"),
             history=tuple(Transition(State(t["state"]), t.get("reason"), t["time"]) for t in document["history"]),
             document=document,
+            job=document.get("job"),
+            rerun_of=document.get("rerunOf"),
+            heartbeat_seconds=document.get("heartbeatSeconds"),
+            times_out_at=document.get("timesOutAt"),
+            cancels_at=document.get("cancelsAt"),
+            cause=Cause(cause["summary"], cause["source"], cause.get("hint")) if cause else None,
+            attempts=tuple(Attempt.parse(attempt) for attempt in document.get("attempts", ())),
         )
 
     @property
@@ -86,7 +137,7 @@ class Run:
 
     @property
     def status(self) -> str:
-        """The state with its cause, such as `FAILED (DRIVER_OOM_KILLED): the driver exceeded its memory limit`."""
+        """The state with its reason, such as `FAILED (DRIVER_OOM_KILLED): the driver exceeded its memory limit`."""
         reason = f" ({self.reason})" if self.reason else ""
         message = f": {self.message}" if self.message else ""
         return f"{self.state}{reason}{message}"
@@ -94,7 +145,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Result:
-    """The answer to Submit, Replace and Cancel."""
+    """The answer to Submit, Replace, Rerun and Cancel."""
 
     run: Run
     replayed: bool
@@ -116,6 +167,18 @@ class DryRun:
     @classmethod
     def parse(cls, document: dict[str, Any]) -> DryRun:
         return cls(document["manifest"], tuple(document["warnings"]))
+
+
+@dataclass(frozen=True)
+class KeptManifest:
+    """What a run ran: `manifest` is the text as it was sent, and `applied` the object as it was created."""
+
+    manifest: str
+    applied: dict[str, Any] = field(hash=False)
+
+    @classmethod
+    def parse(cls, document: dict[str, Any]) -> KeptManifest:
+        return cls(document["manifest"], document["applied"])
 
 
 @dataclass(frozen=True)
