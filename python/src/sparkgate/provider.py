@@ -10,6 +10,7 @@ EXTRAS = {
     "deployment": "Name of this Airflow",
     "retry_seconds": "Seconds to outlast an outage",
     "ttl_seconds": "Seconds to keep a finished application",
+    "heartbeat_seconds": "Seconds without a heartbeat that cancel a job",
 }
 
 FIELD_BEHAVIOUR = {

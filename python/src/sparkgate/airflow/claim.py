@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
-from typing import Literal
+from typing import Any, Literal
 
 from sparkgate import Client, Refused, Result, Run, State, Synced
 from sparkgate.airflow.identity import Try
@@ -40,6 +41,8 @@ class Claim:
     # Told each key before its Submit, so that a kill can cancel a job whose answer has not arrived.
     announce: Callable[[str], None] = lambda key: None
     warn: Callable[[str], None] = lambda warning: None
+    # Further arguments of Submit and Replace.
+    options: Mapping[str, Any] = field(default_factory=dict)
     # The name that the last key or `Blocked` belongs to. An earlier try's name may have rendered differently.
     current_name: str = field(init=False)
 
@@ -113,15 +116,7 @@ class Claim:
         replacement = None
         while True:
             try:
-                result = self.client.submit(
-                    self.namespace,
-                    self.current_name,
-                    self.manifest,
-                    key=key,
-                    fence=self.this_try.number,
-                    if_changed="replay",
-                    start_timeout_seconds=self.start_timeout_seconds,
-                )
+                result = self._launch(self.client.submit, key=key, fence=self.this_try.number, if_changed="replay")
                 return replacement or result
             except Refused as refusal:
                 if refusal.reason != "NAME_IN_USE":
@@ -155,15 +150,22 @@ class Claim:
     def _replace(self, key: str, holder: Run | None) -> Result | None:
         """Replace takes no fence. The Submit that follows replays its run, and sets one."""
         try:
-            return self.client.replace(
-                self.namespace,
-                self.current_name,
-                self.manifest,
-                key=key,
-                expected_run_id=holder.run_id if holder else None,
-                start_timeout_seconds=self.start_timeout_seconds,
-            )
+            return self._launch(self.client.replace, key=key, expected_run_id=holder.run_id if holder else None)
         except Refused as refusal:
             if refusal.reason != "RUN_MISMATCH":
                 raise
             return None
+
+    def _launch(self, call: Callable[..., Result], **arguments: Any) -> Result:
+        arguments |= {"start_timeout_seconds": self.start_timeout_seconds, **self.options}
+        launch = partial(call, self.namespace, self.current_name, self.manifest, **arguments)
+        try:
+            return launch(job=self.this_try.job)
+        except Refused as refusal:
+            if refusal.reason != "INVALID_ARGUMENT" or "unknown field `" not in refusal.detail:
+                raise
+            # A gateway of release 0.1.0. The task can do without `job`, but not without what its author asked for.
+            if any(value is not None for value in self.options.values()):
+                self.warn("The gateway is too old for a job's retries, time limit or heartbeat. Upgrade it.")
+                raise
+        return launch()

@@ -7,7 +7,10 @@ from sparkgate.airflow.versions import AirflowException, AirflowFailException
 
 
 class SparkJobFailed(AirflowException):
-    """The job's verdict is not SUCCEEDED. A callback finds this in `context["exception"]`."""
+    """The job's verdict is not SUCCEEDED. A callback finds this in `context["exception"]`.
+
+    The message has the cause and its hint, if the gateway found one, and so has `run.cause`.
+    """
 
     def __init__(self, message: str, run: Run | None = None) -> None:
         """Only a copy that Airflow has rebuilt from the message has no `run`."""

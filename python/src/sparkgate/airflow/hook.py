@@ -90,9 +90,17 @@ class SparkGateHook(BaseHook):
     @property
     def ttl_seconds(self) -> int | None:
         """The time to live of each job whose manifest has none."""
-        seconds = self._settings.get("ttl_seconds")
+        return self._seconds("ttl_seconds")
+
+    @property
+    def heartbeat_seconds(self) -> int | None:
+        """The heartbeat of each task that waits for its job and sets none."""
+        return self._seconds("heartbeat_seconds")
+
+    def _seconds(self, extra: str) -> int | None:
+        seconds = self._settings.get(extra)
         if seconds is not None and not str(seconds).isdecimal():
-            raise ValueError(f"the connection's ttl_seconds must be a whole number of seconds, not {seconds!r}")
+            raise ValueError(f"the connection's {extra} must be a whole number of seconds, not {seconds!r}")
         return None if seconds is None else int(seconds)
 
     @property

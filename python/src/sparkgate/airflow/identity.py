@@ -77,6 +77,11 @@ class Try:
     def _task(self) -> str:
         return _digest(self.deployment, self.dag_id, self.task_id, self.run_id, self.map_index)[:32]
 
+    @property
+    def job(self) -> str:
+        """What the gateway groups the task's runs by, across DAG runs and names."""
+        return f"{self.dag_id}.{self.task_id}"
+
     def name(self, text: str) -> str:
         """A valid name that only this task instance has, and all of its tries share."""
         return _suffixed(_dns_label(text), self._task)

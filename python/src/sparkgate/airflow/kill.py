@@ -15,14 +15,28 @@ from sparkgate import Run, SparkGateError, State
 from sparkgate.airflow.hook import SparkGateHook
 from sparkgate.airflow.versions import AIRFLOW_3, AirflowException, AirflowTaskTimeout, task_state
 
+# What a retry may need, on top of its delay, to be scheduled and reach the gateway.
+RETRY_MARGIN_SECONDS = 600
+
 
 def owner(ti: Any) -> list[Any]:
     return [ti.dag_id, ti.task_id, ti.run_id, -1 if ti.map_index is None else ti.map_index]
 
 
+def has_retry_left(ti: Any) -> bool:
+    return bool(ti.try_number <= ti.max_tries)
+
+
+def retry_delay_seconds(task: Any) -> int:
+    """The longest pause before a retry, unless the task backs off without a `max_retry_delay`."""
+    delay = (task.max_retry_delay if task.retry_exponential_backoff else None) or task.retry_delay
+    return int(delay if isinstance(delay, int | float) else delay.total_seconds())
+
+
 def was_stopped_from_outside(run: Run) -> bool:
     """Whether a person or another system stopped the run. The provider's own cancels say "its Airflow"."""
-    return run.state in (State.CANCELLED, State.REPLACED) and "its Airflow " not in (run.message or "")
+    own = run.reason == "CALLER_GONE" or "its Airflow " in (run.message or "")
+    return run.state in (State.CANCELLED, State.REPLACED) and not own
 
 
 class KillSwitch:

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import time
 from collections.abc import Container, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NoReturn, get_args
 
 from sparkgate import Client, Refused, Result, Run, State
-from sparkgate.airflow import models, spelling
+from sparkgate.airflow import heartbeat, heartbeat_gaps, models, spelling
 from sparkgate.airflow.claim import Blocked, Claim, IfNameInUse
 from sparkgate.airflow.errors import SparkJobCancelled, SparkJobFailed
 from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
 from sparkgate.airflow.identity import Try, fixed_name
-from sparkgate.airflow.kill import KillSwitch, owner, was_stopped_from_outside
+from sparkgate.airflow.kill import (
+    RETRY_MARGIN_SECONDS,
+    KillSwitch,
+    has_retry_left,
+    owner,
+    retry_delay_seconds,
+    was_stopped_from_outside,
+)
 from sparkgate.airflow.link import UI_URL_KEY, SparkUiLink
 from sparkgate.airflow.manifest import Manifest
 from sparkgate.airflow.pod_arguments import POD_ARGUMENTS
@@ -31,8 +39,6 @@ from sparkgate.airflow.versions import (
 
 # Long enough for a deferred task to get a worker and read the driver's log.
 KEEP_FINISHED_SECONDS = 600
-# What a retry may need, on top of its delay, to be scheduled and reach the gateway.
-RETRY_MARGIN_SECONDS = 600
 FOREIGN_HOLDER_POLL_SECONDS = 5
 
 
@@ -61,6 +67,12 @@ class SparkGateOperator(BaseOperator):
     :param kubernetes_conn_id: the connection to use in place of the default, if it has the type `sparkgate`
     :param wait_for_completion: when false, the task ends once the job is accepted
     :param deferrable: wait in the triggerer
+    :param job_retries: how often the gateway starts the job again after a failure of the infrastructure, within one try
+    :param job_retry_delay_seconds: the pause before the first of those attempts
+    :param oom_memory_factor: retry an OOM-killed driver too, with its memory multiplied by this
+    :param job_timeout_seconds: how long the job may run, over all its attempts
+    :param heartbeat_seconds: have the gateway cancel the job once the task has been gone for this long; defaults to
+        the connection's, and 0 means never
     """
 
     template_fields: Sequence[str] = (
@@ -105,6 +117,11 @@ class SparkGateOperator(BaseOperator):
         kubernetes_conn_id: str | None = None,
         fail_on_cancel: bool = False,
         openlineage_inject_parent_job_info: bool = default_lineage(),
+        job_retries: int | None = None,
+        job_retry_delay_seconds: int | None = None,
+        oom_memory_factor: float | None = None,
+        job_timeout_seconds: int | None = None,
+        heartbeat_seconds: int | None = None,
         # These do not apply. They are spelt out because `partial` refuses what the signature lacks.
         in_cluster: bool | None = None,
         config_file: str | None = None,
@@ -125,6 +142,9 @@ class SparkGateOperator(BaseOperator):
             raise ValueError("give the manifest as application_file or template_spec")
         if if_name_in_use not in get_args(IfNameInUse):
             raise ValueError(f"if_name_in_use must be wait, replace or fail, not {if_name_in_use!r}")
+        if oom_memory_factor is not None and not job_retries:
+            raise ValueError("oom_memory_factor needs job_retries; Airflow's own retries do not raise the memory")
+        heartbeat_gaps.check(heartbeat_seconds, "heartbeat_seconds")
         self.application_file = application_file
         self.template_spec = template_spec
         self.name = name
@@ -148,6 +168,11 @@ class SparkGateOperator(BaseOperator):
         self.kubernetes_conn_id = kubernetes_conn_id
         self.fail_on_cancel = fail_on_cancel
         self.openlineage_inject_parent_job_info = openlineage_inject_parent_job_info
+        self.job_retries = job_retries
+        self.job_retry_delay_seconds = job_retry_delay_seconds
+        self.oom_memory_factor = oom_memory_factor
+        self.job_timeout_seconds = job_timeout_seconds
+        self.heartbeat_seconds = heartbeat_seconds
         self.ignored_arguments = sorted(argument for argument, value in ignored.items() if value is not None)
         self.ui_url: str | None = None
         self._switch: KillSwitch | None = None
@@ -190,9 +215,10 @@ class SparkGateOperator(BaseOperator):
         with hook.get_conn() as client, switch.armed():
             switch.aim(namespace, name, key or client.get(namespace, name, run_id=run_id).key)
             run = client.get(namespace, name, run_id=run_id)
-            self._publish(context, run)
-            if self.get_logs and (run.final or self.logging_interval or event["outcome"] == "timeout"):
-                cursor = copy_output(hook, self.log, run, cursor)
+            with heartbeat.kept(hook, self.log, run):
+                self._publish(context, run)
+                if self.get_logs and (run.final or self.logging_interval or event["outcome"] == "timeout"):
+                    cursor = copy_output(hook, self.log, run, cursor)
             if not run.final or event["outcome"] == "timeout":
                 self._resume(event, deadline)
                 self._defer_run(context, hook, run, event["seen_until"], cursor)
@@ -217,7 +243,8 @@ class SparkGateOperator(BaseOperator):
         as_given = manifest.text()
         self._add_defaults(context, hook, this_try, manifest)
         switch = self._new_switch(context, hook)
-        with hook.get_conn() as client, switch.armed():
+        grace = self._grace_seconds(context["ti"])
+        with hook.get_conn() as client, switch.armed(), ExitStack() as stack:
             claim: Claim = Claim(
                 client,
                 this_try,
@@ -229,6 +256,13 @@ class SparkGateOperator(BaseOperator):
                 settles=lambda run: run.succeeded or self._skips(run) or self._fails_for_good(run),
                 announce=lambda key: switch.aim(namespace, claim.current_name, key),
                 warn=lambda warning: self.log.warning("%s", warning),
+                options={
+                    "retries": self.job_retries,
+                    "retry_delay_seconds": self.job_retry_delay_seconds,
+                    "oom_memory_factor": self.oom_memory_factor,
+                    "timeout_seconds": self.job_timeout_seconds,
+                    "heartbeat_seconds": heartbeat_gaps.to_ask_for(self, hook, grace),
+                },
             )
             try:
                 run = self._claim(hook, claim)
@@ -237,6 +271,8 @@ class SparkGateOperator(BaseOperator):
                 if refusal.reason == "INVALID_MANIFEST":
                     client.dry_run(namespace, name, as_given)
                 raise
+            stack.enter_context(heartbeat.kept(hook, self.log, run))
+            heartbeat_gaps.warn_operator(self, run, grace)
             context["ti"].xcom_push(key="pod_namespace", value=namespace)
             context["ti"].xcom_push(key="sparkgate_run_id", value=run.run_id)
             self._publish(context, run)
@@ -280,14 +316,17 @@ class SparkGateOperator(BaseOperator):
                     lambda conf: spark.inject_parent_job_information_into_spark_properties(conf, context)
                 )
 
+    def _grace_seconds(self, ti: Any) -> int:
+        """How long the job is kept for a retry, should this try die."""
+        if not (self.reattach_on_restart and has_retry_left(ti)):
+            return 0
+        if self.reattach_within_seconds is None:
+            return retry_delay_seconds(self) + RETRY_MARGIN_SECONDS
+        return self.reattach_within_seconds
+
     def _new_switch(self, context: Any, hook: SparkGateHook) -> KillSwitch:
-        ti, grace = context["ti"], self.reattach_within_seconds
-        if not self.reattach_on_restart or ti.try_number > ti.max_tries:
-            grace = 0
-        elif grace is None:
-            delay = (self.max_retry_delay if self.retry_exponential_backoff else None) or self.retry_delay
-            grace = int(delay if isinstance(delay, int | float) else delay.total_seconds()) + RETRY_MARGIN_SECONDS
-        self._switch = KillSwitch(hook, self.log, ti, grace, fence=max(ti.try_number, 1))
+        ti = context["ti"]
+        self._switch = KillSwitch(hook, self.log, ti, self._grace_seconds(ti), fence=max(ti.try_number, 1))
         return self._switch
 
     def _claim(self, hook: SparkGateHook, claim: Claim) -> Run:
@@ -336,6 +375,8 @@ class SparkGateOperator(BaseOperator):
     def _defer_run(
         self, context: Any, hook: SparkGateHook, run: Run, seen_until: str | None, cursor: str | None
     ) -> NoReturn:
+        # Nothing beats while a woken task waits for a worker, and that wait has no bound.
+        may_wake = not run.heartbeat_seconds
         trigger = SparkGateTrigger(
             run.namespace,
             run.name,
@@ -344,10 +385,11 @@ class SparkGateOperator(BaseOperator):
             owner=owner(context["ti"]),
             fence=max(context["ti"].try_number, 1),
             deadline=self._deadline,
-            wake_after=self.logging_interval if self.get_logs else None,
-            wake_for_ui=run.ui_url is None,
+            wake_after=self.logging_interval if self.get_logs and may_wake else None,
+            wake_for_ui=run.ui_url is None and may_wake,
             seen_until=seen_until,
             cursor=cursor if is_test_command(context) else None,
+            heartbeat_seconds=run.heartbeat_seconds,
         )
         job = [run.namespace, run.name, run.run_id, run.key]
         kwargs = {"deadline": self._deadline, "job": job, "cursor": cursor}

@@ -1,11 +1,12 @@
-"""Writes a run's changes of state and its driver's output to the task log, and words its failure."""
+"""Writes a run's changes of state, its attempts and its driver's output to the task log, and words its failure."""
 
 from __future__ import annotations
 
 import threading
+from itertools import pairwise
 from typing import Any
 
-from sparkgate import Run
+from sparkgate import Attempt, Run
 from sparkgate.airflow.hook import SparkGateHook
 
 # How long output may stall after the verdict before the task ends without the rest.
@@ -20,6 +21,7 @@ class StateLog:
         self.seen_until = seen_until
         self._status: str | None = None
         self._stale = False
+        self._attempt: int | None = None
 
     def show(self, run: Run) -> None:
         times = [change.time for change in run.history]
@@ -29,11 +31,29 @@ class StateLog:
             self._log.info(
                 "%s was %s", run.name, f"{change.state} ({change.reason})" if change.reason else change.state
             )
+        self._show_attempts(run)
         if run.status != self._status:
             self._log.info("%s is %s", run.name, run.status)
         if run.stale and not self._stale:
             self._log.warning("The gateway has lost sight of the cluster, so %s may have moved on", run.name)
         self.seen_until, self._status, self._stale = times[-1] if times else None, run.status, run.stale
+
+    def _show_attempts(self, run: Run) -> None:
+        if self._attempt is None:
+            # Compared by whole seconds, since the fractions differ in length. At worst a line comes twice.
+            logged = [it.attempt for it in run.attempts if it.began_at[:19] < (self.seen_until or "")[:19]]
+            self._attempt = max(logged, default=1)
+        for before, attempt in pairwise(run.attempts):
+            if attempt.attempt > self._attempt:
+                self._log.warning("%s: attempt %s %s", run.name, before.attempt, _end(before))
+                self._log.info("%s: attempt %s began at %s", run.name, attempt.attempt, attempt.began_at)
+                self._attempt = attempt.attempt
+
+
+def _end(attempt: Attempt) -> str:
+    code = None if attempt.exit_code is None else f"exit code {attempt.exit_code}"
+    how = ", ".join(part for part in (attempt.reason, code) if part)
+    return "ended" + (f" ({how})" if how else "") + (f": {attempt.message}" if attempt.message else "")
 
 
 class DriverOutput(threading.Thread):
@@ -90,5 +110,15 @@ def copy_output(hook: SparkGateHook, log: Any, run: Run, cursor: str | None = No
 
 
 def failure(run: Run) -> str:
-    advice = " The cause is the infrastructure, so a retry may succeed." if run.retryable else ""
-    return f"{run.namespace}/{run.name} ended {run.status} (run {run.run_id}).{advice}"
+    last = run.attempts[-1].attempt if run.attempts else 1
+    which = f"run {run.run_id}" + (f", attempt {last}" if last > 1 else "")
+    sentences = [f"{run.namespace}/{run.name} ended {run.status} ({which})"]
+    if run.cause:
+        sentences.append(f"Cause: {run.cause.summary}")
+    if run.cause and run.cause.hint:
+        sentences.append(f"Hint: {run.cause.hint}")
+    if run.retryable:
+        sentences.append("The infrastructure is at fault, so a retry may succeed")
+    if run.reason == "CALLER_GONE":
+        sentences.append("If the task was alive, its heartbeats did not reach the gateway within heartbeat_seconds")
+    return " ".join(sentence if sentence.endswith((".", "?", "!")) else f"{sentence}." for sentence in sentences)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparkgate import Run
+from sparkgate.airflow import heartbeat, heartbeat_gaps
 from sparkgate.airflow.errors import SparkJobFailed
 from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
 from sparkgate.airflow.kill import KillSwitch, owner
@@ -23,6 +24,8 @@ from sparkgate.airflow.versions import (
 
 class SparkGateSensor(BaseSensorOperator):
     """Takes the place of SparkKubernetesSensor. It succeeds only if the run does.
+
+    While it waits, it keeps the heartbeat of a run that has one.
 
     :param application_name: the name that the job was submitted under
     :param namespace: defaults to the connection's
@@ -87,7 +90,8 @@ class SparkGateSensor(BaseSensorOperator):
         self._switch = KillSwitch(hook, self.log, context["ti"], grace_seconds=0, fence=None)
         if self.cancel_on_kill:
             self._switch.aim(run.namespace, run.name, run.key)
-        with self._switch.armed():
+        with self._switch.armed(), heartbeat.kept(hook, self.log, run):
+            heartbeat_gaps.fit_sensor(self, context["ti"], run)
             if self.deferrable and not run.final:
                 self._defer(context, run)
             try:
@@ -141,5 +145,6 @@ class SparkGateSensor(BaseSensorOperator):
             self._connect().sparkgate_conn_id,
             owner=owner(context["ti"]) if self.cancel_on_kill else None,
             deadline=time.time() + limit,
+            heartbeat_seconds=run.heartbeat_seconds,
         )
         self.defer(trigger=trigger, method_name="resume", kwargs={"run_id": run.run_id})

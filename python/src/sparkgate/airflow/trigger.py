@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from sparkgate import AsyncClient, SparkGateError
+from sparkgate.airflow.heartbeat import Heartbeat
 from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
 from sparkgate.airflow.report import StateLog
 from sparkgate.airflow.versions import task_state
@@ -33,6 +34,7 @@ class SparkGateTrigger(BaseTrigger):
     :param wake_for_ui: fire with `progress` once the Spark UI has an address
     :param seen_until: the time of the last change of state that the task has logged
     :param cursor: how far the task has copied the driver's output
+    :param heartbeat_seconds: the run's own, if the trigger is to keep its heartbeat
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class SparkGateTrigger(BaseTrigger):
         wake_for_ui: bool = False,
         seen_until: str | None = None,
         cursor: str | None = None,
+        heartbeat_seconds: int | None = None,
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.namespace = namespace
@@ -61,6 +64,7 @@ class SparkGateTrigger(BaseTrigger):
         self.wake_for_ui = wake_for_ui
         self.seen_until = seen_until
         self.cursor = cursor
+        self.heartbeat_seconds = heartbeat_seconds
         self._hook = SparkGateHook(sparkgate_conn_id)
         self._fired = False
 
@@ -78,6 +82,8 @@ class SparkGateTrigger(BaseTrigger):
             "seen_until": self.seen_until,
             # Left out where possible, for a triggerer that is upgraded after the workers.
             **({"cursor": self.cursor} if self.cursor else {}),
+            # Such a triggerer fails the task on this one, which is plainer than a job that dies for want of beats.
+            **({"heartbeat_seconds": self.heartbeat_seconds} if self.heartbeat_seconds else {}),
         }
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
@@ -85,7 +91,10 @@ class SparkGateTrigger(BaseTrigger):
         left = None if self.deadline is None else max(self.deadline - time.time(), 0)
         limit = min((seconds for seconds in (left, self.wake_after) if seconds is not None), default=None)
         try:
-            async with await self._connect() as client:
+            async with await self._connect() as client, AsyncExitStack() as stack:
+                if self.heartbeat_seconds:
+                    heartbeat = Heartbeat(self.log, self.namespace, self.name, self.run_id, self.heartbeat_seconds)
+                    await stack.enter_async_context(heartbeat.in_task(self._hook))
                 event = {"outcome": await asyncio.wait_for(self._follow(client, states), limit)}
         except asyncio.TimeoutError:
             event = {"outcome": "timeout" if limit == left else "progress"}
@@ -97,11 +106,16 @@ class SparkGateTrigger(BaseTrigger):
         yield TriggerEvent({**self.serialize()[1], **event, "seen_until": states.seen_until})
 
     async def _follow(self, client: AsyncClient, states: StateLog) -> str:
+        ui_url = None
         async with aclosing(client.watch(self.namespace, self.name, run_id=self.run_id)) as changes:
             async for run in changes:
                 states.show(run)
                 if self.wake_for_ui and run.ui_url and not run.final:
                     return "progress"
+                # A task with a heartbeat is not woken to publish its link.
+                if self.heartbeat_seconds and run.ui_url and run.ui_url != ui_url:
+                    ui_url = run.ui_url
+                    self.log.info("The Spark UI is at %s", ui_url)
         return "ended"
 
     async def on_kill(self) -> None:
