@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from rig.process import Process, free_port
+from rig.process import Process, free_port, until
 
 REPOSITORY = Path(__file__).parents[3]
 BIN = Path(os.environ.get("SPARKGATE_BIN", REPOSITORY / "target/debug")).absolute()
@@ -91,6 +91,18 @@ class Cluster:
         annotations = job("1ms", exit_code)["spec"]["driver"]["annotations"]
         path = f"{PODS}/{driver['metadata']['name']}"
         self.api.patch(path, json={"metadata": {"annotations": annotations}}, headers=MERGE).raise_for_status()
+
+    def lose(self, driver):
+        """Deletes a driver, which is a failure of the infrastructure."""
+        self.api.delete(f"{PODS}/{driver['metadata']['name']}").raise_for_status()
+
+    def nth_driver(self, prefix, number):
+        """The nth driver with such a name, once it runs."""
+
+        def found():
+            return next((pod for pod in self.drivers(prefix)[number - 1 : number] if pod in self.running(prefix)), None)
+
+        return until(f"driver {number} to run", found)
 
     def application(self, name):
         return self.api.get(f"{APPLICATIONS}/{name}").raise_for_status().json()

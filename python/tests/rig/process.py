@@ -16,6 +16,17 @@ def until(what, condition, seconds=180):
     return value
 
 
+def holds(what, condition, seconds):
+    """Fails as soon as the condition does not hold, and returns once it has held for that long."""
+    end = time.monotonic() + seconds
+
+    def is_over():
+        assert condition(), f"expected {what} for {seconds} s"
+        return time.monotonic() > end
+
+    until(what, is_over, seconds + 60)
+
+
 def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))

@@ -2,38 +2,13 @@
 
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
+from rig.scripted import BUSY, RUN, event
 from sparkgate import Client, Refused, Unavailable
 from sparkgate._streams import Events
-
-RUN = {"runId": "r", "namespace": "etl", "name": "daily", "idempotencyKey": "k", "state": "RUNNING", "sequence": 3}
-RUN |= {"final": False, "retryable": False, "stale": False, "history": []}
-BUSY = {"status": 503, "reason": "CLUSTER_UNAVAILABLE", "detail": "try later", "retryable": True}
-
-
-def event(name, data):
-    return f"event: {name}\ndata: {json.dumps(data, ensure_ascii=False)}\n\n"
-
-
-@pytest.fixture
-def server():
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.requests.append(self)
-            status, body = server.answers.pop(0)
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
 
 
 def test_a_proxys_error_and_a_retryable_problem_are_outlasted(server):
