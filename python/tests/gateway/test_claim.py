@@ -160,6 +160,27 @@ def test_a_gateway_that_does_not_know_key_prefix_is_searched_in_full(settle, nth
     assert settle(nth_try(1)).run_id == settle(nth_try(2)).run_id
 
 
+@pytest.mark.parametrize("if_name_in_use", ["wait", "replace"])
+def test_a_gateway_that_does_not_know_job_gets_the_task_without_it(claim, nth_try, client, name, if_name_in_use):
+    def misspell(request):
+        request.url = httpx.URL(str(request.url).replace("job=", "unknown="))
+
+    if if_name_in_use == "replace":
+        client.submit("default", name, job(), key="someone else's")
+    client._http.event_hooks["request"] = [misspell]
+    assert claim(nth_try(1), if_name_in_use=if_name_in_use, options={"retries": None}).run.job == name
+
+
+def test_a_job_that_replaces_another_has_the_tasks_options(claim, nth_try, client, name):
+    client.submit("default", name, job(), key="someone else's")
+    run = claim(nth_try(1), if_name_in_use="replace", options={"heartbeat_seconds": 600}).run
+    assert (run.job, run.heartbeat_seconds) == ("etl.load", 600)
+
+
+def test_the_longest_ids_that_airflow_allows_make_a_job(claim, name):
+    assert len(claim(Try("prod", "é" * 250, "数" * 250, name, -1, "1", "0", 1)).run.job) == 501
+
+
 def test_another_airflows_job_under_another_name_is_left_alone(claim, nth_try, client):
     theirs, warnings = claim(nth_try(1), suffix="-staging").run, []
     assert not claim(nth_try(1, started="2"), warn=warnings.append).replayed

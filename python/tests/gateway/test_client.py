@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import httpx
 import pytest
@@ -165,6 +166,73 @@ def test_runs_are_listed_by_pages_and_watched_across_a_restart(either, gateway, 
         assert change not in seen
         seen.append(change)
     assert (change.run_id, change.state) == (runs[1].run_id, State.CANCELLED)
+
+
+def test_a_lost_driver_is_retried_and_each_attempt_has_its_log(either, cluster, name):
+    either.submit("default", name, job(), key="first", retries=1, retry_delay_seconds=0, job="etl.día & 100%")
+    log = either.logs("default", name, follow=True)
+    chunks = [next(log)]
+    cluster.lose(cluster.nth_driver(name, 1))
+    cluster.finish(cluster.nth_driver(name, 2))
+    run = either.wait("default", name)
+    assert (run.succeeded, run.job) == (True, "etl.día & 100%")
+    assert (run.attempts[0].attempt, run.attempts[0].reason) == (1, "DRIVER_LOST")
+    assert [(it.attempt, it.exit_code) for it in run.attempts][1:] == [(2, 0)]
+    assert text([*chunks, *log]).count("simulated") == 2
+    first, second = (text(either.logs("default", name, attempt=number)) for number in (1, 2))
+    assert (first.count("simulated"), second.count("simulated")) == (1, 1)
+    assert ("exiting with code 0" in first, "exiting with code 0" in second) == (False, True)
+
+
+def test_a_replace_takes_the_options_and_a_time_limit_ends_its_run(either, name):
+    options = {"retries": 2, "oom_memory_factor": 1.5, "timeout_seconds": 2, "heartbeat_seconds": 600}
+    run = either.replace("default", name, job(), key="first", **options).run
+    assert (run.job, run.heartbeat_seconds) == (name, 600)
+    changes = list(either.watch("default", name))
+    assert any(change.times_out_at for change in changes)
+    assert (changes[-1].state, changes[-1].reason, changes[-1].retryable) == (State.FAILED, "RUN_TIMEOUT", False)
+    assert either.heartbeat("default", name, run_id=run.run_id).final
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"retries": 21},
+        {"retry_delay_seconds": 601},
+        {"oom_memory_factor": 2},
+        {"timeout_seconds": 0},
+        {"heartbeat_seconds": 9},
+        {"job": ""},
+    ],
+    ids=str,
+)
+def test_a_bad_option_is_refused(client, name, option):
+    with pytest.raises(Refused, match="INVALID_ARGUMENT") as refusal:
+        client.submit("default", name, job(), key="first", **option)
+    assert "unknown" not in refusal.value.detail
+
+
+def test_a_run_keeps_its_manifest_and_is_rerun(either, cluster, name):
+    sent = "# as sent\n" + json.dumps(job())
+    first = either.submit("default", name, sent, key="first", heartbeat_seconds=600, job="nightly").run
+    cluster.nth_driver(name, 1)
+    kept = either.manifest("default", name, run_id=first.run_id)
+    assert (kept.manifest, kept.applied["metadata"]["name"]) == (sent, name)
+    assert either.cancel("default", name, run_id=first.run_id, delay_seconds=600).run.cancels_at
+    with pytest.raises(Refused, match="NAME_IN_USE"):
+        either.rerun("default", name, run_id=first.run_id, key="second")
+    results = [either.rerun("default", name, run_id=first.run_id, key="second", replace=True) for _ in "ab"]
+    assert [result.replayed for result in results] == [False, True]
+    second = results[0].run
+    assert (second.rerun_of, second.job, second.heartbeat_seconds) == (first.run_id, "nightly", 600)
+    third = either.rerun("default", name, run_id=first.run_id, key="third", replace=True, heartbeat_seconds=0).run
+    assert third.heartbeat_seconds is None
+
+
+def test_a_run_that_never_had_a_manifest_says_so(either, name):
+    run = either.cancel("default", name, key="early").run
+    with pytest.raises(Refused, match="NOT_FOUND"):
+        either.manifest("default", name, run_id=run.run_id)
 
 
 def test_a_schedule_is_tried_applied_listed_and_deleted(either, name):

@@ -3,7 +3,6 @@
 import json
 import pickle
 from contextlib import nullcontext
-from datetime import datetime, timezone
 from types import SimpleNamespace
 
 import pytest
@@ -12,30 +11,10 @@ import yaml
 from rig.cluster import job
 from rig.process import free_port
 from sparkgate import Client, Refused, Unavailable
-from sparkgate.airflow import SparkGateHook, SparkGateOperator, SparkGateSensor, SparkJobCancelled, SparkJobFailed
+from sparkgate.airflow import SparkGateHook, SparkGateSensor, SparkJobCancelled, SparkJobFailed
 from sparkgate.airflow.versions import AirflowException
 
-
-@pytest.fixture(autouse=True)
-def connect(monkeypatch, gateway):
-    def connect(**fields):
-        monkeypatch.setenv("AIRFLOW_CONN_SPARKGATE_DEFAULT", json.dumps({"conn_type": "sparkgate", **fields}))
-
-    connect(host=gateway.url)
-    return connect
-
-
-@pytest.fixture
-def execute(name):
-    started = datetime.now(timezone.utc)
-
-    def execute(try_number=1, **arguments):
-        ti = SimpleNamespace(dag_id="etl", task_id=name, run_id="manual__2026+00:00", map_index=-1)
-        ti.try_number, ti.max_tries, ti.xcom_push = try_number, 0, lambda key, value: None
-        context = {"ti": ti, "dag_run": SimpleNamespace(start_date=started)}
-        return SparkGateOperator(task_id=name, **arguments).execute(context)["metadata"]["name"]
-
-    return execute
+pytestmark = pytest.mark.usefixtures("connect")
 
 
 def test_the_dialect_and_the_arguments_reach_the_cluster_as_spelt(execute, cluster):

@@ -1,0 +1,24 @@
+import json
+
+import pytest
+
+from rig.task import context
+from sparkgate.airflow import SparkGateOperator
+
+
+@pytest.fixture
+def connect(monkeypatch, gateway):
+    def connect(**fields):
+        monkeypatch.setenv("AIRFLOW_CONN_SPARKGATE_DEFAULT", json.dumps({"conn_type": "sparkgate", **fields}))
+
+    connect(host=gateway.url)
+    return connect
+
+
+@pytest.fixture
+def execute(connect, name):
+    def execute(try_number=1, max_tries=0, **arguments):
+        task = SparkGateOperator(task_id=name, **arguments)
+        return task.execute(context(name, try_number, max_tries))["metadata"]["name"]
+
+    return execute
