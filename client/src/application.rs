@@ -7,8 +7,8 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
 use sparkgate_proto::{
-    CancelParams, GetParams, ListRunsParams, LogChunk, LogsParams, ReplaceParams, Run, RunPage, RunResult,
-    SubmitParams, WatchParams,
+    CancelParams, GetParams, ListRunsParams, LogChunk, LogsOptions, LogsParams, ReplaceParams, Run, RunOptions,
+    RunPage, RunResult, SubmitParams, WatchParams,
 };
 
 use crate::{Client, Error};
@@ -19,7 +19,7 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 /// One namespace and name on one gateway.
 #[derive(Clone, Debug)]
 pub struct Application {
-    client: Client,
+    pub(crate) client: Client,
     namespace: String,
     name: String,
 }
@@ -35,7 +35,7 @@ impl Application {
         Self { client, namespace: namespace.into(), name: name.into() }
     }
 
-    fn request(&self, method: Method, tail: &[&str], params: &impl Serialize) -> RequestBuilder {
+    pub(crate) fn request(&self, method: Method, tail: &[&str], params: &impl Serialize) -> RequestBuilder {
         self.client
             .request(method, &[&["namespaces", &self.namespace, "applications", &self.name], tail].concat())
             .query(params)
@@ -48,7 +48,18 @@ impl Application {
         manifest: impl Into<Vec<u8>>,
         params: &SubmitParams,
     ) -> Result<RunResult, Error> {
-        self.launch("submit", key, manifest.into(), params).await
+        self.submit_with(key, manifest, params, &RunOptions::default()).await
+    }
+
+    /// The same with retries, a time limit, a heartbeat or a job's name.
+    pub async fn submit_with(
+        &self,
+        key: &str,
+        manifest: impl Into<Vec<u8>>,
+        params: &SubmitParams,
+        options: &RunOptions,
+    ) -> Result<RunResult, Error> {
+        self.launch("submit", key, manifest.into(), params, options).await
     }
 
     /// Starts a run in place of whatever holds the name.
@@ -58,7 +69,18 @@ impl Application {
         manifest: impl Into<Vec<u8>>,
         params: &ReplaceParams,
     ) -> Result<RunResult, Error> {
-        self.launch("replace", key, manifest.into(), params).await
+        self.replace_with(key, manifest, params, &RunOptions::default()).await
+    }
+
+    /// The same with retries, a time limit, a heartbeat or a job's name.
+    pub async fn replace_with(
+        &self,
+        key: &str,
+        manifest: impl Into<Vec<u8>>,
+        params: &ReplaceParams,
+        options: &RunOptions,
+    ) -> Result<RunResult, Error> {
+        self.launch("replace", key, manifest.into(), params, options).await
     }
 
     async fn launch(
@@ -67,8 +89,10 @@ impl Application {
         key: &str,
         manifest: Vec<u8>,
         params: &impl Serialize,
+        options: &RunOptions,
     ) -> Result<RunResult, Error> {
-        let request = || self.request(Method::POST, &[verb], params).header("content-type", "application/yaml");
+        let request =
+            || self.request(Method::POST, &[verb], params).query(options).header("content-type", "application/yaml");
         self.client.call(|| request().header("idempotency-key", key).body(manifest.clone())).await
     }
 
@@ -120,14 +144,23 @@ impl Application {
 
     /// The log of a driver or an executor. A broken stream is resumed on the same run, with no gap and no repeat.
     pub fn logs(&self, params: &LogsParams) -> impl Stream<Item = Result<LogChunk, Error>> + use<> {
-        let (this, mut params) = (self.clone(), params.clone());
+        self.logs_with(params, &LogsOptions::default())
+    }
+
+    /// The same for one attempt.
+    pub fn logs_with(
+        &self,
+        params: &LogsParams,
+        options: &LogsOptions,
+    ) -> impl Stream<Item = Result<LogChunk, Error>> + use<> {
+        let (this, mut params, options) = (self.clone(), params.clone(), options.clone());
         async_stream::try_stream! {
             if params.run_id.is_none() {
                 params.run_id = Some(this.get(None, &GetParams::default()).await?.run_id);
             }
             let mut attempts = this.client.attempts();
             loop {
-                let response = attempts.send(|| this.request(Method::GET, &["logs"], &params).header("accept", "text/event-stream")).await?;
+                let response = attempts.send(|| this.request(Method::GET, &["logs"], &params).query(&options).header("accept", "text/event-stream")).await?;
                 let (mut events, opened) = (response.bytes_stream().eventsource(), Instant::now());
                 loop {
                     let next = events.next().await;

@@ -13,6 +13,7 @@
 
 mod application;
 pub mod cli;
+mod recovery;
 mod schedule;
 mod transport;
 mod watch_all;

@@ -3,7 +3,7 @@
 //! - [`intake`] checks a manifest, and [`slot`] says what a call does to a name's [`run`]s.
 //! - [`adapter`] and [`observed`] read what an operator and a kubelet have written.
 //! - [`decide`] gives the reconciler's next step for a name, and [`schedule`] that for a schedule. Both use [`drain`].
-//! - [`evidence`] checks the caches against a live read.
+//! - [`evidence`] checks the caches against a live read, and [`cause`] finds why a driver has failed.
 
 #[cfg(test)]
 extern crate self as sparkgate_core;
@@ -13,6 +13,7 @@ pub mod adapter;
 #[cfg(test)]
 #[path = "../tests/guarantees/calls.rs"]
 mod calls;
+pub mod cause;
 pub mod decide;
 pub mod drain;
 pub mod error_messages;

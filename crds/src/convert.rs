@@ -7,6 +7,7 @@ use sparkgate_core::{
 
 use crate::{
     record::{DelayedCancel, Record, Request, SeenDriver, Stop, Verb, Verdict},
+    recovery::{EndedAttempt, Options, Recovery, Retry},
     run::{Driver, Executors, RunStatus, State, Transition},
     schedule::{Change, Rollout, UsedKey},
 };
@@ -54,9 +55,13 @@ fields!(Stop, core::Stop: at, verdict);
 fields!(DelayedCancel, core::DelayedCancel: at, fence, message, force);
 fields!(Driver, core::Driver: pod_name, exit_code);
 fields!(Executors, core::Executors: pending, running, finished, failed);
+fields!(Options, core::Options: retries, retry_delay_seconds, oom_memory_permille, timeout_seconds, heartbeat_seconds);
+fields!(Retry, core::Retry: failure, failed_at, due_at);
+fields!(EndedAttempt, core::EndedAttempt: number, began_at, started_at, failed_at, failure, had_driver, exit_code, last_lines);
 fields!(UsedKey, core_schedule::UsedKey: key, request, at);
 
 impl From<Record> for core::Run {
+    /// What `notes` stores is left at its default.
     fn from(record: Record) -> Self {
         let run = record.run;
         let details = core::Details {
@@ -101,6 +106,10 @@ impl From<Record> for core::Run {
             started_at: run.started_at,
             finished_at: run.finished_at,
             attempt,
+            recovery: record.recovery.map(Into::into).unwrap_or_default(),
+            job: None,
+            rerun_of: None,
+            kept_manifest: core::KeptManifest::Apart,
         }
     }
 }
@@ -150,6 +159,37 @@ impl From<core::Run> for Record {
             stop: run.stop.map(Into::into),
             kept_by: run.kept_by.iter().map(|key| key.as_str().into()).collect(),
             traceparent: run.traceparent,
+            recovery: (run.recovery != core::Recovery::default()).then(|| run.recovery.into()),
+        }
+    }
+}
+
+impl From<Recovery> for core::Recovery {
+    fn from(recovery: Recovery) -> Self {
+        Self {
+            options: recovery.options.into(),
+            earlier: recovery.earlier.into_iter().map(Into::into).collect(),
+            retry: recovery.retry.map(Into::into),
+            attempt_began_at: recovery.attempt_began_at,
+            attempt_started_at: recovery.attempt_started_at,
+            times_out_at: recovery.times_out_at,
+            queued_since: recovery.queued_since,
+            awaits_heartbeat: recovery.awaits_heartbeat,
+        }
+    }
+}
+
+impl From<core::Recovery> for Recovery {
+    fn from(recovery: core::Recovery) -> Self {
+        Self {
+            options: recovery.options.into(),
+            earlier: recovery.earlier.into_iter().map(Into::into).collect(),
+            retry: recovery.retry.map(Into::into),
+            attempt_began_at: recovery.attempt_began_at,
+            attempt_started_at: recovery.attempt_started_at,
+            times_out_at: recovery.times_out_at,
+            queued_since: recovery.queued_since,
+            awaits_heartbeat: recovery.awaits_heartbeat,
         }
     }
 }
@@ -186,12 +226,12 @@ impl From<core::Request> for Request {
 
 impl From<SeenDriver> for core::SeenDriver {
     fn from(SeenDriver { uid, attempt, submission, outcome, last_lines }: SeenDriver) -> Self {
-        Self { uid, execution: attempt, submission, outcome: outcome.map(Into::into), last_lines }
+        Self { uid, execution: attempt, submission, outcome: outcome.map(Into::into), last_lines, cause: None }
     }
 }
 
 impl From<core::SeenDriver> for SeenDriver {
-    fn from(core::SeenDriver { uid, execution, submission, outcome, last_lines }: core::SeenDriver) -> Self {
+    fn from(core::SeenDriver { uid, execution, submission, outcome, last_lines, cause: _ }: core::SeenDriver) -> Self {
         Self { uid, attempt: execution, submission, outcome: outcome.map(Into::into), last_lines }
     }
 }

@@ -6,20 +6,20 @@
 //! - An object is written in the lowest format that holds it. So only what uses a new field waits for a new replica.
 //! - What an earlier release can safely ignore goes in an annotation, which every release carries over.
 
-use std::collections::BTreeMap;
-
 use kube::core::ObjectMeta;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
-use sparkgate_core::{run::Run, schedule::ScheduleSlot, slot::Slot};
+use serde_json::Value;
+use sparkgate_core::{
+    run::{Recovery, Run},
+    schedule::ScheduleSlot,
+    slot::Slot,
+};
 
 use crate::{
+    notes,
     schedule::{self, SparkScheduleSlot},
     slot::{self, RetiredRun, SparkRun, SparkSlot},
 };
-
-/// The `spelt_hash` of each run that has one, as a JSON map by the run's id.
-const SPELT_HASHES: &str = "sparkgate.dev/spelt-hashes";
 
 /// A value of the core's, with the metadata of the object that holds it.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +42,9 @@ pub trait Format: Sized {
     const LATEST: i32;
     type Object: kube::Resource<DynamicType = ()> + Serialize + DeserializeOwned + Send + Sync;
 
+    /// The lowest format that holds this value.
+    fn format(&self) -> i32;
+
     fn from_object(object: Self::Object) -> Stored<Self>;
 
     fn into_object(self, metadata: ObjectMeta) -> Self::Object;
@@ -61,12 +64,16 @@ impl<T: Format> Stored<T> {
 }
 
 impl Format for Slot {
-    const LATEST: i32 = 1;
+    const LATEST: i32 = 2;
     type Object = SparkSlot;
+
+    fn format(&self) -> i32 {
+        self.runs.iter().map(Run::format).max().unwrap_or(1)
+    }
 
     fn from_object(SparkSlot { mut metadata, spec }: SparkSlot) -> Stored<Self> {
         let mut runs: Vec<Run> = spec.runs.into_iter().map(Into::into).collect();
-        take_spelt_hashes(&mut metadata, &mut runs);
+        notes::take(&mut metadata, &mut runs);
         let value = Self {
             runs,
             forced: spec.forced,
@@ -78,10 +85,11 @@ impl Format for Slot {
     }
 
     fn into_object(self, mut metadata: ObjectMeta) -> SparkSlot {
+        let format = self.format();
         let Self { runs, forced, last_accepted_at, last_retired_finish, last_retired } = self;
-        put_spelt_hashes(&mut metadata, &runs);
+        notes::put(&mut metadata, &runs);
         let spec = slot::Slot {
-            format: 1,
+            format,
             runs: runs.into_iter().map(Into::into).collect(),
             forced,
             last_accepted_at,
@@ -93,24 +101,34 @@ impl Format for Slot {
 }
 
 impl Format for Run {
-    const LATEST: i32 = 1;
+    const LATEST: i32 = 2;
     type Object = SparkRun;
+
+    /// A leader that knows only format 1 would neither retry such a run nor stop it, and would drop its attempts.
+    fn format(&self) -> i32 {
+        if self.recovery == Recovery::default() { 1 } else { 2 }
+    }
 
     fn from_object(SparkRun { mut metadata, spec }: SparkRun) -> Stored<Self> {
         let mut value = spec.record.into();
-        take_spelt_hashes(&mut metadata, std::slice::from_mut(&mut value));
+        notes::take(&mut metadata, std::slice::from_mut(&mut value));
         Stored { metadata, value }
     }
 
     fn into_object(self, mut metadata: ObjectMeta) -> SparkRun {
-        put_spelt_hashes(&mut metadata, std::slice::from_ref(&self));
-        SparkRun { metadata, spec: RetiredRun { format: 1, record: self.into() } }
+        notes::put(&mut metadata, std::slice::from_ref(&self));
+        SparkRun { metadata, spec: RetiredRun { format: self.format(), record: self.into() } }
     }
 }
 
 impl Format for ScheduleSlot {
     const LATEST: i32 = 2;
     type Object = SparkScheduleSlot;
+
+    /// A leader that knows only format 1 would make the change without these limits.
+    fn format(&self) -> i32 {
+        if self.change.as_ref().is_some_and(|change| change.may_not_update || change.may_not_drain) { 2 } else { 1 }
+    }
 
     fn from_object(SparkScheduleSlot { metadata, spec }: SparkScheduleSlot) -> Stored<Self> {
         let value = Self {
@@ -123,32 +141,15 @@ impl Format for ScheduleSlot {
     }
 
     fn into_object(self, metadata: ObjectMeta) -> SparkScheduleSlot {
+        let format = self.format();
         let Self { keys, accepted_at, change, message } = self;
-        // A leader that knows only format 1 would make the change without these limits.
-        let has_limits = change.as_ref().is_some_and(|change| change.may_not_update || change.may_not_drain);
         let spec = schedule::ScheduleSlot {
-            format: if has_limits { 2 } else { 1 },
+            format,
             keys: keys.into_iter().map(Into::into).collect(),
             accepted_at,
             change: change.map(Into::into),
             message,
         };
         SparkScheduleSlot { metadata, spec }
-    }
-}
-
-fn take_spelt_hashes(metadata: &mut ObjectMeta, runs: &mut [Run]) {
-    let Some(text) = metadata.annotations.as_mut().and_then(|all| all.remove(SPELT_HASHES)) else { return };
-    let mut hashes: BTreeMap<String, String> = serde_json::from_str(&text).unwrap_or_default();
-    for Run { id, request, .. } in runs {
-        request.iter_mut().for_each(|request| request.spelt_hash = hashes.remove(id));
-    }
-}
-
-fn put_spelt_hashes(metadata: &mut ObjectMeta, runs: &[Run]) {
-    let hashes = runs.iter().filter_map(|run| Some((&run.id, run.request.as_ref()?.spelt_hash.as_ref()?)));
-    let hashes = BTreeMap::from_iter(hashes);
-    if !hashes.is_empty() {
-        metadata.annotations.get_or_insert_default().insert(SPELT_HASHES.into(), json!(hashes).to_string());
     }
 }

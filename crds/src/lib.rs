@@ -4,7 +4,10 @@
 
 mod convert;
 mod format;
+mod manifest;
+mod notes;
 mod record;
+mod recovery;
 mod run;
 mod schedule;
 mod slot;
@@ -12,14 +15,14 @@ mod slot;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-pub use self::{format::*, record::*, run::*, schedule::*, slot::*};
+pub use self::{format::*, manifest::*, record::*, recovery::*, run::*, schedule::*, slot::*};
 
 pub const API_VERSION: &str = "sparkgate.dev/v1";
 
-/// On a SparkRun: the application's name.
+/// On a SparkRun and a SparkManifest: the application's name.
 pub const NAME_LABEL: &str = "sparkgate.dev/name";
 
 /// The CRDs that a cluster needs.
 pub fn definitions() -> Vec<CustomResourceDefinition> {
-    vec![SparkSlot::crd(), SparkRun::crd(), SparkScheduleSlot::crd()]
+    vec![SparkSlot::crd(), SparkRun::crd(), SparkScheduleSlot::crd(), SparkManifest::crd()]
 }

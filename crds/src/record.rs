@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::run::{RunStatus, State};
+use crate::{
+    recovery::Recovery,
+    run::{RunStatus, State},
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -13,7 +16,7 @@ pub struct Record {
     /// What was asked for. A key that was cancelled before it arrived has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Request>,
-    /// The object to create, as JSON. Dropped once a driver is seen or the run is stopping.
+    /// The object to create, as JSON. Dropped once the last attempt has a driver, or the run is stopping.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manifest: Option<String>,
     /// The highest fence that a Submit has sent.
@@ -47,6 +50,9 @@ pub struct Record {
     /// The span that accepted the run, in W3C Trace Context.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
+    /// Only a run with retries, a time limit or a heartbeat has this, and its object has format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Recovery>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -73,7 +73,7 @@ impl Document {
 }
 
 /// UTF-8, or what a byte-order mark says.
-fn decode(bytes: &[u8]) -> Result<String, Error> {
+pub fn decode(bytes: &[u8]) -> Result<String, Error> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let line_of = |wanted: char| text.split_once(wanted).map(|(before, _)| 1 + before.matches('\n').count());
     if let Some(line) = line_of(char::REPLACEMENT_CHARACTER).filter(|_| is_malformed) {

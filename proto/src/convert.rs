@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use crate::{
-    Child, Driver, Executors, Problem, Run, RunPage, RunResult, Schedule, SchedulePage, ScheduleResult, ScheduleState,
-    State, Transition, WatchEvent, v1,
+    Attempt, Cause, Child, Driver, Executors, Problem, Run, RunPage, RunResult, Schedule, SchedulePage, ScheduleResult,
+    ScheduleState, State, Transition, WatchEvent, v1,
 };
 
 fn to_message(time: Timestamp) -> prost_types::Timestamp {
@@ -78,6 +78,13 @@ impl From<Run> for v1::Run {
             accepted_at: Some(to_message(run.accepted_at)),
             started_at: run.started_at.map(to_message),
             finished_at: run.finished_at.map(to_message),
+            job: run.job,
+            attempts: run.attempts.into_iter().map(Into::into).collect(),
+            rerun_of: run.rerun_of,
+            heartbeat_seconds: run.heartbeat_seconds,
+            times_out_at: run.times_out_at.map(to_message),
+            cancels_at: run.cancels_at.map(to_message),
+            cause: run.cause.map(|Cause { summary, source, hint }| v1::Cause { summary, source, hint }),
         }
     }
 }
@@ -121,7 +128,31 @@ impl TryFrom<v1::Run> for Run {
             accepted_at: from_message(run.accepted_at).unwrap_or_default(),
             started_at: from_message(run.started_at),
             finished_at: from_message(run.finished_at),
+            job: run.job,
+            attempts: run.attempts.into_iter().map(Into::into).collect(),
+            rerun_of: run.rerun_of,
+            heartbeat_seconds: run.heartbeat_seconds,
+            times_out_at: from_message(run.times_out_at),
+            cancels_at: from_message(run.cancels_at),
+            cause: run.cause.map(|v1::Cause { summary, source, hint }| Cause { summary, source, hint }),
         })
+    }
+}
+
+impl From<Attempt> for v1::Attempt {
+    fn from(Attempt { attempt, began_at, started_at, finished_at, reason, message, exit_code }: Attempt) -> Self {
+        let [began_at, started_at, finished_at] =
+            [Some(began_at), started_at, finished_at].map(|it| it.map(to_message));
+        Self { attempt, began_at, started_at, finished_at, reason, message, exit_code }
+    }
+}
+
+impl From<v1::Attempt> for Attempt {
+    fn from(
+        v1::Attempt { attempt, began_at, started_at, finished_at, reason, message, exit_code }: v1::Attempt,
+    ) -> Self {
+        let [began_at, started_at, finished_at] = [began_at, started_at, finished_at].map(from_message);
+        Self { attempt, began_at: began_at.unwrap_or_default(), started_at, finished_at, reason, message, exit_code }
     }
 }
 

@@ -6,12 +6,14 @@
 mod convert;
 mod logs;
 mod problem;
+mod recovery;
 mod request;
 mod run;
 mod schedule;
 
-pub use logs::{LogChunk, LogsParams};
+pub use logs::{LogChunk, LogsOptions, LogsParams};
 pub use problem::{ErrorReason, Problem};
+pub use recovery::*;
 pub use request::*;
 pub use run::*;
 pub use schedule::*;

@@ -20,6 +20,17 @@ pub struct LogsParams {
     pub cursor: Option<String>,
 }
 
+/// What Logs takes beside [`LogsParams`]. Start from `LogsOptions::default()`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", default)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct LogsOptions {
+    /// Only this attempt's log, from 1.
+    #[param(minimum = 1)]
+    pub attempt: Option<i32>,
+}
+
 /// A piece of a log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct LogChunk {

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::{Attempt, Cause};
+
 /// Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -82,7 +84,7 @@ pub struct Run {
     pub retryable: bool,
     /// Starts at 1 and rises with each stored change.
     pub sequence: i64,
-    /// How many times the operator has executed the run.
+    /// The number of its latest attempt, counting the gateway's retries and the operator's.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub attempt: Option<i32>,
@@ -119,6 +121,32 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub finished_at: Option<Timestamp>,
+    /// What this is a run of, across changing names. The name, unless the caller has said otherwise.
+    #[serde(default)]
+    pub job: String,
+    /// Oldest first. The last is the present one.
+    #[serde(default)]
+    pub attempts: Vec<Attempt>,
+    /// The id of the run whose manifest and options this one has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub rerun_of: Option<String>,
+    /// It is cancelled if no heartbeat comes for this long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub heartbeat_seconds: Option<i64>,
+    /// When its time limit will strike. It has none before a driver has run, or while it is QUEUED.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub times_out_at: Option<Timestamp>,
+    /// When a delayed Cancel will strike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub cancels_at: Option<Timestamp>,
+    /// Why its last driver failed. Only callers who may read logs see this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub cause: Option<Cause>,
 }
 
 /// One change of state.

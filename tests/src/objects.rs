@@ -35,6 +35,12 @@ impl Objects {
         self.remove(name, DeleteParams::background()).await;
     }
 
+    /// Evicts a pod, as the drain of a node does.
+    pub async fn evict(&self, name: &str) {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+        self.0.create_subresource::<_, Value>("eviction", name, &PostParams::default(), &eviction).await.unwrap();
+    }
+
     /// Deletes without grace, which is also how a kubelet ends a termination.
     pub async fn force_delete(&self, name: &str) {
         self.remove(name, DeleteParams::background().grace_period(0)).await;

@@ -27,8 +27,8 @@ const NAME_LABELS: [&str; 4] = [
 
 #[derive(Default)]
 struct Seen {
-    /// The application and run of each pod that exists, by UID. A pod without a run's id has "".
-    present: BTreeMap<String, (String, String)>,
+    /// The application, run and retry of each pod that exists, by UID. A pod without a run's id has "".
+    present: BTreeMap<String, (String, String, Option<String>)>,
     /// The UIDs of all drivers there have been, by run.
     drivers: BTreeMap<String, BTreeSet<String>>,
     overlaps: BTreeSet<String>,
@@ -100,10 +100,10 @@ impl Witness {
     /// How many pods the run has now.
     pub async fn pods(&self, run_id: &str) -> usize {
         self.catch_up().await;
-        self.seen.lock().present.values().filter(|(_, run)| run == run_id).count()
+        self.seen.lock().present.values().filter(|(_, run, _)| run == run_id).count()
     }
 
-    /// Guarantee 1: no two runs of a name have ever had pods at once.
+    /// Guarantee 1: no two runs of a name, and no two attempts of a run, have ever had pods at once.
     pub async fn assert_no_overlap(&self) {
         self.catch_up().await;
         assert_eq!(self.seen.lock().overlaps, BTreeSet::new());
@@ -119,12 +119,14 @@ impl Seen {
             Some(name) => {
                 let child = labels.get(NAME_LABELS[0]).and(labels.get(NAME_LABELS[1]));
                 let run = labels.get("sparkgate.dev/run-id").or(child).cloned().unwrap_or_default();
-                let others = self.present.values().filter(|other| other.0 == *name && other.1 != run);
+                let retry = labels.get("sparkgate.dev/retry").cloned();
+                let others =
+                    self.present.values().filter(|other| other.0 == *name && (&other.1, &other.2) != (&run, &retry));
                 self.overlaps.extend(others.map(|other| format!("{name}: {run:?} beside {:?}", other.1)));
                 if labels.get("spark-role").is_some_and(|role| role == "driver") {
                     self.drivers.entry(run.clone()).or_default().insert(uid.clone());
                 }
-                self.present.insert(uid, (name.clone(), run));
+                self.present.insert(uid, (name.clone(), run, retry));
             }
         }
         pod.resource_version().unwrap()

@@ -142,6 +142,32 @@ impl World {
         self.app(name).submit(&uuid::Uuid::new_v4().to_string(), job.text(), &params).await.unwrap().run.unwrap()
     }
 
+    /// Submits under a new key, with options such as `json!({"retries": 1})`.
+    pub async fn submit_with(&self, name: &str, job: &Job, options: Value) -> Run {
+        self.try_submit_with(name, &uuid::Uuid::new_v4().to_string(), job, options).await.unwrap().run.unwrap()
+    }
+
+    pub async fn try_submit_with(
+        &self,
+        name: &str,
+        key: &str,
+        job: &Job,
+        options: Value,
+    ) -> Result<RunResult, sparkgate::Error> {
+        self.app(name)
+            .submit_with(key, job.text(), &Default::default(), &serde_json::from_value(options).unwrap())
+            .await
+    }
+
+    /// Waits until this attempt's driver runs, and gives its pod's name.
+    pub async fn running_attempt(&self, run: &Run, attempt: i32) -> String {
+        self.until(run, |run| run.state == State::Running && run.attempt == Some(attempt))
+            .await
+            .driver
+            .unwrap()
+            .pod_name
+    }
+
     /// Replaces under a new key.
     pub async fn replace(&self, name: &str, job: &Job) -> Run {
         self.try_replace(name, &uuid::Uuid::new_v4().to_string(), job).await.unwrap().run.unwrap()

@@ -67,19 +67,29 @@ pub enum Command {
     Submit(Launch),
     /// Start a run in place of whatever holds the name.
     Replace {
-        #[command(flatten)]
-        launch: Launch,
         /// Refuse unless this is the latest run.
         #[arg(long, value_name = "ID")]
         expected_run_id: Option<String>,
         /// With `keep`, a live run that has the same manifest goes on.
         #[arg(long, default_value = "rerun", value_parser = PossibleValuesParser::new(["rerun", "keep"]).try_map(word::<IfUnchanged>))]
         if_unchanged: IfUnchanged,
+        #[command(flatten)]
+        launch: Launch,
     },
     /// Stop one run, named by --run-id or --key.
     Cancel(CancelArgs),
+    /// Start a new run with the manifest and options of an earlier one; the latest by default.
+    Rerun(RerunArgs),
+    /// Send one heartbeat for a run.
+    Heartbeat(Which),
     /// Show one run; the latest by default.
-    Get(Which),
+    Get {
+        #[command(flatten)]
+        which: Which,
+        /// Print its manifest as it was sent; with -o json or yaml, also as it was created.
+        #[arg(long)]
+        manifest: bool,
+    },
     /// List the latest run of each name, or all runs of one name.
     List {
         /// List the runs of this name, newest first.
@@ -113,6 +123,9 @@ pub enum Command {
         /// The log of this executor instead, such as 1.
         #[arg(long, value_name = "ID")]
         executor: Option<String>,
+        /// Only this attempt's log, from 1.
+        #[arg(long, value_name = "NUMBER")]
+        attempt: Option<i32>,
     },
     /// Apply, show, list or delete schedules.
     #[command(subcommand)]
@@ -178,6 +191,49 @@ pub struct RunArgs {
     /// Do not print the driver's log.
     #[arg(long)]
     pub no_logs: bool,
+    #[command(flatten)]
+    pub options: OptionArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Recovery")]
+pub struct OptionArgs {
+    /// Try again this many times after a failure that the infrastructure caused, up to 20.
+    #[arg(long, value_name = "TIMES")]
+    pub retries: Option<i64>,
+    /// The pause before the first retry, which then doubles [default: 10s]
+    #[arg(long, value_parser = seconds, value_name = "DURATION")]
+    pub retry_delay: Option<i64>,
+    /// Retry an OOM-killed driver too, with its memory multiplied by this, from 1.1 to 4.
+    #[arg(long, value_name = "FACTOR", requires = "retries")]
+    pub oom_memory_factor: Option<f64>,
+    /// Fail the run this long after its first driver has started.
+    #[arg(long, value_parser = seconds, value_name = "DURATION")]
+    pub timeout: Option<i64>,
+    /// Cancel the run once no heartbeat has come for this long. `run` and --watch send them.
+    #[arg(long, value_parser = seconds, value_name = "DURATION")]
+    pub heartbeat: Option<i64>,
+    /// What this is a run of, across changing names [default: the name]
+    #[arg(long)]
+    pub job: Option<String>,
+}
+
+#[derive(Args)]
+pub struct RerunArgs {
+    #[command(flatten)]
+    pub which: Which,
+    /// The new run's idempotency key [default: a random one]
+    #[arg(long, value_name = "KEY")]
+    pub new_key: Option<String>,
+    /// Replace whatever holds the name.
+    #[arg(long)]
+    pub replace: bool,
+    /// Cancel the new run once no heartbeat has come for this long. The earlier run's is not taken over.
+    #[arg(long, value_parser = seconds, value_name = "DURATION")]
+    pub heartbeat: Option<i64>,
+    /// Follow the run, and exit with its verdict.
+    #[arg(short, long)]
+    pub watch: bool,
 }
 
 fn seconds(text: &str) -> Result<i64, humantime::DurationError> {
@@ -212,6 +268,8 @@ pub struct Launch {
     /// Follow the run, and exit with its verdict.
     #[arg(short, long, conflicts_with = "dry_run")]
     pub watch: bool,
+    #[command(flatten)]
+    pub options: OptionArgs,
 }
 
 #[derive(Args)]

@@ -4,7 +4,7 @@ use std::{ffi::OsString, io::Write, pin::pin, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
 use futures::TryStreamExt;
-use sparkgate_proto::{LogsParams, ReplaceParams};
+use sparkgate_proto::{LogsOptions, LogsParams, ReplaceParams};
 
 use super::{
     args::{self, Command, CommandLine, Global},
@@ -14,7 +14,8 @@ use super::{
 };
 use crate::Client;
 
-#[tokio::main(flavor = "current_thread")]
+// The second thread keeps a heartbeat going while this one waits to write.
+#[tokio::main(worker_threads = 1)]
 pub async fn main() -> ExitCode {
     let CommandLine { command, global } = CommandLine::parse();
     ExitCode::from(execute(command, global).await.unwrap_or_else(Failure::report) as u8)
@@ -63,17 +64,22 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
             let run = session.get(&which).await?;
             return session.watch(&session.application(&which.name)?, &run.run_id).await;
         }
+        Command::Rerun(args) => return session.rerun(args).await,
+        Command::Heartbeat(which) => session.heartbeat(&which).await?,
         Command::Cancel(args) => session.cancel(args).await?,
-        Command::Logs { which, follow, tail, executor } => {
+        Command::Logs { which, follow, tail, executor, attempt } => {
             let run_id = Some(session.get(&which).await?.run_id);
             let params = LogsParams { run_id, executor, follow, tail_lines: tail.map(Into::into), cursor: None };
-            let mut chunks = pin!(session.application(&which.name)?.logs(&params));
+            let mut options = LogsOptions::default();
+            options.attempt = attempt;
+            let mut chunks = pin!(session.application(&which.name)?.logs_with(&params, &options));
             while let Some(chunk) = chunks.try_next().await? {
                 std::io::stdout().write_all(chunk.text.as_bytes())?;
             }
         }
         Command::Schedule(command) => session.schedule(command).await?,
-        Command::Get(which) => session.format.print(&session.get(&which).await?, output::description)?,
+        Command::Get { which, manifest: true } => session.print_manifest(&which).await?,
+        Command::Get { which, .. } => session.format.print(&session.get(&which).await?, output::description)?,
         Command::List { name, state, selector, watch: false, .. } => session.list(name, state, selector).await?,
         Command::List { name, state, selector, watch: true, .. } => {
             session.list_and_watch(name, state, selector).await?

@@ -1,6 +1,6 @@
 //! `sparkgate submit` and `sparkgate replace`.
 
-use sparkgate_proto::{ReplaceParams, RunResult, SubmitParams};
+use sparkgate_proto::{ReplaceParams, RunOptions, RunResult, SubmitParams};
 
 use super::{
     args::{Launch, Source},
@@ -8,6 +8,7 @@ use super::{
     manifest::{self, Manifest},
     names::{DEFAULT_NAMESPACE, Target},
     output::{self, Focus},
+    recovery::keep_heartbeat,
     session::Session,
 };
 use crate::{Application, Error};
@@ -37,22 +38,32 @@ impl Session {
         let Upload { namespace, name, key, bytes } = self.upload(launch.source)?;
         let application = self.client.application(&namespace, &name);
         let params = SubmitParams { start_timeout_seconds, strict, dry_run, ..Default::default() };
-        let answer = send(&application, &key, bytes, params, replacing).await;
+        let answer = send(&application, &key, bytes, params, &launch.options.into(), replacing).await;
         let result = answer.inspect_err(|error| {
             if !dry_run {
-                repeat_with(&key, error)
+                repeat_with("--key", &key, error)
             }
         })?;
         if result.kept {
             say!("The live run has the same manifest, so it goes on.");
         }
-        match result.run.as_ref().filter(|_| launch.watch) {
+        self.report_or_watch(&application, &result, launch.watch).await
+    }
+
+    pub(super) async fn report_or_watch(
+        &self,
+        application: &Application,
+        result: &RunResult,
+        watch: bool,
+    ) -> Result<Exit, Failure> {
+        match result.run.as_ref().filter(|_| watch) {
             Some(run) => {
                 warn(&result.warnings, result.replayed);
-                say!("{namespace}/{name}: run {}", run.run_id);
-                self.watch(&application, &run.run_id).await
+                say!("{}/{}: run {}", run.namespace, run.name, run.run_id);
+                let _heartbeat = keep_heartbeat(application, run);
+                self.watch(application, &run.run_id).await
             }
-            None => Ok(self.report(&result).map(|()| Exit::Succeeded)?),
+            None => Ok(self.report(result).map(|()| Exit::Succeeded)?),
         }
     }
 
@@ -71,20 +82,24 @@ pub async fn send(
     key: &str,
     manifest: Vec<u8>,
     params: SubmitParams,
+    options: &RunOptions,
     replacing: Option<ReplaceParams>,
 ) -> Result<RunResult, Error> {
     let SubmitParams { start_timeout_seconds, strict, dry_run, .. } = params;
     match replacing {
         Some(own) => {
-            application.replace(key, manifest, &ReplaceParams { start_timeout_seconds, strict, dry_run, ..own }).await
+            application
+                .replace_with(key, manifest, &ReplaceParams { start_timeout_seconds, strict, dry_run, ..own }, options)
+                .await
         }
-        None => application.submit(key, manifest, &params).await,
+        None => application.submit_with(key, manifest, &params, options).await,
     }
 }
 
-pub fn repeat_with(key: &str, error: &Error) {
+/// `flags` end with the one that takes the key.
+pub fn repeat_with(flags: &str, key: &str, error: &Error) {
     if matches!(error, Error::NoAnswer { .. }) {
-        say!("The run may have been accepted. Repeat the command with --key {key:?}, which cannot start it twice.");
+        say!("The run may have been accepted. Repeat the command with {flags} {key:?}, which cannot start it twice.");
     }
 }
 

@@ -15,6 +15,7 @@ mod manifest;
 mod names;
 mod output;
 mod progress;
+mod recovery;
 mod reruns;
 mod run;
 mod schedule;

@@ -5,7 +5,7 @@ use std::io::{Result, Write, stdout};
 use console::Style;
 use jiff::{Timestamp, Zoned};
 use serde::Serialize;
-use sparkgate_proto::{Run, State};
+use sparkgate_proto::{Attempt, Run, State};
 
 use super::{
     args::Format,
@@ -74,6 +74,14 @@ pub fn status_line_for(run: &Run, stream: Stream) -> String {
     Table::new([Give::Never; 3]).reserving([8, 9, 0]).line(&[time.into(), state, why.join(": ").into()])
 }
 
+/// What follows a verdict's line, if the driver has said why it failed.
+pub fn cause_lines(run: &Run) -> String {
+    let cause = run.cause.as_ref().filter(|_| run.is_final);
+    cause
+        .map(|it| format!("\n{}", facts([("Cause", Some(&it.summary)), ("Hint", it.hint.as_ref())])))
+        .unwrap_or_default()
+}
+
 /// The labelled values that are known, aligned.
 pub fn facts<const N: usize>(facts: [(&str, Option<impl Into<Cell>>); N]) -> String {
     let rows = facts.into_iter().filter_map(|(label, value)| Some([format!("{label}:").into(), value?.into()]));
@@ -128,10 +136,17 @@ pub fn description(run: &Run) -> String {
     let facts = [
         ("Name", Some(format!("{}/{}", run.namespace, run.name))),
         ("Run", Some(run.run_id.clone())),
+        ("Job", Some(run.job.clone()).filter(|job| !job.is_empty() && *job != run.name)),
+        ("Rerun of", run.rerun_of.clone()),
         ("Key", Some(run.idempotency_key.clone())),
         ("State", Some(state(run) + if run.retryable { " (retryable)" } else { "" })),
         ("Reason", run.reason.clone()),
         ("Message", run.message.clone()),
+        ("Cause", run.cause.as_ref().map(|cause| cause.summary.clone())),
+        ("Hint", run.cause.as_ref().and_then(|cause| cause.hint.clone())),
+        ("Times out", run.times_out_at.map(|time| format!("{time:.0}"))),
+        ("Cancel due", run.cancels_at.map(|time| format!("{time:.0}"))),
+        ("Heartbeat", run.heartbeat_seconds.map(|seconds| format!("at least every {seconds}s"))),
         ("Attempt", run.attempt.map(|attempt| attempt.to_string())),
         (
             "Driver",
@@ -155,5 +170,18 @@ pub fn description(run: &Run) -> String {
             .map(Cell::from)
     });
     let headings = ["TIME", "STATE", "FOR", "REASON"].map(Cell::from);
-    format!("{}\n\n{}", self::facts(facts), Table::new([Give::Never; 4]).lines([headings].into_iter().chain(timeline)))
+    let timeline = Table::new([Give::Never; 4]).lines([headings].into_iter().chain(timeline));
+    let attempts = (run.attempts.len() > 1).then(|| attempts_table(&run.attempts));
+    Vec::from_iter([self::facts(facts)].into_iter().chain(attempts).chain([timeline])).join("\n\n")
+}
+
+fn attempts_table(attempts: &[Attempt]) -> String {
+    let row = |it: &Attempt| {
+        let lasted = span(it.began_at, it.finished_at.unwrap_or_else(Timestamp::now));
+        let exit = it.exit_code.map(|code| code.to_string()).unwrap_or_default();
+        [it.attempt.to_string(), format!("{:.0}", it.began_at), lasted, exit, it.reason.clone().unwrap_or_default()]
+            .map(Cell::from)
+    };
+    let headings = ["ATTEMPT", "BEGAN", "FOR", "EXIT", "REASON"].map(Cell::from);
+    Table::new([Give::Never; 5]).lines([headings].into_iter().chain(attempts.iter().map(row)))
 }

@@ -5,7 +5,7 @@ use std::{io::Write, time::Duration};
 use indicatif::{ProgressBar, ProgressStyle};
 use sparkgate_proto::Run;
 
-use super::output::{Stream, status_line_for};
+use super::output::{Stream, cause_lines, status_line_for};
 
 pub struct Progress {
     /// It draws nothing unless standard error is a terminal.
@@ -40,7 +40,7 @@ impl Progress {
         if self.shown.replace(run.clone()).is_some_and(|shown| status(&shown) == status(run)) {
             return Ok(());
         }
-        let line = status_line_for(run, self.stream);
+        let line = status_line_for(run, self.stream) + &cause_lines(run);
         self.bar.suspend(|| match self.stream {
             Stream::Out => writeln!(std::io::stdout(), "{line}"),
             Stream::Error => writeln!(std::io::stderr(), "{line}"),

@@ -17,6 +17,7 @@ use super::{
     launch::{Upload, repeat_with, send, warn},
     output::{Stream, description},
     progress::Progress,
+    recovery::keep_heartbeat,
     reruns::{key_of, newest_run},
     session::Session,
 };
@@ -57,11 +58,20 @@ impl Session {
         let mut interrupts = Interrupts([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]);
         let to_its_end = async {
             let params = SubmitParams { start_timeout_seconds, strict, ..Default::default() };
-            let answer = send(&application, &key, bytes, params, args.replace.then(ReplaceParams::default)).await;
-            let result = answer.inspect_err(|error| repeat_with(&key, error))?;
+            let answer = send(
+                &application,
+                &key,
+                bytes,
+                params,
+                &args.options.into(),
+                args.replace.then(ReplaceParams::default),
+            )
+            .await;
+            let result = answer.inspect_err(|error| repeat_with("--key", &key, error))?;
             warn(&result.warnings, false);
             let run = result.run.unwrap_or_default();
             say!("{namespace}/{name}: {} run {}", if result.replayed { "attached to" } else { "started" }, run.run_id);
+            let _heartbeat = keep_heartbeat(&application, &run);
             let with_logs = !args.no_logs && self.format == Format::Table;
             follow(&application, &run.run_id, with_logs).await.map_err(Failure::LostRun)
         };

@@ -16,7 +16,6 @@ use super::{
 };
 use crate::{
     name::{Name, is_dns_subdomain},
-    object::RUN_ID_LABEL,
     refusal::Refusal,
     run::Reason,
 };
@@ -59,10 +58,14 @@ impl Adapter for ApacheApplication {
     }
 
     /// The object's own labels do not reach its pods.
-    fn run_id_fields(&self) -> Vec<(&'static str, String)> {
-        ["driver", "executor"]
-            .map(|role| ("/spec/sparkConf", format!("spark.kubernetes.{role}.label.{RUN_ID_LABEL}")))
-            .into()
+    fn label_fields(&self, label: &str) -> Vec<(&'static str, String)> {
+        ["driver", "executor"].map(|role| ("/spec/sparkConf", format!("spark.kubernetes.{role}.label.{label}"))).into()
+    }
+
+    fn own_retries(&self, manifest: &Value) -> Option<&'static str> {
+        let config = Resource::deserialize(manifest).ok()?.spec.application_tolerations.restart_config;
+        (config.restart_policy != Policy::Never)
+            .then_some("spec.applicationTolerations.restartConfig makes the operator retry too")
     }
 
     fn driver_name(&self, name: &Name, object: &Value) -> String {

@@ -9,7 +9,7 @@ use sparkgate_text::clip;
 use super::{
     Adapter, Companion, Failure, Language, Phase, Report, ResourceType, Restart, apache_fields::Resource, submit_error,
 };
-use crate::{name::Name, object::RUN_ID_LABEL, refusal::Refusal};
+use crate::{name::Name, refusal::Refusal};
 
 pub struct ApacheCluster;
 
@@ -52,8 +52,12 @@ impl Adapter for ApacheCluster {
         Ok(None)
     }
 
-    fn run_id_fields(&self) -> Vec<(&'static str, String)> {
-        POD_LABELS.map(|map| (map, RUN_ID_LABEL.into())).into()
+    fn label_fields(&self, label: &str) -> Vec<(&'static str, String)> {
+        POD_LABELS.map(|map| (map, label.into())).into()
+    }
+
+    fn own_retries(&self, _: &Value) -> Option<&'static str> {
+        Some("a SparkCluster's pods are brought back by its StatefulSets")
     }
 
     fn guards_submissions(&self) -> bool {

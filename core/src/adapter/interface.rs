@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::report::Report;
+use super::{memory::MemoryFields, report::Report};
 use crate::{name::Name, refusal::Refusal};
 
 /// A kind of custom resource.
@@ -52,8 +52,16 @@ pub trait Adapter: Sync {
     /// to live in seconds, since the operator would enforce that on a driver which we still follow.
     fn prepare(&self, manifest: &mut Value) -> Result<Option<i64>, Refusal>;
 
-    /// The maps, as JSON pointers, and the keys in them that make every pod of the manifest carry the run's id.
-    fn run_id_fields(&self) -> Vec<(&'static str, String)>;
+    /// The maps, as JSON pointers, and the keys in them that make every pod of the manifest carry this label.
+    fn label_fields(&self, label: &str) -> Vec<(&'static str, String)>;
+
+    /// Why the operator would run this manifest again after a failure, if it would.
+    fn own_retries(&self, manifest: &Value) -> Option<&'static str>;
+
+    /// Its fields for the driver's memory, beside Spark's settings.
+    fn driver_memory_fields(&self) -> MemoryFields {
+        MemoryFields::default()
+    }
 
     /// The name of the object's current driver pod, or of the first if it has no status.
     fn driver_name(&self, name: &Name, object: &Value) -> String;

@@ -6,7 +6,7 @@ use sparkgate_text::quoted;
 use super::{Adapter, ResourceType, apache_application, apache_cluster, kubeflow, spark::spark_conf};
 use crate::{
     name::Name,
-    object::{FINALIZER, RUN_ID_LABEL},
+    object::{FINALIZER, RETRY_LABEL, RUN_ID_LABEL},
     refusal::Refusal,
     run::Run,
 };
@@ -59,7 +59,7 @@ impl Kind {
         self.adapter()
             .report(name, manifest)
             .map_err(|error| Refusal::invalid_manifest(format!("spec: the gateway cannot read it: {error}")))?;
-        for (map, _) in self.adapter().run_id_fields() {
+        for (map, _) in self.adapter().label_fields(RUN_ID_LABEL) {
             check_maps(manifest, map)?;
         }
         warnings.extend(self.drop_reserved_labels(manifest));
@@ -85,20 +85,36 @@ impl Kind {
         maps.chain([("/spec/sparkConf", sets_one)]).filter_map(drop_from).collect()
     }
 
-    /// The object to create for a run.
+    /// The object to create for a run's first attempt.
     pub fn stamp(self, mut manifest: Value, run_id: &str) -> Result<Value, Refusal> {
-        for (map, key) in self.adapter().run_id_fields().into_iter().chain([("/metadata/labels", RUN_ID_LABEL.into())])
-        {
-            check_maps(&manifest, map)?;
-            map.split('/').skip(1).fold(&mut manifest, |object, step| &mut object[step])[key] = run_id.into();
-        }
+        self.label(&mut manifest, RUN_ID_LABEL, run_id)?;
         manifest["metadata"]["finalizers"] = [FINALIZER].into();
         Ok(manifest)
+    }
+
+    /// The object to create for the run's present attempt.
+    pub fn object_for(self, run: &Run, mut manifest: Value) -> Result<Value, Refusal> {
+        if run.retry_number() > 0 {
+            self.label(&mut manifest, RETRY_LABEL, &run.retry_number().to_string())?;
+        }
+        if let Some(factor) = run.memory_factor() {
+            self.multiply_driver_memory(&mut manifest, factor)?;
+        }
+        self.stamp(manifest, &run.id)
+    }
+
+    /// Puts a label on the object, and on every pod of it.
+    fn label(self, manifest: &mut Value, label: &str, value: &str) -> Result<(), Refusal> {
+        for (map, key) in self.adapter().label_fields(label).into_iter().chain([("/metadata/labels", label.into())]) {
+            check_maps(manifest, map)?;
+            map.split('/').skip(1).fold(&mut *manifest, |object, step| &mut object[step])[key] = value.into();
+        }
+        Ok(())
     }
 }
 
 /// Checks that all there is along this JSON pointer is a map. A lax CRD allows anything.
-fn check_maps(manifest: &Value, pointer: &str) -> Result<(), Refusal> {
+pub(super) fn check_maps(manifest: &Value, pointer: &str) -> Result<(), Refusal> {
     let ends = pointer.match_indices('/').map(|(at, _)| at).chain([pointer.len()]);
     let is_odd = |path: &&str| manifest.pointer(path).is_some_and(|value| !value.is_object() && !value.is_null());
     match ends.map(|end| &pointer[..end]).find(is_odd) {
@@ -108,7 +124,7 @@ fn check_maps(manifest: &Value, pointer: &str) -> Result<(), Refusal> {
 }
 
 /// A JSON pointer as a path for people.
-fn dotted(pointer: &str) -> String {
+pub(super) fn dotted(pointer: &str) -> String {
     pointer.trim_start_matches('/').replace('/', ".")
 }
 

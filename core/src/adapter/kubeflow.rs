@@ -7,7 +7,8 @@ use serde_json::Value;
 use sparkgate_text::clip;
 
 use super::{
-    Adapter, Companion, Failure, Language, Phase, Report, ResourceType, Restart, SubmissionIds, SubmissionStage,
+    Adapter, Companion, Failure, Language, MemoryFields, Phase, Report, ResourceType, Restart, SubmissionIds,
+    SubmissionStage,
     kubeflow_fields::{Policy, SparkApplication},
     spark::{driver_container, spark_conf},
     submit_error,
@@ -60,8 +61,22 @@ impl Adapter for Kubeflow {
     }
 
     /// The operator copies the object's labels to its pods, and intake has removed what could override them.
-    fn run_id_fields(&self) -> Vec<(&'static str, String)> {
+    fn label_fields(&self, _: &str) -> Vec<(&'static str, String)> {
         Vec::new()
+    }
+
+    fn own_retries(&self, manifest: &Value) -> Option<&'static str> {
+        let policy = SparkApplication::deserialize(manifest).ok()?.spec.restart_policy;
+        let has_any = policy.on_failure_retries.max(policy.on_submission_failure_retries) > Some(0);
+        (policy.when == Policy::Always || (policy.when == Policy::OnFailure && has_any))
+            .then_some("spec.restartPolicy makes the operator retry too")
+    }
+
+    fn driver_memory_fields(&self) -> MemoryFields {
+        MemoryFields {
+            heap: Some("/spec/driver/memory"),
+            others: &["/spec/driver/memoryOverhead", "/spec/driver/memoryLimit"],
+        }
     }
 
     fn driver_name(&self, name: &Name, object: &Value) -> String {

@@ -9,6 +9,7 @@ mod interface;
 mod kind;
 pub mod kubeflow;
 mod kubeflow_fields;
+mod memory;
 mod report;
 mod spark;
 mod submit_error;
@@ -16,6 +17,7 @@ mod submit_error;
 pub use self::{
     interface::{Adapter, Companion, Language, ResourceType},
     kind::{Kind, MIN_TTL_SECONDS, drop_reserved, is_reserved_label, kind_of},
+    memory::MemoryFields,
     report::{Failure, Phase, Report, Restart, SubmissionIds, SubmissionStage},
     spark::DRIVER_CONTAINER,
 };

@@ -13,6 +13,9 @@ const MAX_RETRY_DELAY_SECONDS: i64 = 365 * 24 * 3600;
 impl Decision<'_> {
     /// Pauses, restarts or enforces the start deadline, as the run's state requires.
     pub(super) fn keep_deadline(&mut self, run: &mut Run, report: &Report) {
+        if run.recovery.retry.is_some() {
+            return;
+        }
         if run.state == State::Queued {
             run.attempt.queued_since.get_or_insert(self.now);
             return;
@@ -35,8 +38,7 @@ impl Decision<'_> {
             let message = format!("no driver has run for over {timeout} s: {last}");
             run.set_status(State::Starting, Some((Reason::Stalled, &message)), self.now);
         } else {
-            self.needs_live_read = true;
-            run.stop(verdict::timed_out(run), self.now);
+            self.give_up_attempt(run, verdict::timed_out(run));
         }
     }
 }

@@ -78,7 +78,10 @@ impl<'a> Decision<'a> {
     pub fn act(&mut self, action: Action) {
         let pods = self.actions.iter_mut().find(|earlier| matches!(earlier, Action::DeletePods(_)));
         match (pods, action) {
-            (Some(Action::DeletePods(earlier)), Action::DeletePods(more)) => earlier.extend(more),
+            (Some(Action::DeletePods(earlier)), Action::DeletePods(mut more)) => {
+                more.retain(|due| !earlier.contains(due));
+                earlier.extend(more);
+            }
             (_, action) => self.actions.push(action),
         }
     }
@@ -102,8 +105,9 @@ impl<'a> Decision<'a> {
         Ok(self.seen.pods.clone().known()?.unwrap_or_default())
     }
 
+    /// The pods of the run's present attempt.
     pub fn pods_of(&self, run: &Run) -> Decided<Vec<Arc<Pod>>> {
-        Ok(self.pods()?.into_iter().filter(|pod| is_of(&pod.run_id, run)).collect())
+        Ok(self.pods()?.into_iter().filter(|pod| is_of_attempt(pod, run)).collect())
     }
 
     pub fn applications(&self) -> Decided<Vec<Arc<Application>>> {
@@ -124,7 +128,11 @@ impl<'a> Decision<'a> {
     pub fn own_application(&self, run: &Run) -> Decided<Option<Arc<Application>>> {
         Ok(self.application_like(run)?.filter(|application| match &run.attempt.object_uid {
             Some(uid) => application.uid == *uid && !is_taken_over(application, run),
-            None => is_of(&application.run_id, run) && !run.attempt.healed.contains(&application.uid),
+            None => {
+                is_of(&application.run_id, run)
+                    && application.retry == run.retry_number()
+                    && !run.attempt.healed.contains(&application.uid)
+            }
         }))
     }
 
@@ -145,6 +153,11 @@ fn is_taken_over(application: &Application, run: &Run) -> bool {
 
 pub fn is_of(run_id: &Option<String>, run: &Run) -> bool {
     run_id.as_ref() == Some(&run.id)
+}
+
+/// Whether the pod is of the run's present attempt. One of an earlier attempt says nothing about this one.
+pub fn is_of_attempt(pod: &Pod, run: &Run) -> bool {
+    is_of(&pod.run_id, run) && pod.retry == run.retry_number()
 }
 
 /// Whether the run's submitter may not delete objects of this kind.

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Memory,
-    decision::{Decision, is_of},
+    decision::{Decision, is_of_attempt},
     step::Decided,
 };
 use crate::{
@@ -25,7 +25,7 @@ pub fn note_stopped_driver(stored: &Slot, evidence: &Evidence, now: Timestamp) -
     let mut run = stored.runs[at].clone();
     let mut decision = Decision::new(stored.clone(), evidence, &mut memory, SignedDuration::ZERO, now);
     let pods = decision.pods_of(&run).ok()?;
-    let own = || seen.departed.iter().chain(&pods).filter(|pod| pod.role == Role::Driver && is_of(&pod.run_id, &run));
+    let own = || seen.departed.iter().chain(&pods).filter(|pod| pod.role == Role::Driver && is_of_attempt(pod, &run));
     let was_stopped = |pod: &&Arc<Pod>| {
         pod.deleting && pod.disturbance.as_ref().is_some_and(|how| *how != Disturbance::DeletedNearItsEnd)
     };
@@ -49,17 +49,17 @@ pub fn note_stopped_driver(stored: &Slot, evidence: &Evidence, now: Timestamp) -
 impl Decision<'_> {
     /// Records the run's newest driver, and returns it if it still exists.
     pub(super) fn note_driver(&mut self, run: &mut Run, report: Option<&Report>) -> Decided<Option<Arc<Pod>>> {
-        let run_id = Some(run.id.clone());
-        let is_driver = |pod: &&Arc<Pod>| pod.role == Role::Driver && pod.run_id == run_id;
+        let is_driver = |pod: &&Arc<Pod>| pod.role == Role::Driver && is_of_attempt(pod, run);
         let pods = self.pods()?;
         let present = pods.iter().filter(is_driver).max_by_key(|pod| (pod.may_run(), !pod.deleting, pod.created));
         let last = run.attempt.last_driver.clone();
-        let mut others = pods.iter().chain(&self.seen.strangers).filter(|pod| pod.run_id != run_id);
-        run.attempt.contested |= report.is_some_and(|report| others.any(|pod| pod.name == report.driver_name));
+        let mut others = pods.iter().chain(&self.seen.strangers).filter(|pod| !is_of_attempt(pod, run));
+        let is_contested = report.is_some_and(|report| others.any(|pod| pod.name == report.driver_name));
         let is_last = |pod: &Pod| last.as_ref().is_some_and(|last| last.uid == pod.uid);
         // A departed driver that is not the recorded one is news only if it departed after the recorded one.
         let departed = self.seen.departed.iter().rfind(is_driver);
         let departed = departed.filter(|_| last.is_none() || self.seen.departed.iter().any(|pod| is_last(pod)));
+        run.attempt.contested |= is_contested;
         if let Some(pod) = present.or(departed) {
             let known = last.clone().filter(|_| is_last(pod)).and_then(|last| last.outcome);
             // A stored outcome stays: whoever stored it saw the order of events, and Events that may have expired.
@@ -84,10 +84,16 @@ impl Decision<'_> {
                 Some(SeenDriver { submission: pod.submission.clone(), outcome, ..same.unwrap_or(new) });
             let exit_code = pod.exit.as_ref().filter(|exit| exit.init_container.is_none()).map(|exit| exit.code);
             run.attempt.details.driver = Some(Driver { pod_name: pod.name.clone(), exit_code });
-            run.started_at = run.started_at.or(pod.started.map(|time| time.max(run.accepted_at)));
+            let started = pod.started.map(|time| time.max(run.attempt_began_at()));
+            run.started_at = run.started_at.or(started);
+            if run.retry_number() > 0 {
+                run.recovery.attempt_started_at = run.recovery.attempt_started_at.or(started);
+            }
             run.attempt.details.spark_application_id =
                 pod.spark_application_id.clone().or(run.attempt.details.spark_application_id.take());
-            run.manifest = None;
+            if !run.has_retries_left() {
+                run.manifest = None;
+            }
         }
         if let Some(report) = report.filter(|report| present.is_none() && report.phase == Phase::Succeeded) {
             self.doubt_the_operator(run, report)?;

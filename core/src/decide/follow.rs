@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    decision::{Decision, is_of, may_not_delete},
+    decision::{Decision, is_of, is_of_attempt, may_not_delete},
     kueue::Queue,
     step::Decided,
     verdict::{self, Judgement},
@@ -25,7 +25,7 @@ impl Decision<'_> {
             self.end_deleted(run, driver.as_deref(), own.map(Arc::as_ref));
             return Ok(());
         };
-        let others: Vec<_> = self.pods()?.into_iter().filter(|pod| !is_of(&pod.run_id, run)).collect();
+        let others: Vec<_> = self.pods()?.into_iter().filter(|pod| !is_of_attempt(pod, run)).collect();
         if self.heal(run, application, &others) {
             return Ok(());
         }
@@ -58,8 +58,8 @@ impl Decision<'_> {
             // A pod of another kind is that kind's application's.
             let is_left_over =
                 |pod: &Pod| pod.kind.is_none_or(|kind| kind == application.kind) && !may_not_delete(run, kind_of(run));
-            let due: Vec<_> =
-                others.into_iter().filter(|pod| is_left_over(pod) || self.has_ended(&pod.run_id)).collect();
+            let is_stray = |pod: &Pod| is_of(&pod.run_id, run) || self.has_ended(&pod.run_id);
+            let due: Vec<_> = others.into_iter().filter(|pod| is_left_over(pod) || is_stray(pod)).collect();
             self.delete_pods(&due);
         }
         Ok(())
@@ -114,6 +114,12 @@ impl Decision<'_> {
     fn apply(&mut self, run: &mut Run, application: &Application, judgement: Judgement) {
         let unchanged = if run.state == State::Running { State::Running } else { State::Starting };
         let (state, reason, message) = match judgement {
+            // Someone's deletion of the application ends all retrying.
+            Judgement::Final(end) | Judgement::FinalOnceDrained(end)
+                if !application.deleting && self.retry(run, &end) =>
+            {
+                return;
+            }
             Judgement::Final(verdict) => {
                 // An undisturbed exit 0 is its own proof. All else rests on there being no driver, now or later.
                 let seen_outcome = run.attempt.last_driver.as_ref().and_then(|driver| driver.outcome.as_ref());

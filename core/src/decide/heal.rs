@@ -6,7 +6,7 @@ use super::decision::Decision;
 use crate::{
     adapter::{Failure, Phase},
     observed::{Application, Pod},
-    run::{Reason, Run, State},
+    run::{Reason, Run},
 };
 
 const MAX_HEALS: usize = 3;
@@ -14,7 +14,7 @@ const MAX_HEALS: usize = 3;
 impl Decision<'_> {
     /// Gives up an object whose submission ran into another pod, so that `start` creates it again.
     ///
-    /// That is safe only if no driver of this run ever existed. The other pod is the evidence; once it has
+    /// That is safe only if no driver of this attempt ever existed. The other pod is the evidence; once it has
     /// gone, an unbroken watch on pods is.
     pub(super) fn heal(&mut self, run: &mut Run, application: &Application, others: &[Arc<Pod>]) -> bool {
         let report = &application.report;
@@ -22,7 +22,7 @@ impl Decision<'_> {
         if others.iter().chain(&self.seen.strangers).any(|pod| pod.name == report.driver_name) {
             self.memory.collision = evidence.clone();
         }
-        if run.manifest.is_none() || run.attempt.healed.len() >= MAX_HEALS {
+        if run.manifest.is_none() || run.attempt.last_driver.is_some() || run.attempt.healed.len() >= MAX_HEALS {
             return false;
         }
         let stuck = match report.phase {
@@ -40,7 +40,7 @@ impl Decision<'_> {
         (run.attempt.details.operator_state, run.attempt.contested) = (None, false);
         let message =
             format!("pod {} held the driver's name; the application will be created again", report.driver_name);
-        run.set_status(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
+        run.wait_to_create(Reason::WaitingForPredecessor, &message, self.now);
         true
     }
 }

@@ -1,10 +1,12 @@
 //! What the reconciler remembers about one name between decisions. Losing it only makes waits start again.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     action::Action,
     observed::{Application, Observed, Role},
+    run::Run,
+    slot::Slot,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,6 +25,8 @@ pub struct Memory {
     /// A run whose create the API server may still be working on, and until when.
     pub(super) create_in_flight: Option<(String, Timestamp)>,
     pub create_failure: Option<CreateFailure>,
+    /// For each run that has a heartbeat: its id, whether a beat is awaited, and since when on the stopwatch.
+    heartbeats: Vec<(String, bool, SignedDuration)>,
 }
 
 /// What changes when an operator has something new to say.
@@ -65,6 +69,23 @@ impl Memory {
     pub(super) fn unexplained_since(&mut self, driver_uid: &str, now: Timestamp) -> Timestamp {
         self.unexplained.take_if(|(uid, _)| uid != driver_uid);
         self.unexplained.get_or_insert_with(|| (driver_uid.into(), now)).1
+    }
+
+    pub(super) fn heartbeat_unchanged_since(&mut self, run: &Run, now: SignedDuration) -> SignedDuration {
+        let is_awaited = run.recovery.awaits_heartbeat;
+        self.heartbeats.retain(|(id, was_awaited, _)| *id != run.id || *was_awaited == is_awaited);
+        let known = self.heartbeats.iter().find(|(id, ..)| *id == run.id).map(|(.., since)| *since);
+        self.heartbeats.extend(known.is_none().then(|| (run.id.clone(), is_awaited, now)));
+        known.unwrap_or(now)
+    }
+
+    pub(super) fn forget_heartbeats_except(&mut self, slot: &Slot) {
+        self.heartbeats.retain(|(id, ..)| slot.by_id(id).is_some());
+    }
+
+    /// The slot could not be written, so a beat could not have been stored either.
+    pub fn wait_anew_for_heartbeats(&mut self) {
+        self.heartbeats.retain(|(_, is_awaited, _)| !is_awaited);
     }
 
     pub fn note_create_in_flight(&mut self, run_id: &str, until: Timestamp) {

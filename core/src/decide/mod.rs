@@ -4,7 +4,8 @@
 //! action that follows from it. Every action, and every verdict other than a success that was seen, waits for a live
 //! read that agrees with the caches. Only releasing an object that its operator has finished with does not.
 //!
-//! A run goes through `start`, `follow` and perhaps `stop`. After the verdict, `tidy` takes over.
+//! A run goes through `start` and `follow`, then perhaps `retry` and both again, and perhaps `stop`.
+//! After the verdict, `tidy` takes over.
 
 mod batching;
 mod deadline;
@@ -13,15 +14,18 @@ mod driver;
 mod driver_exit;
 mod follow;
 mod heal;
+mod heartbeat;
 mod kueue;
 mod memory;
 mod next;
+mod retry;
 mod start;
 mod step;
 mod stop;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod time_limit;
 mod verdict;
 mod waiting;
 
@@ -30,4 +34,5 @@ pub use self::{
     memory::{CreateFailure, Memory},
     next::decide,
     step::Step,
+    verdict::is_own_failure,
 };

@@ -44,6 +44,7 @@ pub fn decide(
 impl Decision<'_> {
     fn advance(&mut self) -> Decided {
         self.apply_delayed_cancels();
+        self.check_heartbeats();
         let Some(at) = self.slot.holder() else { return self.tidy() };
         let mut holder = self.slot.runs[at].clone();
         let application = self.own_application(&holder)?;
@@ -53,9 +54,11 @@ impl Decision<'_> {
         let mut blocker = None;
         if holder.stop.is_none() {
             match holder.attempt.object_uid {
+                _ if holder.recovery.retry.is_some() => self.await_next_attempt(&mut holder, application.as_ref())?,
                 None => self.start(&mut holder)?,
                 Some(_) => self.follow(&mut holder, application.as_ref())?,
             }
+            self.keep_time_limit(&mut holder);
         } else {
             blocker = self.stop(&mut holder, application.as_ref())?;
         }
@@ -91,8 +94,15 @@ impl Decision<'_> {
         self.slot.runs[at].set_status(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
         if self.slot.runs[at].attempt.start_by.is_some_and(|deadline| self.reached(deadline)) {
             self.needs_live_read = true;
-            let verdict = verdict::timed_out(&self.slot.runs[at]);
-            self.slot.runs[at].finish(verdict, self.now);
+            let (run, now) = (&mut self.slot.runs[at], self.now);
+            match verdict::timed_out(run) {
+                // It has nothing to drain, and waits anyway.
+                failure if run.would_retry(&failure) => {
+                    run.plan_retry(failure, now);
+                    run.begin_next_attempt(now);
+                }
+                failure => run.finish(failure, now),
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::{
-    decision::{Decision, is_of, may_not_delete},
+    decision::{Decision, is_of, is_of_attempt, may_not_delete},
     step::{Decided, Halt},
     verdict,
 };
@@ -13,17 +13,17 @@ use crate::{
     action::Action,
     adapter::kind_of,
     observed::{Application, Pod},
-    run::{Reason, Run, State, Verb},
+    run::{Reason, Run, Verb},
 };
 
 impl Decision<'_> {
     pub(super) fn start(&mut self, run: &mut Run) -> Decided {
-        if self.pods()?.iter().chain(&self.seen.departed).any(|pod| is_of(&pod.run_id, run)) {
+        if self.pods()?.iter().chain(&self.seen.departed).any(|pod| is_of_attempt(pod, run)) {
             // Its driver has started, so creating the object again could run the job twice.
-            self.needs_live_read = true;
             let message = "the driver appeared after its submission had been given up";
             let given_up = Reason::SubmissionFailed.retryable_failure(message);
-            run.stop(if run.attempt.healed.is_empty() { verdict::deleted_externally() } else { given_up }, self.now);
+            let end = if run.attempt.healed.is_empty() { verdict::deleted_externally() } else { given_up };
+            self.give_up_attempt(run, end);
             return Ok(());
         }
         let failure = self.memory.create_failure_of(&run.id);
@@ -33,17 +33,16 @@ impl Decision<'_> {
             return Ok(());
         }
         if run.attempt.start_by.is_some_and(|deadline| self.reached(deadline)) {
-            run.stop(verdict::timed_out(run), self.now);
-            self.needs_live_read = true;
+            self.give_up_attempt(run, verdict::timed_out(run));
             return Ok(());
         }
         if let Some((reason, message)) = self.clear_name(run)? {
-            run.set_status(State::Pending, Some((reason, &message)), self.now);
+            run.wait_to_create(reason, &message, self.now);
             return Ok(());
         }
         if let Some(failure) = failure {
             let message = format!("the cluster has not accepted the application yet: {}", failure.message);
-            run.set_status(State::Pending, Some((Reason::CreateRetrying, &message)), self.now);
+            run.wait_to_create(Reason::CreateRetrying, &message, self.now);
             let backoff = SignedDuration::from_millis(100 << failure.retries.min(6));
             if !self.reached(failure.at + backoff) {
                 return Ok(());
@@ -58,9 +57,11 @@ impl Decision<'_> {
         let Some(request) = &run.request else { return Err(Halt::Blind("the run has no request".into())) };
         let waiting = |what: &str| Ok(Some((Reason::WaitingForPredecessor, format!("waiting for {what}"))));
         let (applications, pods) = (self.applications()?, self.pods()?);
+        // A Replace takes the name once. What someone creates between its attempts is theirs.
+        let takes_the_name = request.verb == Verb::Replace && run.recovery.earlier.iter().all(|it| !it.had_driver);
         for application in &applications {
             let ours = is_of(&application.run_id, run) || self.has_ended(&application.run_id);
-            if request.verb == Verb::Submit && !ours && application.is_live(&pods) {
+            if !takes_the_name && !ours && application.is_live(&pods) {
                 let kind = application.kind.resource().kind;
                 return waiting(&format!("the end of a {kind} of this name that someone else created"));
             }
@@ -74,12 +75,15 @@ impl Decision<'_> {
         }
         let is_protected_orphan = |pod: &&Arc<Pod>| {
             let kind = pod.kind.or(kind_of(run));
-            !pod.deleting && applications.iter().all(|it| Some(it.kind) != kind) && may_not_delete(run, kind)
+            !pod.deleting
+                && !is_of(&pod.run_id, run)
+                && applications.iter().all(|it| Some(it.kind) != kind)
+                && may_not_delete(run, kind)
         };
         if let Some(pod) = pods.iter().find(is_protected_orphan) {
             return waiting(&format!("someone to delete pod {}, which the run's submitter may not", pod.name));
         }
-        if let Some(blocker) = self.drain(&applications, &pods, run.accepted_at, false)? {
+        if let Some(blocker) = self.drain(&applications, &pods, run.attempt_began_at(), false)? {
             return waiting(&blocker);
         }
         if self.seen.strangers.iter().any(|pod| pod.name == request.driver_name) {

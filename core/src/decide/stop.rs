@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    decision::{Decision, is_of},
+    decision::{Decision, is_of, is_of_attempt},
     step::Decided,
     verdict,
 };
@@ -29,22 +29,7 @@ impl Decision<'_> {
         {
             run.stop = Some(Stop { verdict: real, ..stop });
         }
-        if run.attempt.object_uid.is_some() {
-            // Its predecessors were drained before its object was created, so these are strays.
-            let strays: Vec<_> = self.pods()?.into_iter().filter(|pod| self.has_ended(&pod.run_id)).collect();
-            self.delete_pods(&strays);
-        }
-        let like = self.application_like(run)?.filter(|application| is_of(&application.run_id, run));
-        let applications = Vec::from_iter(own.cloned().or(like));
-        let unseen = |report: &Report| run.attempt.last_driver.as_ref().is_none_or(|last| !report.is_about(last));
-        let driver_is_due = own.is_some_and(|own| own.report.awaits_driver() && unseen(&own.report));
-        let unanswered = self.memory.create_failure_of(&run.id).and_then(|failure| failure.unanswered_at);
-        let in_flight = self.memory.create_in_flight.as_ref().filter(|(id, _)| *id == run.id);
-        let may_land_until = unanswered.map(|at| at + self.grace).max(in_flight.map(|(_, until)| *until));
-        let blocker = self.drain(&applications, &self.pods_of(run)?, stop.at, driver_is_due)?.or_else(|| {
-            let in_doubt = run.attempt.object_uid.is_none() && may_land_until.is_some_and(|until| !self.reached(until));
-            in_doubt.then(|| "a create that the cluster has not answered".into())
-        });
+        let blocker = self.drain_run(run, own, stop.at)?;
         match (&blocker, run.stop.clone()) {
             (Some(what), _) if self.actions.is_empty() || self.failed_write().is_some() => run.stopping_waits_for(what),
             (None, Some(stop)) => {
@@ -54,6 +39,34 @@ impl Decision<'_> {
             _ => {}
         }
         Ok(blocker)
+    }
+
+    /// Takes the next step in removing all that the run has, of any attempt. Says what is left.
+    pub(super) fn drain_run(
+        &mut self,
+        run: &Run,
+        own: Option<&Arc<Application>>,
+        asked_at: Timestamp,
+    ) -> Decided<Option<String>> {
+        if run.attempt.object_uid.is_some() {
+            // Its predecessors and its earlier attempts were drained before its object was created, so these are strays.
+            let is_stray =
+                |pod: &Arc<Pod>| self.has_ended(&pod.run_id) || (is_of(&pod.run_id, run) && !is_of_attempt(pod, run));
+            let strays: Vec<_> = self.pods()?.into_iter().filter(is_stray).collect();
+            self.delete_pods(&strays);
+        }
+        let like = self.application_like(run)?.filter(|application| is_of(&application.run_id, run));
+        let applications = Vec::from_iter(own.cloned().or(like));
+        let unseen = |report: &Report| run.attempt.last_driver.as_ref().is_none_or(|last| !report.is_about(last));
+        let driver_is_due = own.is_some_and(|own| own.report.awaits_driver() && unseen(&own.report));
+        let unanswered = self.memory.create_failure_of(&run.id).and_then(|failure| failure.unanswered_at);
+        let in_flight = self.memory.create_in_flight.as_ref().filter(|(id, _)| *id == run.id);
+        let may_land_until = unanswered.map(|at| at + self.grace).max(in_flight.map(|(_, until)| *until));
+        let pods: Vec<_> = self.pods()?.into_iter().filter(|pod| is_of(&pod.run_id, run)).collect();
+        Ok(self.drain(&applications, &pods, asked_at, driver_is_due)?.or_else(|| {
+            let in_doubt = run.attempt.object_uid.is_none() && may_land_until.is_some_and(|until| !self.reached(until));
+            in_doubt.then(|| "a create that the cluster has not answered".into())
+        }))
     }
 
     /// Takes the next step in removing these objects. Says what is left, or nothing when all are gone.

@@ -84,6 +84,7 @@ impl Situation {
         let application = self.application.clone().map(|(report, own, deleting)| {
             let (uid, finalizers) = (if own { "own" } else { "other" }.into(), vec![FINALIZER.into()]);
             Arc::new(Application {
+                retry: 0,
                 kind,
                 name: "job".into(),
                 uid,

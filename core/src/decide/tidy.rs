@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::{
     batching::DETAIL_DELAY,
-    decision::{Decision, is_of},
+    decision::{Decision, is_of, is_of_attempt},
     step::Decided,
 };
 use crate::{
@@ -31,7 +31,7 @@ impl Decision<'_> {
             && self.keep_for_inspection(run, &applications[at])?
         {
             applications.remove(at);
-            pods.retain(|pod| !is_of(&pod.run_id, run));
+            pods.retain(|pod| !is_of_attempt(pod, run));
         }
         // A stray must not get the time to start, so its drain waits for no submission.
         let clean = self.drain(&applications, &pods, self.now - self.grace, false)?.is_none();

@@ -18,6 +18,11 @@ pub fn of_exit(pod: &Pod) -> Option<Verdict> {
     pod.exit.as_deref().map(exited).or(pod.completed.map(|succeeded| if succeeded { success(None) } else { lost() }))
 }
 
+/// Whether this end is the driver's own exit with an error. Only then does its log tell the cause.
+pub fn is_own_failure(pod: &Pod, end: &Verdict) -> bool {
+    Reason::DriverFailed.explains(end) && of_exit(pod).as_ref() == Some(end)
+}
+
 /// V11.
 pub fn deleted(pod: &str) -> Verdict {
     Reason::DriverLost.retryable_failure(&format!("the driver pod {pod} was deleted before it finished"))
@@ -84,6 +89,7 @@ pub fn of_own_end(run: &Run, report: Option<&Report>) -> Option<Verdict> {
 /// The real verdict of a run whose driver was seen to end before the run was told to stop (V24).
 pub fn reached_before(stop: Timestamp, run: &Run, driver: &Pod, report: &Report) -> Option<Verdict> {
     of_own_end(run, Some(report))
+        .filter(|end| !run.would_retry(end))
         .filter(|_| driver.exit.as_ref().and_then(|exit| exit.at).is_some_and(|end| end <= stop))
 }
 

@@ -61,7 +61,7 @@ impl<'a> ReadPlan<'a> {
 
     /// The object that was found for a companion, if the drain must remove it.
     pub fn leftover(&self, (api_version, plural, name): &Companion, object: &Value) -> Option<Leftover> {
-        let is_in_the_way = match self.holder.filter(|run| run.stop.is_some()) {
+        let is_in_the_way = match self.holder.filter(|run| run.is_draining()) {
             Some(stopping) => belongs_to_run(object, stopping),
             None => was_made_for(object, self.name),
         };
@@ -80,9 +80,9 @@ impl<'a> ReadPlan<'a> {
 /// its predecessor's UI service. Any other run needs nothing removed.
 fn companions(name: &Name, run: &Run, kinds: &[Kind]) -> Option<Vec<Companion>> {
     let adapter = kind_of(run)?.adapter();
-    match (&run.stop, &run.attempt.object_uid) {
-        (Some(_), Some(_)) => Some(adapter.pod_controllers(name)),
-        (None, None) => {
+    match (run.is_draining(), &run.attempt.object_uid) {
+        (true, Some(_)) => Some(adapter.pod_controllers(name)),
+        (false, None) => {
             let manifest = serde_json::from_str(run.manifest.as_ref()?).ok()?;
             let controllers = kinds.iter().flat_map(|kind| kind.adapter().pod_controllers(name));
             Some(controllers.chain(adapter.companions(name, &manifest)).collect())

@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub use schema::Schema;
-pub use sparkgate_manifest::{Document, MAX_BYTES, too_large};
+pub use sparkgate_manifest::{Document, MAX_BYTES, decode, too_large};
 
 /// Every stored run repeats its labels.
 const MAX_LABEL_BYTES: usize = 8 * 1024;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Application, Observation, Pod, PodEvent, Role, Workload};
 use crate::adapter::Kind;
@@ -33,6 +33,15 @@ pub struct Observed {
     pub strangers: Vec<Arc<Pod>>,
     /// A live read has looked for such a pod.
     pub has_read_stranger: bool,
+    pub stopwatch: Stopwatch,
+}
+
+/// Times since this replica started, which no change to a clock affects.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stopwatch {
+    pub now: SignedDuration,
+    /// When a caller's heartbeat may last have gone unheard.
+    pub last_deaf: SignedDuration,
 }
 
 impl Observed {

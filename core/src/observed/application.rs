@@ -9,7 +9,7 @@ use super::{Pod, QUEUE_LABEL, Role};
 use crate::{
     adapter::{Kind, Report},
     name::Name,
-    object::{FINALIZER, RUN_ID_LABEL, label, meta, version_of},
+    object::{FINALIZER, RETRY_LABEL, RUN_ID_LABEL, label, meta, retry_number, version_of},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +19,8 @@ pub struct Application {
     pub uid: String,
     pub version: u64,
     pub run_id: Option<String>,
+    /// Which of that run's retries it belongs to.
+    pub retry: usize,
     /// It asks for a place in one of Kueue's queues.
     pub queued: bool,
     pub deleting: bool,
@@ -36,6 +38,7 @@ impl Application {
             uid: meta(object, "uid").into(),
             version: version_of(object),
             run_id: label(object, RUN_ID_LABEL).map(Into::into),
+            retry: retry_number(label(object, RETRY_LABEL)),
             queued: label(object, QUEUE_LABEL).is_some(),
             deleting: !meta(object, "deletionTimestamp").is_empty(),
             finalizers: finalizers.filter_map(Value::as_str).map(Into::into).collect(),

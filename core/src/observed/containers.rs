@@ -15,6 +15,7 @@ pub struct Exit {
     pub init_container: Option<String>,
     pub code: i32,
     pub reason: String,
+    /// The runtime's, such as why it could not start the container.
     pub message: String,
     pub at: Option<Timestamp>,
 }
@@ -62,22 +63,35 @@ impl<'a> Containers<'a> {
         self.inits().chain(&self.spec.containers).filter_map(|it| self.status_of(it)).any(runs)
     }
 
-    pub fn exit(&self) -> Option<Exit> {
+    /// The container whose end is the pod's: Spark's, or an init container that has failed.
+    fn last(&self) -> Option<(&'a Container, &'a ContainerStateTerminated)> {
         let phase = self.status.phase.as_deref();
-        let (ended, init_container) = match self.sparks_status().and_then(ended) {
-            Some(end) if phase == Some("Running") && restarts_after(self.spark?, end.exit_code) => return None,
-            Some(end) => (end, None),
-            None if phase == Some("Failed") => self.inits().filter(|init| !is_sidecar(init)).find_map(|init| {
-                let end = ended(self.status_of(init)?).filter(|end| end.exit_code != 0)?;
-                Some((end, Some(init.name.clone())))
-            })?,
-            None => return None,
-        };
+        match self.sparks_status().and_then(ended) {
+            Some(end) if phase == Some("Running") && restarts_after(self.spark?, end.exit_code) => None,
+            Some(end) => Some((self.spark?, end)),
+            None if phase == Some("Failed") => self
+                .inits()
+                .filter(|init| !is_sidecar(init))
+                .find_map(|init| Some((init, ended(self.status_of(init)?).filter(|end| end.exit_code != 0)?))),
+            None => None,
+        }
+    }
+
+    /// What that container wrote as its last words. Spark's log is read whole, so the kubelet's copy of its end adds nothing.
+    pub fn termination_message(&self) -> Option<&'a str> {
+        let (container, ended) = self.last().filter(|(_, ended)| has_jobs_words(ended))?;
+        let may_be_log = container.termination_message_policy.as_deref() == Some("FallbackToLogsOnError");
+        let message = ended.message.as_deref()?;
+        (!may_be_log || self.spark != Some(container) || message.lines().count() == 1).then_some(message)
+    }
+
+    pub fn exit(&self) -> Option<Exit> {
+        let (container, ended) = self.last()?;
         Some(Exit {
-            init_container,
+            init_container: (self.spark != Some(container)).then(|| container.name.clone()),
             code: ended.exit_code,
             reason: clip(ended.reason.as_deref().unwrap_or_default(), 64),
-            message: brief(ended.message.as_deref().unwrap_or_default()),
+            message: brief(ended.message.as_deref().filter(|_| !has_jobs_words(ended)).unwrap_or_default()),
             at: ended.finished_at.as_ref().map(|time| time.0),
         })
     }
@@ -103,6 +117,11 @@ impl<'a> Containers<'a> {
             || self.inits().chain(&self.spec.containers).any(limits_disk)
             || self.spark.is_some_and(is_probed)
     }
+}
+
+/// Whether its message is the job's own, which is as private as its log.
+fn has_jobs_words(ended: &ContainerStateTerminated) -> bool {
+    matches!(ended.reason.as_deref(), None | Some("Error" | "Completed" | "OOMKilled"))
 }
 
 pub fn condition<'a>(status: &'a PodStatus, kind: &str, value: &str) -> Option<&'a PodCondition> {

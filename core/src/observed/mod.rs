@@ -10,7 +10,7 @@ mod waiting;
 mod workload;
 
 pub use self::{
-    all::{Leftover, Observed},
+    all::{Leftover, Observed, Stopwatch},
     application::Application,
     containers::Exit,
     event::{Happening, PodEvent},

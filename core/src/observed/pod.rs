@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     adapter::Kind,
-    object::{RUN_ID_LABEL, label},
+    cause::{self, Cause},
+    object::{RETRY_LABEL, RUN_ID_LABEL, label, retry_number},
 };
 
 /// How far a node's clock may differ from the API server's.
@@ -29,6 +30,8 @@ pub struct Pod {
     /// The kind of that application.
     pub kind: Option<Kind>,
     pub run_id: Option<String>,
+    /// Which of that run's retries it belongs to.
+    pub retry: usize,
     /// Tells this pod's submission from the run's other ones.
     pub submission: Option<String>,
     pub spark_application_id: Option<String>,
@@ -53,6 +56,8 @@ pub struct Pod {
     /// Why a driver's Spark container has not started. This and the next are boxed, since most pods have none.
     pub waiting: Option<Box<Waiting>>,
     pub exit: Option<Box<Exit>>,
+    /// What a driver that has failed says of that, outside its log.
+    pub stated_cause: Option<Box<Cause>>,
     /// The kubelet has stopped all of it and published the exit. Its next write has the phase, and any cause.
     pub closing: bool,
     /// The kubelet may have stopped Spark, and said so only in an Event.
@@ -115,7 +120,7 @@ impl Pod {
             earlier.may_be_stopped_quietly || (earlier.may_run() && self.may_be_stopped_quietly);
         if earlier.exit.is_some() {
             // A kubelet that has lost a finished container overwrites its real exit with 137.
-            self.exit = earlier.exit.clone();
+            (self.exit, self.stated_cause) = (earlier.exit.clone(), earlier.stated_cause.clone());
         }
     }
 
@@ -148,6 +153,9 @@ impl Pod {
         let state = containers.sparks_status().and_then(|container| container.state.as_ref());
         let state = state.filter(|_| !is_master || condition(&status, "Ready", "True").is_some());
         let exit = containers.exit().filter(|_| !is_master);
+        let annotation = meta.annotations.as_ref().and_then(|all| all.get(cause::ANNOTATION)).map(String::as_str);
+        let has_failed = role == Role::Driver && exit.as_ref().is_some_and(|exit| exit.code != 0);
+        let stated_cause = has_failed.then(|| Cause::stated(annotation, containers.termination_message())).flatten();
         let completed = match status.phase.as_deref() {
             Some("Succeeded") => Some(true),
             Some("Failed") => Some(false),
@@ -175,6 +183,7 @@ impl Pod {
             application: adapter.and_then(|adapter| labels.get(adapter.name_label()).cloned()),
             kind,
             run_id: labels.get(RUN_ID_LABEL).cloned(),
+            retry: retry_number(labels.get(RETRY_LABEL).map(String::as_str)),
             submission: adapter.and_then(|adapter| adapter.submission_of(&name, &labels)),
             spark_application_id: labels.get("spark-app-selector").filter(|_| role == Role::Driver).cloned(),
             role,
@@ -198,6 +207,7 @@ impl Pod {
             may_be_stopped_quietly: containers.has_checks() || lost_its_sandbox || is_edited || is_after_the_end,
             disturbance: mark.filter(|_| !is_after_the_end).or(deleted),
             exit: exit.map(Box::new),
+            stated_cause: stated_cause.map(Box::new),
             node: spec.node_name.clone(),
             name,
         }

@@ -5,6 +5,7 @@
 use jiff::Timestamp;
 
 use super::state::Verdict;
+use crate::cause::Cause;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attempt {
@@ -62,4 +63,6 @@ pub struct SeenDriver {
     pub outcome: Option<Verdict>,
     /// The end of its log, with timestamps, if it failed. Only Logs serves this.
     pub last_lines: Option<String>,
+    /// Why it failed, if that was its own doing and it has said why.
+    pub cause: Option<Cause>,
 }

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod reason;
+mod recovery;
 mod request;
 mod state;
 mod status;
@@ -13,7 +14,8 @@ use jiff::Timestamp;
 pub use self::{
     attempt::{Attempt, Details, Driver, Executors, SeenDriver},
     reason::{Reason, success},
-    request::{DelayedCancel, Request, Verb},
+    recovery::{DEFAULT_RETRY_DELAY_SECONDS, EndedAttempt, MAX_RETRY_DELAY_SECONDS, Options, Recovery, Retry},
+    request::{DelayedCancel, KeptManifest, Request, Verb},
     state::{State, Stop, Transition, Verdict},
 };
 use crate::name::{Key, Name};
@@ -29,13 +31,18 @@ pub struct Run {
     pub kind: Option<String>,
     /// The manifest's labels.
     pub labels: BTreeMap<String, String>,
+    /// What this is a run of, if the caller has said so. Otherwise that is the name.
+    pub job: Option<String>,
+    /// The id of the run whose manifest and options it has.
+    pub rerun_of: Option<String>,
     pub submitted_by: Option<String>,
     /// The span that accepted the run, in W3C Trace Context.
     pub traceparent: Option<String>,
     /// What was asked for. A key that was cancelled before it arrived has none.
     pub request: Option<Request>,
-    /// The object to create, as JSON. Dropped once a driver is seen or the run is stopping.
+    /// The object to create, as JSON. Dropped once the last attempt has a driver, or the run is stopping.
     pub manifest: Option<String>,
+    pub kept_manifest: KeptManifest,
     /// The highest fence that a Submit has sent.
     pub fence: Option<i64>,
     pub delayed_cancel: Option<DelayedCancel>,
@@ -52,7 +59,9 @@ pub struct Run {
     /// When a driver first ran.
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
+    /// The present attempt, or the last.
     pub attempt: Attempt,
+    pub recovery: Recovery,
 }
 
 impl Run {
@@ -74,7 +83,10 @@ impl Run {
     pub fn looks_like(&self, earlier: &Self) -> bool {
         fn visible(run: &Run) -> impl PartialEq {
             let Run { state, reason, message, retryable, history, started_at, finished_at, attempt, .. } = run;
-            (state, reason, message, retryable, history, started_at, finished_at, &attempt.details)
+            let Recovery { earlier, attempt_started_at, times_out_at, .. } = &run.recovery;
+            let to_come = (times_out_at, run.delayed_cancel.as_ref().map(|cancel| cancel.at));
+            let attempts = (earlier.len(), attempt_started_at, &attempt.details);
+            (state, reason, message, retryable, history, started_at, finished_at, attempts, to_come)
         }
         visible(self) == visible(earlier)
     }

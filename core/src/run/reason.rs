@@ -32,6 +32,8 @@ pub enum Reason {
     CancelRequested,
     ReplaceRequested,
     StartTimeout,
+    RunTimeout,
+    CallerGone,
     DeletedExternally,
     DriverFailed,
     DriverOomKilled,

@@ -33,3 +33,23 @@ pub struct DelayedCancel {
     pub message: Option<String>,
     pub force: bool,
 }
+
+/// Where the manifest is that callers can read back, and rerun.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum KeptManifest {
+    /// In an object of its own, if anywhere.
+    #[default]
+    Apart,
+    /// Here, compressed, until the leader has moved it. So the one write that accepts a run keeps its manifest too.
+    InSlot(String),
+    TooLarge,
+}
+
+impl KeptManifest {
+    /// The most that one may take, compressed and as text.
+    pub const MAX_BYTES: usize = 48 * 1024;
+
+    pub fn in_slot(&self) -> Option<&str> {
+        if let Self::InSlot(packed) = self { Some(packed) } else { None }
+    }
+}

@@ -15,6 +15,14 @@ impl Run {
         }
     }
 
+    /// Says what a run without an object waits for. One that has had an attempt does not go back to PENDING.
+    pub fn wait_to_create(&mut self, reason: Reason, message: &str, now: Timestamp) {
+        let is_between_attempts = self.retry_number() > 0 && self.state != State::Pending;
+        let (state, reason) =
+            if is_between_attempts { (State::Starting, Reason::Restarting) } else { (State::Pending, reason) };
+        self.set_status(state, Some((reason, message)), now);
+    }
+
     /// Begins to end the run. The first cause names the verdict.
     pub fn stop(&mut self, verdict: Verdict, now: Timestamp) {
         if self.stop.is_none() && !self.is_final() {

@@ -12,11 +12,13 @@ use super::{
 use crate::{
     name::{Key, Name},
     refusal::{Refusal, RefusalReason},
-    run::{Attempt, Reason, Request, Run, State, Verb},
+    run::{Attempt, KeptManifest, Options, Reason, Recovery, Request, Run, State, Verb},
 };
 
 /// How many keys of Replaces that kept it a run remembers.
 const MAX_KEPT_BY: usize = 256;
+/// Kept manifests wait in an annotation, and Kubernetes allows an object 256 KiB of those.
+const MAX_KEPT_MANIFEST_BYTES: usize = 3 * KeptManifest::MAX_BYTES;
 
 /// What a Submit does with a key that is known with another verb or manifest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +46,10 @@ pub struct Launch {
     pub kind: String,
     pub labels: BTreeMap<String, String>,
     pub manifest: String,
+    pub kept_manifest: KeptManifest,
+    pub options: Options,
+    pub job: Option<String>,
+    pub rerun_of: Option<String>,
     pub fence: Option<i64>,
     pub if_changed: IfChanged,
     pub if_unchanged: IfUnchanged,
@@ -58,15 +64,20 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
         let outcome = replay(known, ask)?;
         if let Some(run) = slot.runs.iter_mut().find(|r| r.id == outcome.run_id && !r.is_final()) {
             run.fence = run.fence.max(ask.fence);
+            run.recovery.awaits_heartbeat = false;
             run.delayed_cancel.take_if(|cancel| fenced_off(cancel.fence, run.fence));
         }
         return Ok(outcome);
     }
     check_latest(slot.latest(), ask)?;
     if let Some(live) = slot.runs.last_mut().filter(|latest| can_keep(latest, ask)) {
+        live.recovery.awaits_heartbeat = false;
         live.kept_by.push(ask.key.clone());
         live.kept_by.drain(..live.kept_by.len().saturating_sub(MAX_KEPT_BY));
         return Ok(Outcome { run_id: live.id.clone(), kept: true, ..Outcome::default() });
+    }
+    if slot.kept_manifest_bytes() + ask.kept_manifest.in_slot().map_or(0, str::len) > MAX_KEPT_MANIFEST_BYTES {
+        return Err(RefusalReason::Overloaded.because("this name gets large manifests faster than they are put away"));
     }
     let accepted_at = admit(slot, MAX_RUNS, now)?;
     let replaced = Reason::ReplaceRequested.ends(State::Replaced, &format!("replaced by run {}", ask.run_id));
@@ -81,6 +92,10 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
         submitted_by: ask.submitted_by.clone(),
         request: Some(ask.request.clone()),
         manifest: Some(ask.manifest.clone()),
+        kept_manifest: ask.kept_manifest.clone(),
+        job: ask.job.clone(),
+        rerun_of: ask.rerun_of.clone(),
+        recovery: Recovery { options: ask.options, ..Recovery::default() },
         fence: ask.fence,
         traceparent: ask.traceparent.clone(),
         attempt: Attempt { start_by, ..Attempt::default() },
@@ -105,6 +120,7 @@ fn replay(known: &Run, ask: &Launch) -> Result<Outcome, Refusal> {
     let difference = match &known.request {
         Some(first) if verb(first) != ask.request.verb => format!("a {:?}", verb(first)),
         Some(first) if first.manifest_hash != ask.request.manifest_hash => "another manifest".into(),
+        Some(_) if ask.rerun_of.is_some() && known.rerun_of != ask.rerun_of => "a call that was not this Rerun".into(),
         _ => return Ok(outcome),
     };
     let fact = format!("the key {} was first used with {difference}", quoted(ask.key.as_str()));

@@ -36,7 +36,12 @@ impl Slot {
 
     /// The size of the manifests that it still holds.
     pub fn manifest_bytes(&self) -> usize {
-        self.runs.iter().flat_map(|run| &run.manifest).map(String::len).sum()
+        self.runs.iter().flat_map(|run| &run.manifest).map(String::len).sum::<usize>() + self.kept_manifest_bytes()
+    }
+
+    /// The part of that which the leader has yet to move out.
+    pub fn kept_manifest_bytes(&self) -> usize {
+        self.runs.iter().filter_map(|run| run.kept_manifest.in_slot()).map(str::len).sum()
     }
 
     pub fn by_id(&self, run_id: &str) -> Option<&Run> {

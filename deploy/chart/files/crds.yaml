@@ -170,8 +170,8 @@ spec:
                       type: object
                     manifest:
                       description: >-
-                        The object to create, as JSON. Dropped once a driver is seen or the run is
-                        stopping.
+                        The object to create, as JSON. Dropped once the last attempt has a driver, or
+                        the run is stopping.
                       nullable: true
                       type: string
                     objectUid:
@@ -183,6 +183,171 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    recovery:
+                      description: >-
+                        Only a run with retries, a time limit or a heartbeat has this, and its object
+                        has format 2.
+                      nullable: true
+                      properties:
+                        attemptBeganAt:
+                          description: When the present attempt began, unless it is the first.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        attemptStartedAt:
+                          description: When its driver first ran, unless it is the first.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        awaitsHeartbeat:
+                          description: The leader has asked for a heartbeat, and none has come since.
+                          type: boolean
+                        earlier:
+                          description: The attempts whose pods are gone, oldest first.
+                          items:
+                            properties:
+                              beganAt:
+                                format: date-time
+                                type: string
+                              exitCode:
+                                format: int32
+                                nullable: true
+                                type: integer
+                              failedAt:
+                                format: date-time
+                                type: string
+                              failure:
+                                description: A final state and its cause.
+                                properties:
+                                  message:
+                                    nullable: true
+                                    type: string
+                                  reason:
+                                    nullable: true
+                                    type: string
+                                  retryable:
+                                    type: boolean
+                                  state:
+                                    description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                                    enum:
+                                    - PENDING
+                                    - QUEUED
+                                    - STARTING
+                                    - RUNNING
+                                    - STOPPING
+                                    - SUCCEEDED
+                                    - FAILED
+                                    - CANCELLED
+                                    - REPLACED
+                                    type: string
+                                required:
+                                - retryable
+                                - state
+                                type: object
+                              hadDriver:
+                                type: boolean
+                              lastLines:
+                                description: The end of its driver's log, with timestamps. Only Logs serves this.
+                                nullable: true
+                                type: string
+                              number:
+                                description: The number that callers know it by.
+                                format: int32
+                                type: integer
+                              startedAt:
+                                format: date-time
+                                nullable: true
+                                type: string
+                            required:
+                            - beganAt
+                            - failedAt
+                            - failure
+                            - hadDriver
+                            - number
+                            type: object
+                          type: array
+                        options:
+                          properties:
+                            heartbeatSeconds:
+                              format: int64
+                              nullable: true
+                              type: integer
+                            oomMemoryPermille:
+                              description: The factor by which an OOM-killed driver's memory grows, in thousandths.
+                              format: int64
+                              nullable: true
+                              type: integer
+                            retries:
+                              description: How many attempts may follow the first.
+                              format: int64
+                              type: integer
+                            retryDelaySeconds:
+                              format: int64
+                              nullable: true
+                              type: integer
+                            timeoutSeconds:
+                              format: int64
+                              nullable: true
+                              type: integer
+                          required:
+                          - retries
+                          type: object
+                        queuedSince:
+                          description: Since when that limit has been paused.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        retry:
+                          description: Set once the present attempt has failed, and another is to follow.
+                          nullable: true
+                          properties:
+                            dueAt:
+                              description: The earliest that the next attempt begins.
+                              format: date-time
+                              type: string
+                            failedAt:
+                              format: date-time
+                              type: string
+                            failure:
+                              description: A final state and its cause.
+                              properties:
+                                message:
+                                  nullable: true
+                                  type: string
+                                reason:
+                                  nullable: true
+                                  type: string
+                                retryable:
+                                  type: boolean
+                                state:
+                                  description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                                  enum:
+                                  - PENDING
+                                  - QUEUED
+                                  - STARTING
+                                  - RUNNING
+                                  - STOPPING
+                                  - SUCCEEDED
+                                  - FAILED
+                                  - CANCELLED
+                                  - REPLACED
+                                  type: string
+                              required:
+                              - retryable
+                              - state
+                              type: object
+                          required:
+                          - dueAt
+                          - failedAt
+                          - failure
+                          type: object
+                        timesOutAt:
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - options
+                      type: object
                     request:
                       description: What was asked for. A key that was cancelled before it arrived has none.
                       nullable: true
@@ -593,8 +758,8 @@ spec:
                     type: object
                   manifest:
                     description: >-
-                      The object to create, as JSON. Dropped once a driver is seen or the run is
-                      stopping.
+                      The object to create, as JSON. Dropped once the last attempt has a driver, or
+                      the run is stopping.
                     nullable: true
                     type: string
                   objectUid:
@@ -606,6 +771,171 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  recovery:
+                    description: >-
+                      Only a run with retries, a time limit or a heartbeat has this, and its object
+                      has format 2.
+                    nullable: true
+                    properties:
+                      attemptBeganAt:
+                        description: When the present attempt began, unless it is the first.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      attemptStartedAt:
+                        description: When its driver first ran, unless it is the first.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      awaitsHeartbeat:
+                        description: The leader has asked for a heartbeat, and none has come since.
+                        type: boolean
+                      earlier:
+                        description: The attempts whose pods are gone, oldest first.
+                        items:
+                          properties:
+                            beganAt:
+                              format: date-time
+                              type: string
+                            exitCode:
+                              format: int32
+                              nullable: true
+                              type: integer
+                            failedAt:
+                              format: date-time
+                              type: string
+                            failure:
+                              description: A final state and its cause.
+                              properties:
+                                message:
+                                  nullable: true
+                                  type: string
+                                reason:
+                                  nullable: true
+                                  type: string
+                                retryable:
+                                  type: boolean
+                                state:
+                                  description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                                  enum:
+                                  - PENDING
+                                  - QUEUED
+                                  - STARTING
+                                  - RUNNING
+                                  - STOPPING
+                                  - SUCCEEDED
+                                  - FAILED
+                                  - CANCELLED
+                                  - REPLACED
+                                  type: string
+                              required:
+                              - retryable
+                              - state
+                              type: object
+                            hadDriver:
+                              type: boolean
+                            lastLines:
+                              description: The end of its driver's log, with timestamps. Only Logs serves this.
+                              nullable: true
+                              type: string
+                            number:
+                              description: The number that callers know it by.
+                              format: int32
+                              type: integer
+                            startedAt:
+                              format: date-time
+                              nullable: true
+                              type: string
+                          required:
+                          - beganAt
+                          - failedAt
+                          - failure
+                          - hadDriver
+                          - number
+                          type: object
+                        type: array
+                      options:
+                        properties:
+                          heartbeatSeconds:
+                            format: int64
+                            nullable: true
+                            type: integer
+                          oomMemoryPermille:
+                            description: The factor by which an OOM-killed driver's memory grows, in thousandths.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          retries:
+                            description: How many attempts may follow the first.
+                            format: int64
+                            type: integer
+                          retryDelaySeconds:
+                            format: int64
+                            nullable: true
+                            type: integer
+                          timeoutSeconds:
+                            format: int64
+                            nullable: true
+                            type: integer
+                        required:
+                        - retries
+                        type: object
+                      queuedSince:
+                        description: Since when that limit has been paused.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      retry:
+                        description: Set once the present attempt has failed, and another is to follow.
+                        nullable: true
+                        properties:
+                          dueAt:
+                            description: The earliest that the next attempt begins.
+                            format: date-time
+                            type: string
+                          failedAt:
+                            format: date-time
+                            type: string
+                          failure:
+                            description: A final state and its cause.
+                            properties:
+                              message:
+                                nullable: true
+                                type: string
+                              reason:
+                                nullable: true
+                                type: string
+                              retryable:
+                                type: boolean
+                              state:
+                                description: Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
+                                enum:
+                                - PENDING
+                                - QUEUED
+                                - STARTING
+                                - RUNNING
+                                - STOPPING
+                                - SUCCEEDED
+                                - FAILED
+                                - CANCELLED
+                                - REPLACED
+                                type: string
+                            required:
+                            - retryable
+                            - state
+                            type: object
+                        required:
+                        - dueAt
+                        - failedAt
+                        - failure
+                        type: object
+                      timesOutAt:
+                        format: date-time
+                        nullable: true
+                        type: string
+                    required:
+                    - options
+                    type: object
                   request:
                     description: What was asked for. A key that was cancelled before it arrived has none.
                     nullable: true
@@ -996,6 +1326,49 @@ spec:
         required:
         - spec
         title: SparkScheduleSlot
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkmanifests.sparkgate.dev
+spec:
+  group: sparkgate.dev
+  names:
+    kind: SparkManifest
+    plural: sparkmanifests
+    singular: sparkmanifest
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The manifest of a Spark run, kept so that it can be read and rerun. Written
+          once, by sparkgate only.
+        properties:
+          spec:
+            description: One run's manifest, kept for the run's retention.
+            properties:
+              format:
+                description: The version of the stored format.
+                format: int32
+                type: integer
+              packed:
+                description: "Base64 of gzip of a JSON object: `sent` is the caller's text, and `prepared` the object after intake."
+                type: string
+            required:
+            - format
+            - packed
+            type: object
+            x-kubernetes-validations:
+            - message: a SparkManifest never changes
+              rule: self == oldSelf
+        required:
+        - spec
+        title: SparkManifest
         type: object
     served: true
     storage: true

@@ -14,6 +14,8 @@ VARIANTS = {
     "fixed": {"random_name_suffix": False},
     "fixed_retried": {"random_name_suffix": False, **RETRY},
     "timed": {"random_name_suffix": False, "execution_timeout": timedelta(seconds=20)},
+    "beating": {"random_name_suffix": False, "heartbeat_seconds": 20},
+    "recovering": {"random_name_suffix": False, "job_retries": 1, "job_retry_delay_seconds": 0},
 }
 
 for mode in ("blocking", "deferred"):
@@ -34,6 +36,14 @@ for mode in ("blocking", "deferred"):
 
 with DAG("evicted", schedule=None):
     SparkGateOperator(task_id="job", reattach_within_seconds=30, **JOB, **RETRY)
+
+with DAG("beating_retried", schedule=None):
+    slow_retry = {"retries": 1, "retry_delay": timedelta(seconds=25)}
+    SparkGateOperator(task_id="job", random_name_suffix=False, heartbeat_seconds=10, **JOB, **slow_retry)
+
+with DAG("beating_sensors", schedule=None):
+    for task_id, how in {"poke": {}, "reschedule": {"mode": "reschedule"}, "deferred": {"deferrable": True}}.items():
+        SparkGateSensor(task_id=task_id, application_name=f"{JOB['name']}-{task_id}", poke_interval=100, **how)
 
 with DAG("renamed", schedule=None):
     SparkGateOperator(task_id="job", **JOB | {"name": JOB["name"] + "-{{ task_instance.try_number }}"}, **RETRY)

@@ -1,7 +1,6 @@
 import pytest
 
 from rig.cluster import job
-from rig.process import until
 
 
 @pytest.fixture(params=["blocking", "deferred"])
@@ -27,13 +26,4 @@ def start(airflow, cluster, name):
 @pytest.fixture
 def driver(cluster, name):
     """Gives the job's nth driver, once that runs."""
-
-    def driver(number):
-        def found():
-            return next(
-                (pod for pod in cluster.drivers(name)[number - 1 : number] if pod in cluster.running(name)), None
-            )
-
-        return until(f"driver {number} to run", found)
-
-    return driver
+    return lambda number: cluster.nth_driver(name, number)

@@ -26,6 +26,7 @@ def test_a_failing_job_fails_the_task_with_the_cause(airflow, cluster):
     for task in (run.task("blocking"), run.task("deferred")):
         assert task.end() == "failed"
         assert re.search(r"ended FAILED \(DRIVER_FAILED\): .*\b1\b", task.log())
+        assert "Cause: ValueError: invalid literal for int()" in task.log()
         assert "[driver] ValueError: invalid literal for int()" in task.log()
         assert [pod["status"]["phase"] for pod in drivers_of(cluster, task)] == ["Failed"]
     assert len(cluster.drivers("spark-pi")) == before + 2

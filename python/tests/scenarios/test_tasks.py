@@ -32,3 +32,12 @@ def test_a_deferred_task_copies_output_as_it_goes_and_skips_on_an_exit_code(star
     assert task.log().count("simulated") == 1
     assert "are ignored: in_cluster" in task.log()
     assert len(cluster.drivers(name)) == 1
+
+
+def test_a_lost_driver_costs_an_attempt_and_no_try(start, driver, cluster, name, mode):
+    task = start(f"recovering_{mode}")
+    cluster.lose(driver(1))
+    cluster.finish(driver(2))
+    assert (task.end(), task.row()["try_number"]) == ("success", 1)
+    task.until_logged("attempt 1 ended (DRIVER_LOST")
+    assert (task.log().count("attempt 2 began"), task.log().count("simulated")) == (1, 2)

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     access::Caller,
-    service::{ManifestCall, Service},
+    service::{ManifestCall, RunCall, Service},
 };
 
 pub const SERVICE_NAME: &str = v1::gateway_server::SERVICE_NAME;
@@ -82,6 +82,24 @@ macro_rules! manifest_call {
     };
 }
 
+/// The options that Submit and Replace share.
+macro_rules! run_options {
+    ($r:ident) => {{
+        let mut options = api::RunOptions::default();
+        (options.retries, options.retry_delay_seconds) = ($r.retries, $r.retry_delay_seconds);
+        (options.oom_memory_factor, options.timeout_seconds) = ($r.oom_memory_factor, $r.timeout_seconds);
+        (options.heartbeat_seconds, options.job) = ($r.heartbeat_seconds, given($r.job));
+        options
+    }};
+}
+
+/// The fields that every request about one run has.
+macro_rules! run_call {
+    ($caller:ident, $r:ident) => {
+        RunCall { caller: &$caller, namespace: &$r.namespace, name: &$r.name, run_id: $r.run_id }
+    };
+}
+
 #[tonic::async_trait]
 impl Gateway for Grpc {
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::RunResult> {
@@ -96,7 +114,7 @@ impl Gateway for Grpc {
             },
             fence: r.fence,
         };
-        reply(self.0.submit(manifest_call!(caller, r), params).await?.result)
+        reply(self.0.submit(manifest_call!(caller, r), params, run_options!(r)).await?.result)
     }
 
     async fn replace(&self, request: Request<v1::ReplaceRequest>) -> Reply<v1::RunResult> {
@@ -111,7 +129,7 @@ impl Gateway for Grpc {
                 v1::IfUnchanged::Rerun | v1::IfUnchanged::Unspecified => api::IfUnchanged::Rerun,
             },
         };
-        reply(self.0.replace(manifest_call!(caller, r), params).await?.result)
+        reply(self.0.replace(manifest_call!(caller, r), params, run_options!(r)).await?.result)
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::RunResult> {
@@ -125,6 +143,23 @@ impl Gateway for Grpc {
             force: r.force,
         };
         reply(self.0.cancel(&caller, &r.namespace, &r.name, params).await?.result)
+    }
+
+    async fn heartbeat(&self, request: Request<v1::HeartbeatRequest>) -> Reply<v1::Run> {
+        let (caller, r) = open(request);
+        reply(self.0.heartbeat(run_call!(caller, r)).await?)
+    }
+
+    async fn rerun(&self, request: Request<v1::RerunRequest>) -> Reply<v1::RunResult> {
+        let ((caller, r), mut params) = (open(request), api::RerunParams::default());
+        (params.replace, params.heartbeat_seconds) = (r.replace, r.heartbeat_seconds);
+        reply(self.0.rerun(run_call!(caller, r), &r.idempotency_key, params).await?.result)
+    }
+
+    async fn get_manifest(&self, request: Request<v1::GetManifestRequest>) -> Reply<v1::RunManifest> {
+        let (caller, r) = open(request);
+        let api::RunManifest { manifest, applied } = self.0.manifest(run_call!(caller, r)).await?;
+        reply(v1::RunManifest { manifest, applied: applied.to_string() })
     }
 
     async fn get(&self, request: Request<v1::GetRequest>) -> Reply<v1::Run> {
@@ -191,7 +226,7 @@ impl Gateway for Grpc {
         let message = |api::LogChunk { cursor, text }| v1::LogChunk { cursor, text };
         reply(
             self.0
-                .logs(&caller, &r.namespace, &r.name, params)
+                .logs(&caller, &r.namespace, &r.name, params, r.attempt)
                 .await?
                 .map(move |chunk| Ok(message(chunk?.into())))
                 .boxed(),

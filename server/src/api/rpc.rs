@@ -5,6 +5,9 @@ pub enum Rpc {
     Submit,
     Replace,
     Cancel,
+    Heartbeat,
+    Rerun,
+    GetManifest,
     Get,
     Watch,
     WatchAll,
@@ -18,12 +21,15 @@ pub enum Rpc {
 }
 
 impl Rpc {
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 16] = {
         use Rpc::*;
         [
             Submit,
             Replace,
             Cancel,
+            Heartbeat,
+            Rerun,
+            GetManifest,
             Get,
             Watch,
             WatchAll,
@@ -62,8 +68,8 @@ impl Rpc {
     fn shape(self) -> (Shape, Reach) {
         match self {
             Self::Submit | Self::Replace | Self::ApplySchedule => (Shape::WriteWithManifest, Reach::OneName),
-            Self::Cancel | Self::DeleteSchedule => (Shape::Write, Reach::OneName),
-            Self::Get | Self::ListRuns | Self::GetSchedule => (Shape::Read, Reach::OneName),
+            Self::Cancel | Self::Heartbeat | Self::Rerun | Self::DeleteSchedule => (Shape::Write, Reach::OneName),
+            Self::Get | Self::GetManifest | Self::ListRuns | Self::GetSchedule => (Shape::Read, Reach::OneName),
             Self::List | Self::ListSchedules => (Shape::Read, Reach::ManyNames),
             Self::Watch | Self::Logs => (Shape::Stream, Reach::OneName),
             Self::WatchAll => (Shape::Stream, Reach::ManyNames),

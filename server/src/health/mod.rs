@@ -1,9 +1,12 @@
 //! What this replica can see of the store and the target, and what it is behind with.
 
+mod hearing;
+
 use std::sync::Arc;
 
 use sparkgate_core::{adapter::Kind, observed::Unreadable};
 
+pub use self::hearing::{CHECK_EVERY, Hearing};
 use crate::{
     concurrency::Changes,
     logs::Uploads,
@@ -19,6 +22,7 @@ pub struct Health {
     pub target: Arc<Target>,
     pub changes: Arc<Changes>,
     pub uploads: Arc<Uploads>,
+    pub hearing: Arc<Hearing>,
 }
 
 impl Health {

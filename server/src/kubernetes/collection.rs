@@ -90,6 +90,7 @@ pub struct Collection {
     /// Empty for all.
     namespace: String,
     path: String,
+    is_strict: bool,
 }
 
 /// A query's parameters.
@@ -119,14 +120,19 @@ impl Collection {
         let root = if api_version.contains('/') { "apis" } else { "api" };
         let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
         let path = format!("/{root}/{api_version}{scope}/{plural}");
-        Self { client: client.clone(), budget: budget.clone(), namespace: namespace.into(), path }
+        Self { client: client.clone(), budget: budget.clone(), namespace: namespace.into(), path, is_strict: false }
+    }
+
+    /// Whether a write fails if the API server would drop one of its fields.
+    pub fn refusing_unknown_fields(self, is_strict: bool) -> Self {
+        Self { is_strict, ..self }
     }
 
     pub fn path(&self) -> &str {
         &self.path
     }
 
-    fn request<B>(&self, method: Method, name: &str, query: Query, body: B) -> Result<Request<B>, ApiError> {
+    fn request(&self, method: Method, name: &str, query: Query, body: Bytes) -> Result<Request<Bytes>, ApiError> {
         let slash = if name.is_empty() { "" } else { "/" };
         let query = serde_urlencoded::to_string(query).map_err(malformed)?;
         let content = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
@@ -190,7 +196,8 @@ impl Collection {
     ) -> Result<Value, ApiError> {
         let seconds = format!("{}s", WRITE_TIMEOUT.as_secs());
         // The API server would send a header for each unknown field, and a reply with over 100 headers cannot be read.
-        let always = [("timeout", seconds.as_str()), ("fieldValidation", "Ignore")];
+        let always =
+            [("timeout", seconds.as_str()), ("fieldValidation", if self.is_strict { "Strict" } else { "Ignore" })];
         let request = self.request(method, name, &[query, &always].concat(), body)?;
         let whole = || async { Ok(self.open(&request).await?.collect_bytes().await?) };
         let send = || counted(request.method().as_str(), WRITE_TIMEOUT, whole());
@@ -370,7 +377,16 @@ impl Collection {
             "propagationPolicy": "Background",
             "gracePeriodSeconds": forced.then_some(0),
         });
-        match self.write(Need::Request, Method::DELETE, name, &[], encode(&options)?).await {
+        self.delete_with(name, &options).await
+    }
+
+    /// For an object whose name is never used again.
+    pub async fn delete_by_name(&self, name: &str) -> Result<(), ApiError> {
+        self.delete_with(name, &json!({})).await
+    }
+
+    async fn delete_with(&self, name: &str, options: &Value) -> Result<(), ApiError> {
+        match self.write(Need::Request, Method::DELETE, name, &[], encode(options)?).await {
             Err(error) if error.is_absence_of(name) => Ok(()),
             answer => answer.map(drop),
         }

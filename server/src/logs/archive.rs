@@ -49,8 +49,8 @@ impl Archive {
         Ok(Self { store, prefix: Path::default(), may_read: OnceCell::new() })
     }
 
-    pub fn path(&self, run: &Run, execution: i32) -> Path {
-        let file = format!("{execution}.log");
+    pub fn path(&self, run: &Run, attempt: i32) -> Path {
+        let file = format!("{attempt}.log");
         self.prefix
             .parts()
             .chain([&run.name.namespace, &run.name.name, &run.id, &file].map(|part| part.as_str().into()))

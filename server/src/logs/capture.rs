@@ -16,7 +16,7 @@ use tokio::{
 
 use super::{
     Archive, PodLog, Start, Uploads, pieces,
-    tail::{LAST_LINES, Tail},
+    tail::{LINES_TO_READ, Tail},
 };
 use crate::{
     target::Target,
@@ -54,7 +54,7 @@ impl CaptureTask {
     ) {
         let Some((path, archive)) = destination else {
             // Writing to a sink cannot fail.
-            let _ = self.copy(&mut tokio::io::sink(), Some(LAST_LINES)).await;
+            let _ = self.copy(&mut tokio::io::sink(), Some(LINES_TO_READ)).await;
             return;
         };
         // An earlier leader has probably archived a run that was already final, and more of it than is left.

@@ -10,6 +10,8 @@ use futures::{TryStreamExt, future::join_all};
 use parking_lot::Mutex;
 use sparkgate_core::{
     adapter::kind_of,
+    cause::{Cause, Source},
+    decide::is_own_failure,
     name::Name,
     run::{Run, State},
     slot::Slot,
@@ -23,7 +25,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Archive, PodLog, Uploads,
     capture::{CaptureTask, Progress},
-    tail::{LAST_LINES, Tail},
+    tail::{LINES_TO_READ, Tail},
 };
 use crate::target::Target;
 
@@ -63,8 +65,10 @@ impl Collector {
             if self.target.last_seen_pod(name, &driver.uid).is_some_and(|pod| pod.has_log()) {
                 self.captures.lock().entry(driver.uid.clone()).or_insert_with(|| {
                     let (report, progress) = watch::channel(Progress::Connecting);
-                    let destination =
-                        self.archive.clone().map(|archive| (archive.path(run, driver.execution), archive));
+                    let destination = self
+                        .archive
+                        .clone()
+                        .map(|archive| (archive.path(run, run.number_of(driver.execution)), archive));
                     let tail = Arc::<Mutex<Tail>>::default();
                     let capture = CaptureTask {
                         target: self.target.clone(),
@@ -117,29 +121,35 @@ impl Collector {
         let _ = timeout(limit, join_all(captures.into_iter().map(|capture| capture.task))).await;
     }
 
-    /// Adds a failed driver's last lines to the write that records its failure.
-    pub async fn add_last_lines(&self, name: &Name, before: &Slot, after: &mut Slot) {
+    /// Adds a failed driver's last lines, and the cause, to the write that records its failure.
+    pub async fn explain_failures(&self, name: &Name, before: &Slot, after: &mut Slot) {
         for run in &mut after.runs {
             let Some(driver) = run.attempt.last_driver.as_mut() else { continue };
             let is_news = before.by_id(&run.id).is_some_and(|old| old.attempt.last_driver.as_ref() != Some(driver));
-            let failed =
-                run.stop.is_none() && driver.outcome.as_ref().is_some_and(|outcome| outcome.state == State::Failed);
-            if is_news
-                && failed
-                && let Ok(Some(lines)) = timeout(MAX_DELAY, self.last_lines(name, &driver.uid)).await
-            {
-                driver.last_lines = Some(lines);
+            let Some(end) = driver.outcome.as_ref().filter(|end| is_news && end.state == State::Failed) else {
+                continue;
+            };
+            let mut pods = self.target.last_seen_pods(name).into_iter().chain(self.target.departed_drivers(name));
+            let own_failure = pods.find(|pod| pod.uid == driver.uid).filter(|pod| is_own_failure(pod, end));
+            if run.stop.is_some() && own_failure.is_none() {
+                continue;
             }
+            let read = timeout(MAX_DELAY, self.read_tail(name, &driver.uid)).await;
+            let (lines, summary) = read.ok().flatten().unwrap_or_default();
+            let logged = summary.map(|summary| Cause { summary, source: Source::Log });
+            driver.cause = own_failure.and_then(|pod| pod.stated_cause.as_deref().cloned().or(logged));
+            driver.last_lines = lines.or(driver.last_lines.take());
         }
     }
 
-    async fn last_lines(&self, name: &Name, uid: &str) -> Option<String> {
+    /// As [`Tail::finish`].
+    async fn read_tail(&self, name: &Name, uid: &str) -> Option<(Option<String>, Option<String>)> {
         if let Some(pod) = self.target.last_seen_pod(name, uid).filter(|pod| pod.has_log())
             && let log = (PodLog {
                 namespace: &name.namespace,
                 pod: &pod,
                 follow: false,
-                tail_lines: Some(LAST_LINES),
+                tail_lines: Some(LINES_TO_READ),
                 after: None,
             })
             && let Ok(Some(mut raw)) = log.open(&self.target).await
@@ -148,11 +158,11 @@ impl Collector {
             while let Some(bytes) = raw.try_next().await.ok()? {
                 tail.push(&bytes);
             }
-            return tail.text();
+            return Some(tail.finish());
         }
         let (mut progress, tail) =
             self.captures.lock().get(uid).map(|capture| (capture.progress.clone(), capture.tail.clone()))?;
         drop(timeout(MAX_DELAY / 2, progress.wait_for(|now| *now == Progress::Copied)).await);
-        tail.lock().text()
+        Some(tail.lock().finish())
     }
 }

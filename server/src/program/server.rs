@@ -82,6 +82,7 @@ impl Server {
             changes: connection.changes.clone(),
             target: Target::new(connection),
             uploads: Arc::default(),
+            hearing: Arc::default(),
         });
         let is_checked = match timeout(FIRST_CHECK, preflight::check(&health.store, &health.target)).await {
             Ok(Err(error)) if !error.is::<Unreachable>() => return Err(error),
@@ -101,7 +102,7 @@ impl Server {
         tracing::info!("listening on {}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address()?);
         let Self { flags, listener, health, is_checked, archive, access, tls, exporter: _exporter } = self;
         let mut tasks = JoinSet::new();
-        let Health { store, target, changes, uploads } = &*health;
+        let Health { store, target, changes, uploads, hearing } = &*health;
         store.start(&mut tasks);
         target.start(&mut tasks);
         let lease = Lease::new(store, health.clone(), flags.lease_duration);
@@ -143,7 +144,7 @@ impl Server {
         let (rest, grpc) = (rest::face(service.clone(), readiness.rest.subscribe()), grpc::face(service, grpc_health)?);
         let serving = edge::serve(
             listener,
-            edge::router(rest, grpc, Limiter::new(access, manifests, &flags.limits)),
+            edge::router(rest, grpc, Limiter::new(access, manifests, hearing.clone(), &flags.limits)),
             tls,
             flags.limits,
             stopping.clone(),

@@ -17,7 +17,13 @@ impl Reconciler {
         let mut tasks = JoinSet::new();
         let mut busy: HashMap<Name, Arc<Notify>> = HashMap::new();
         let mut health = self.changes.health();
-        let mut chores = std::pin::pin!(futures::future::join(self.clone().sweep(), self.clone().run_schedules()));
+        let this = || self.clone();
+        let mut chores = std::pin::pin!(futures::future::join4(
+            this().sweep(),
+            this().run_schedules(),
+            this().move_manifests(),
+            this().check_hearing()
+        ));
         let (mut leading, mut standby) = (false, StandbyTasks::default());
         loop {
             let mut due = Vec::new();

@@ -4,6 +4,8 @@
 //! another's. The task's steps are in `name_steps`, or for a schedule in `schedules`.
 
 mod dispatch;
+mod listen;
+mod manifests;
 mod name_steps;
 mod observe;
 mod perform;

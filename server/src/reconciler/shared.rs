@@ -1,6 +1,9 @@
 //! What all of the reconciler's tasks share.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
@@ -29,6 +32,8 @@ pub struct Reconciler {
     pub(super) logs: Arc<Collector>,
     pub(super) settings: Settings,
     pub(super) retention_cutoffs: Mutex<Cutoffs>,
+    /// The ids of runs whose manifests are in SparkManifests, and in their slots still.
+    pub(super) copied_manifests: Mutex<HashSet<String>>,
 }
 
 /// Runs that finished before these times are past their retention.
@@ -47,7 +52,17 @@ impl Cutoffs {
 impl Reconciler {
     pub fn new(health: Arc<Health>, lease: Arc<Lease>, logs: Arc<Collector>, settings: Settings) -> Arc<Self> {
         let (store, target, changes) = (health.store.clone(), health.target.clone(), health.changes.clone());
-        Arc::new(Self { store, target, changes, health, lease, logs, settings, retention_cutoffs: Mutex::default() })
+        Arc::new(Self {
+            store,
+            target,
+            changes,
+            health,
+            lease,
+            logs,
+            settings,
+            retention_cutoffs: Mutex::default(),
+            copied_manifests: Mutex::default(),
+        })
     }
 
     /// Stops acting, and waits for the requests in flight: a create that is cut off may yet land.

@@ -65,7 +65,11 @@ impl Reconciler {
                 }
                 _ if !self.lease.is_leader() => return Ok(Next::Now),
                 Step::Store(after) => {
-                    Box::pin(self.store_slot(name, slot, after)).await.map_err(Setback::Write)?;
+                    let stored = Box::pin(self.store_slot(name, slot, after)).await;
+                    if stored.as_ref().is_err_and(ApiError::is_failure) {
+                        memory.wait_anew_for_heartbeats();
+                    }
+                    stored.map_err(Setback::Write)?;
                     memory.note_stored();
                     *ticket = None;
                     return Ok(Next::Now);
@@ -81,8 +85,9 @@ impl Reconciler {
 
     async fn store_slot(&self, name: &Name, slot: Option<&Stored<Slot>>, mut after: Slot) -> Result<(), ApiError> {
         if let Some(before) = slot {
-            self.logs.add_last_lines(name, &before.value, &mut after).await;
+            self.logs.explain_failures(name, &before.value, &mut after).await;
         }
+        self.drop_copied_manifests(&mut after);
         self.store.commit(name, slot, after).await
     }
 

@@ -20,7 +20,7 @@ pub fn of(slot: Option<&Slot>, seen: &Observed, step: &Step, now: Timestamp) -> 
     let is_its = |run_id: &Option<String>| run_id.as_ref() == Some(&holder.id);
     let has_object = holder.attempt.object_uid.is_some() || seen.present_applications().any(|it| is_its(&it.run_id));
     let to_come = if is_successor(slot, holder) { Class::Call } else { Class::Start };
-    let is_stopped = holder.stop.is_some() || holder.delayed_cancel.as_ref().is_some_and(|cancel| cancel.at <= now);
+    let is_stopped = holder.stop.is_some() || stops_at(holder).is_some_and(|at| at <= now);
     match step {
         _ if is_stopped => (Class::Stop, if has_object { Need::Step } else { Need::StepToWithdraw }),
         _ if !has_object && holder.attempt.start_by.is_some_and(|deadline| deadline <= now) => {
@@ -40,13 +40,13 @@ pub fn of(slot: Option<&Slot>, seen: &Observed, step: &Step, now: Timestamp) -> 
 /// When the step becomes more urgent by time alone.
 pub fn rises_at(slot: &Slot, now: Timestamp) -> Option<Timestamp> {
     let holder = slot.holding_run()?;
-    holder
-        .attempt
-        .start_by
-        .into_iter()
-        .chain(holder.delayed_cancel.as_ref().map(|cancel| cancel.at))
-        .filter(|at| *at > now)
-        .min()
+    holder.attempt.start_by.into_iter().chain(stops_at(holder)).filter(|at| *at > now).min()
+}
+
+/// When a delayed Cancel or the time limit strikes.
+fn stops_at(run: &Run) -> Option<Timestamp> {
+    let limit = run.recovery.times_out_at.filter(|_| run.recovery.queued_since.is_none());
+    limit.into_iter().chain(run.delayed_cancel.as_ref().map(|cancel| cancel.at)).min()
 }
 
 /// It has taken the place of a live run, or has begun to clear its name.

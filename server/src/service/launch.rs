@@ -6,37 +6,49 @@ use sparkgate_core::{
     adapter::Kind,
     name::{Key, Name},
     observed::Application,
-    run::{Request, Run, Verb},
+    run::{KeptManifest, Request, Run, Verb},
     slot::{IfChanged, IfUnchanged, Launch, RunRef, Slot},
 };
-use sparkgate_proto::{self as api, ErrorReason, Problem, ReplaceParams, RunResult, SubmitParams};
+use sparkgate_proto::{self as api, ErrorReason, Problem, ReplaceParams, RunOptions, RunResult, SubmitParams};
 
 use super::{
     Answer, ManifestCall, Service,
+    options::Wishes,
     problems::{MAX_SECONDS, in_time, refused, unavailable, within},
 };
 use crate::{access::Right, store::WriteQueue, telemetry::Effect, time::clock};
 
 impl Service {
-    pub async fn submit(&self, call: ManifestCall<'_>, params: SubmitParams) -> Result<Answer, Problem> {
-        in_time(self.launch(call, Verb::Submit, params, IfUnchanged::Rerun, None)).await
+    pub async fn submit(
+        &self,
+        call: ManifestCall<'_>,
+        params: SubmitParams,
+        options: RunOptions,
+    ) -> Result<Answer, Problem> {
+        in_time(self.launch(call, Verb::Submit, params, Wishes::of(options)?, IfUnchanged::Rerun, None)).await
     }
 
-    pub async fn replace(&self, call: ManifestCall<'_>, params: ReplaceParams) -> Result<Answer, Problem> {
+    pub async fn replace(
+        &self,
+        call: ManifestCall<'_>,
+        params: ReplaceParams,
+        options: RunOptions,
+    ) -> Result<Answer, Problem> {
         let ReplaceParams { start_timeout_seconds, strict, dry_run, if_unchanged, expected_run_id } = params;
         let if_unchanged = match if_unchanged {
             api::IfUnchanged::Rerun => IfUnchanged::Rerun,
             api::IfUnchanged::Keep => IfUnchanged::Keep,
         };
         let common = SubmitParams { start_timeout_seconds, strict, dry_run, ..SubmitParams::default() };
-        in_time(self.launch(call, Verb::Replace, common, if_unchanged, expected_run_id)).await
+        in_time(self.launch(call, Verb::Replace, common, Wishes::of(options)?, if_unchanged, expected_run_id)).await
     }
 
-    async fn launch(
+    pub(super) async fn launch(
         &self,
         call: ManifestCall<'_>,
         verb: Verb,
         params: SubmitParams,
+        wishes: Wishes,
         if_unchanged: IfUnchanged,
         expected_run_id: Option<String>,
     ) -> Result<Answer, Problem> {
@@ -46,6 +58,7 @@ impl Service {
         let key = (!params.dry_run).then(|| Key::parse(call.key)).transpose().map_err(refused)?;
         let start_timeout = within("startTimeoutSeconds", params.start_timeout_seconds, 1..=MAX_SECONDS)?;
         let prepared = self.prepare(caller, &name, call.manifest, params.strict).await?;
+        wishes.check_against(&prepared)?;
         let rights = self.rights(caller, &name, verb, prepared.kind).await?;
         let Some(key) = key else {
             rights.check_predecessors()?;
@@ -64,6 +77,8 @@ impl Service {
             (_, Verb::Submit) => self.check_not_taken(&name).await,
         };
         let obstacle = obstacle.and(rights.check_predecessors()).err();
+        let kept_manifest = prepared.kept_form(call.manifest).await?;
+        let is_too_large = kept_manifest == KeptManifest::TooLarge;
         let ask = Launch {
             run_id: name.new_run_id(&key, fastrand::u32(..)),
             request: Request {
@@ -79,6 +94,10 @@ impl Service {
             kind: prepared.kind.resource().kind.into(),
             labels: prepared.labels.clone(),
             manifest: prepared.text.clone(),
+            kept_manifest,
+            options: wishes.options,
+            job: wishes.job,
+            rerun_of: wishes.rerun_of,
             fence: params.fence,
             if_changed: match params.if_changed {
                 api::IfChanged::Reject => IfChanged::Reject,
@@ -111,6 +130,9 @@ impl Service {
         let mut answer =
             self.change_slot(caller, WriteQueue::Slot, &name, &RunRef::Key(ask.key.clone()), change).await?;
         answer.result.warnings.extend(prepared.warnings.clone());
+        if is_too_large {
+            answer.result.warnings.push("the manifest is too large to keep, so it cannot be read back or rerun".into());
+        }
         Ok(answer)
     }
 

@@ -36,9 +36,8 @@ impl Service {
         runs.retain(|run| !is_among(run, &hidden));
         runs.sort_by_key(|run| std::cmp::Reverse(run.accepted_at));
         runs.dedup_by(|a, b| a.id == b.id);
-        let (runs, next_page_token) =
-            page.cut(runs.into_iter().map(|run| self.present(run)), |run| run.accepted_at.to_string());
-        Ok(RunPage { runs, next_page_token })
+        let (runs, next_page_token) = page.cut(runs, |run| run.accepted_at.to_string());
+        Ok(RunPage { runs: self.present_all(caller, runs).await, next_page_token })
     }
 
     pub async fn list(&self, caller: &Caller, params: ListParams) -> Result<RunPage, Problem> {
@@ -50,8 +49,8 @@ impl Service {
         let slots = self
             .store
             .last_seen_page(namespace, page.after.as_ref(), page.size + 1, |slot| slot.latest().is_some_and(wanted));
-        let runs = slots.iter().filter_map(|slot| slot.value.latest()).map(|run| self.present(run));
-        let (runs, next_page_token) = page.cut(runs, |run| format!("{}/{}", run.namespace, run.name));
-        Ok(RunPage { runs, next_page_token })
+        let runs = slots.iter().filter_map(|slot| slot.value.latest());
+        let (runs, next_page_token) = page.cut(runs, |run| run.name.to_string());
+        Ok(RunPage { runs: self.present_all(caller, runs).await, next_page_token })
     }
 }

@@ -6,7 +6,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use sparkgate_core::{
     name::Name,
     observed::{Pod, Role},
-    run::{Run, SeenDriver},
+    run::{EndedAttempt, Run, SeenDriver},
     slot::RunRef,
 };
 use sparkgate_proto::{ErrorReason, LogChunk, LogsParams, Problem};
@@ -41,8 +41,10 @@ pub struct Reader {
     name: Name,
     run: Run,
     params: LogsParams,
-    /// The execution being read, which callers know as the attempt. An executor has only one.
+    /// The number of the attempt being read. An executor has only one.
     execution: i32,
+    /// The caller has asked for this attempt alone.
+    is_one_attempt: bool,
     after: Option<Position>,
     /// It has read some of this attempt's log.
     is_under_way: bool,
@@ -55,17 +57,33 @@ enum Source {
     Gone,
 }
 
+/// The number of the last attempt that has had a driver, or 0.
+fn last_execution(run: &Run) -> i32 {
+    let earlier = || run.recovery.earlier.iter().rfind(|attempt| attempt.had_driver).map_or(0, |it| it.number);
+    run.attempt.last_driver.as_ref().map_or_else(earlier, |driver| run.number_of(driver.execution))
+}
+
 impl Reader {
     pub async fn start(
         service: Arc<Service>,
         name: Name,
         run: Run,
         params: LogsParams,
+        attempt: Option<i32>,
         cursor: Option<Cursor>,
     ) -> Result<impl Stream<Item = Result<Chunk, Problem>>, Problem> {
-        let latest = run.attempt.last_driver.as_ref().map_or(1, |driver| driver.execution);
-        let (execution, after) = cursor.map_or((latest, None), |cursor| (cursor.execution, Some(cursor.position)));
-        let mut reader = Self { service, name, run, params, execution, after, is_under_way: false };
+        let first = attempt.unwrap_or(last_execution(&run).max(1));
+        let (execution, after) = cursor.map_or((first, None), |cursor| (cursor.execution, Some(cursor.position)));
+        let mut reader = Self {
+            service,
+            name,
+            run,
+            params,
+            execution,
+            is_one_attempt: attempt.is_some(),
+            after,
+            is_under_way: false,
+        };
         let mut source = reader.open().await?;
         if matches!(source, Source::Gone) && !reader.may_go_on() {
             return Err(reader.gone());
@@ -91,7 +109,10 @@ impl Reader {
                     }
                     Source::Gone if ended_cleanly => true,
                     Source::Gone if reader.may_go_on() => {
-                        let notice = format!("[sparkgate] any further lines of attempt {} are gone with its pod\n", reader.execution);
+                        let notice = match reader.never_had_driver() {
+                            true => format!("[sparkgate] attempt {} had no driver\n", reader.execution),
+                            false => format!("[sparkgate] any further lines of attempt {} are gone with its pod\n", reader.execution),
+                        };
                         yield reader.chunk(notice.into(), reader.execution.saturating_add(1), Position::default());
                         true
                     }
@@ -108,11 +129,19 @@ impl Reader {
     }
 
     fn driver(&self) -> Option<&SeenDriver> {
-        self.run.attempt.last_driver.as_ref().filter(|driver| driver.execution == self.execution)
+        self.run.attempt.last_driver.as_ref().filter(|driver| self.run.number_of(driver.execution) == self.execution)
+    }
+
+    fn earlier_attempt(&self) -> Option<&EndedAttempt> {
+        self.run.recovery.earlier.iter().find(|attempt| attempt.number == self.execution)
+    }
+
+    fn never_had_driver(&self) -> bool {
+        self.earlier_attempt().map_or(self.execution > self.last_execution(), |attempt| !attempt.had_driver)
     }
 
     fn last_execution(&self) -> i32 {
-        self.run.attempt.last_driver.as_ref().map_or(0, |driver| driver.execution)
+        last_execution(&self.run)
     }
 
     fn chunk(&self, bytes: Vec<u8>, execution: i32, position: Position) -> Chunk {
@@ -122,16 +151,18 @@ impl Reader {
     /// Whether the log of a later attempt exists, or is worth waiting for.
     fn may_go_on(&self) -> bool {
         self.params.executor.is_none()
+            && !self.is_one_attempt
             && (self.execution < self.last_execution() || (self.params.follow && !self.run.is_final()))
     }
 
     fn gone(&self) -> Problem {
-        let what = match (&self.params.executor, &self.run.attempt.last_driver) {
-            (Some(id), _) => {
+        let what = match &self.params.executor {
+            Some(id) => {
                 format!("there is no pod of executor {}, and executors' logs are not archived", quoted(id))
             }
-            (None, None) => "the run has never had a driver".into(),
-            (None, Some(_)) => "the driver's pod is gone, and no archive has its log".into(),
+            None if self.last_execution() == 0 => "the run has never had a driver".into(),
+            None if self.never_had_driver() => format!("attempt {} has never had a driver", self.execution),
+            None => "the driver's pod is gone, and no archive has its log".into(),
         };
         ErrorReason::LogsGone.because(what).about_run(&self.run.id)
     }
@@ -169,6 +200,7 @@ impl Reader {
                 pod.role == Role::Executor
                     && pod.executor_id.as_ref() == Some(id)
                     && pod.run_id.as_ref() == Some(&self.run.id)
+                    && (!self.is_one_attempt || self.run.number_of(0) < self.execution)
             }
             None => driver.is_some_and(|driver| driver.uid == pod.uid),
         };
@@ -212,8 +244,12 @@ impl Reader {
             None if self.params.executor.is_some() && *follow && self.after.is_none() && !run.is_final() => {
                 return Ok(Source::NotYet);
             }
-            None if self.params.executor.is_none() && self.execution > self.last_execution() => {
-                return Ok(if run.is_final() { Source::Gone } else { Source::NotYet });
+            None if self.params.executor.is_none() && self.never_had_driver() => {
+                return Ok(if run.is_final() || self.earlier_attempt().is_some() {
+                    Source::Gone
+                } else {
+                    Source::NotYet
+                });
             }
             None => {}
         }
@@ -253,8 +289,8 @@ impl Reader {
             Ok(found) => return Ok(found),
             Err(cause) => Some(cause),
         };
-        let driver = self.driver();
-        let lines = driver.and_then(|driver| driver.last_lines.clone());
+        let lines = self.driver().map(|it| &it.last_lines).or(self.earlier_attempt().map(|it| &it.last_lines));
+        let lines = lines.cloned().flatten().filter(|_| self.params.executor.is_none());
         // The last lines must reach back to the cursor, or they would leave a gap.
         let begin = |lines: &String| lines.split(' ').next()?.parse::<jiff::Timestamp>().ok();
         let is_mid_log = |position: &Position| *position != Position::default();

@@ -23,6 +23,7 @@ impl Service {
         namespace: &str,
         name: &str,
         params: LogsParams,
+        attempt: Option<i32>,
     ) -> Result<impl Stream<Item = Result<Chunk, Problem>> + use<>, Problem> {
         let needs = vec![Right::on_pods("get", "log", namespace)];
         let name = self.enter(caller, namespace, name, |_| needs.clone()).await?;
@@ -34,7 +35,11 @@ impl Service {
             return Err(Problem::invalid("cursor", "the cursor belongs to another run"));
         }
         let run = self.resolve_run(&name, run_ref(params.run_id.clone().or(cursors_run), None)?).await?;
-        let chunks = Reader::start(self.clone(), name, run, params, cursor).await?;
+        within("attempt", attempt.map(Into::into), 1..=run.attempt_number().into())?;
+        if attempt.zip(cursor.as_ref()).is_some_and(|(asked, cursor)| asked != cursor.execution) {
+            return Err(Problem::invalid("cursor", "the cursor belongs to another attempt"));
+        }
+        let chunks = Reader::start(self.clone(), name, run, params, attempt, cursor).await?;
         let stopping = self.stopping.clone();
         let mut chunks = Box::pin(chunks);
         Ok(caller.guard(needs, async_stream::try_stream! {

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use sparkgate_core::{
     adapter::{Kind, ResourceType},
     intake::{self, Document, Manifest, Schema},
     name::{Name, is_dns_subdomain},
-    run::Request,
+    run::{KeptManifest, Request},
     schedule,
 };
 use sparkgate_proto::{ErrorReason, Problem};
@@ -25,6 +25,7 @@ use crate::{
     access::{Caller, Right},
     concurrency::Permit,
     kubernetes::encode,
+    store::Unpacked,
     target::Target,
 };
 
@@ -51,6 +52,13 @@ pub(super) struct Prepared {
 impl Prepared {
     pub fn object(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_default()
+    }
+
+    /// Both the body that it was made of and itself, compressed.
+    pub async fn kept_form(&self, body: &[u8]) -> Result<KeptManifest, Problem> {
+        let _room = room_to_parse(body).await?;
+        let prepared = RawValue::from_string(self.text.clone()).map_err(unavailable)?;
+        Unpacked { sent: intake::decode(body).map_err(refused)?, prepared }.pack().map_err(unavailable)
     }
 
     /// Whether an earlier request brought this manifest, and has another hash only because the CRD's defaults have changed.
@@ -113,8 +121,7 @@ impl Service {
         let (text, hash) = (stored_form(&manifest)?, intake::hash(&manifest.object, &schema, ttl_seconds));
         let spelt_hash =
             Some(intake::digest(&schema.spelt_out(&manifest.object), ttl_seconds)).filter(|it| *it != hash);
-        let mut permits = Vec::new();
-        self.manifests.cover(&[("namespace", &name.namespace)], text.len().saturating_sub(body.len()), &mut permits)?;
+        let permits = self.cover_manifest(name, text.len().saturating_sub(body.len()))?;
         let (api_version, Manifest { labels, warnings, .. }) = (document.api_version, manifest);
         Ok(Prepared {
             kind,
@@ -129,6 +136,12 @@ impl Service {
             schema,
             _permits: permits,
         })
+    }
+
+    /// Finds room for bytes of a manifest that did not come in the call's body.
+    pub(super) fn cover_manifest(&self, name: &Name, bytes: usize) -> Result<Vec<Permit>, Problem> {
+        let mut permits = Vec::new();
+        self.manifests.cover(&[("namespace", &name.namespace)], bytes, &mut permits).map(|()| permits)
     }
 
     /// Asks the cluster whether it would accept the manifest.

@@ -3,16 +3,19 @@
 mod cancel;
 mod dry_runs;
 mod filter;
+mod heartbeat;
 mod launch;
 mod list;
 mod log_reader;
 mod logs;
 mod manifest;
 mod metrics;
+mod options;
 pub mod paging;
 mod present;
 mod problems;
 mod read;
+mod rerun;
 mod rights;
 mod run_watcher;
 mod schedules;
@@ -24,5 +27,5 @@ mod watch_all;
 pub use self::{
     dry_runs::DryRuns,
     problems::{invalid_manifest, refused},
-    shared::{Answer, ManifestCall, Service},
+    shared::{Answer, ManifestCall, RunCall, Service},
 };

@@ -1,20 +1,48 @@
 //! Runs and schedules as callers see them: the contract's shapes, with what is true now and is not stored.
 
+use std::time::Duration;
+
 use sparkgate_core::{
     adapter::kind_of,
+    cause::{Cause, Source},
     observed::QUEUE_LABEL,
-    run::{Driver, Executors, Reason, Run, State, Transition},
+    run::{Driver, EndedAttempt, Executors, Reason, Run, State, Transition},
     schedule::{self, ChildStatus, ScheduleState},
 };
 use sparkgate_proto as api;
+use tokio::time::timeout;
 
 use super::Service;
-use crate::kubernetes::budget::Class;
+use crate::{
+    access::{Caller, Right},
+    kubernetes::budget::Class,
+};
 
 const DELAYED: &str = "waiting its turn, since the API server takes no more requests from the gateway";
+/// A verdict is sent without its cause if the caller's right to that is not known by then.
+const REVIEW_TIME: Duration = Duration::from_secs(2);
 
 impl Service {
-    pub(super) fn present(&self, run: &Run) -> api::Run {
+    /// The cause is log text, so it is only for a caller who may read logs.
+    pub(super) async fn present(&self, caller: &Caller, run: &Run) -> api::Run {
+        let mut shown = self.present_to_anyone(run);
+        if let Some(found) = run.attempt.last_driver.as_ref().and_then(|driver| driver.cause.as_ref()) {
+            let needs = [Right::on_pods("get", "log", &run.name.namespace)];
+            let may_read = Box::pin(timeout(REVIEW_TIME, caller.may(&needs))).await;
+            shown.cause = matches!(may_read, Ok(Ok(true))).then(|| cause(found));
+        }
+        shown
+    }
+
+    pub(super) async fn present_all<'a>(
+        &self,
+        caller: &Caller,
+        runs: impl IntoIterator<Item = &'a Run>,
+    ) -> Vec<api::Run> {
+        futures::future::join_all(runs.into_iter().map(|run| self.present(caller, run))).await
+    }
+
+    fn present_to_anyone(&self, run: &Run) -> api::Run {
         let mut shown = as_stored(run, self.is_stale(run));
         shown.ui_url = match (&self.history_url, &self.ui_url, shown.ui_url.take()) {
             (.., own) if run.started_at.is_none() => own,
@@ -53,6 +81,7 @@ impl Service {
 
 fn as_stored(run: &Run, stale: bool) -> api::Run {
     let (details, is_final) = (run.attempt.details.clone(), run.state.is_final());
+    let goes_on = !is_final && run.stop.is_none();
     let transition = |Transition { state: to, reason, time }| api::Transition { state: state(to), reason, time };
     let executors =
         |Executors { pending, running, finished, failed }| api::Executors { pending, running, finished, failed };
@@ -70,7 +99,7 @@ fn as_stored(run: &Run, stale: bool) -> api::Run {
         message: run.message.clone(),
         retryable: run.retryable,
         sequence: run.sequence,
-        attempt: details.executions,
+        attempt: (details.executions.is_some() || run.retry_number() > 0).then(|| run.attempt_number()),
         stale,
         history: run.history.iter().cloned().map(transition).collect(),
         operator_state: details.operator_state,
@@ -82,7 +111,53 @@ fn as_stored(run: &Run, stale: bool) -> api::Run {
         accepted_at: run.accepted_at,
         started_at: run.started_at,
         finished_at: run.finished_at,
+        job: run.job.clone().unwrap_or_else(|| run.name.name.clone()),
+        attempts: attempts(run),
+        rerun_of: run.rerun_of.clone(),
+        heartbeat_seconds: run.recovery.options.heartbeat_seconds,
+        times_out_at: run.recovery.times_out_at.filter(|_| goes_on && run.state != State::Queued),
+        cancels_at: run.delayed_cancel.as_ref().map(|cancel| cancel.at),
+        cause: None,
     }
+}
+
+fn attempts(run: &Run) -> Vec<api::Attempt> {
+    let ended = |EndedAttempt { number, began_at, started_at, failed_at, failure, exit_code, .. }: &EndedAttempt| {
+        api::Attempt {
+            attempt: *number,
+            began_at: *began_at,
+            started_at: *started_at,
+            finished_at: Some(*failed_at),
+            reason: failure.reason.clone(),
+            message: failure.message.clone(),
+            exit_code: *exit_code,
+        }
+    };
+    let (finished_at, reason, message) = match run.recovery.retry.clone() {
+        Some(retry) => (Some(retry.failed_at), retry.failure.reason, retry.failure.message),
+        None if run.is_final() => (run.finished_at, run.reason.clone(), run.message.clone()),
+        None => (None, None, None),
+    };
+    let present = api::Attempt {
+        attempt: run.attempt_number(),
+        began_at: run.attempt_began_at(),
+        started_at: run.attempt_started_at(),
+        finished_at,
+        reason,
+        message,
+        exit_code: run.attempt.details.driver.as_ref().and_then(|driver| driver.exit_code),
+    };
+    // A key that was cancelled before it arrived has had no attempt.
+    run.recovery.earlier.iter().map(ended).chain(run.request.as_ref().map(|_| present)).collect()
+}
+
+fn cause(cause: &Cause) -> api::Cause {
+    let source = match cause.source {
+        Source::Annotation => "annotation",
+        Source::TerminationMessage => "terminationMessage",
+        Source::Log => "log",
+    };
+    api::Cause { summary: cause.summary.clone(), source: source.into(), hint: cause.hint().map(Into::into) }
 }
 
 pub fn state(state: State) -> api::State {

@@ -49,6 +49,9 @@ pub fn unavailable(cause: impl ToString) -> Problem {
 pub fn from_cluster(name: &Name, error: ApiError) -> Problem {
     if error.is_missing_namespace() {
         ErrorReason::NotFound.because(format!("the namespace {} does not exist, or is being deleted", name.namespace))
+    } else if error.is_refusal() && error.says("strict decoding error") {
+        let advice = "update them with: sparkgate-server crds | kubectl apply --server-side -f -";
+        ErrorReason::Rejected.because(format!("the cluster's sparkgate CRDs are too old for this request; {advice}"))
     } else if error.is_refusal() {
         ErrorReason::Rejected.because(brief(&error.to_string()))
     } else {

@@ -26,11 +26,14 @@ const DEFAULT_WAIT_SECONDS: i64 = 30;
 pub(super) fn run_ref(run_id: Option<String>, key: Option<String>) -> Result<Option<RunRef>, Problem> {
     match (run_id, key) {
         (Some(_), Some(_)) => Err(Problem::invalid("runId", "give a runId or an idempotencyKey, not both")),
-        // Most likely an unset variable, so it must not come to mean the latest run.
-        (Some(id), None) if id.is_empty() => Err(Problem::invalid("runId", "the runId is empty")),
-        (Some(id), None) => Ok(Some(RunRef::Id(id))),
+        (Some(id), None) => Ok(Some(RunRef::Id(self::run_id(id)?))),
         (None, key) => key.map(|key| Key::parse(&key).map(RunRef::Key)).transpose().map_err(refused),
     }
+}
+
+/// An empty one is most likely an unset variable, so it must not come to mean the latest run.
+pub(super) fn run_id(id: String) -> Result<String, Problem> {
+    if id.is_empty() { Err(Problem::invalid("runId", "the runId is empty")) } else { Ok(id) }
 }
 
 fn no_run(name: &Name) -> Problem {
@@ -71,20 +74,20 @@ impl Service {
     }
 
     /// The same, where a run of a kind that the caller may not see does not exist. Also gives the right that was used.
-    async fn resolve_for(
+    pub(super) async fn resolve_for(
         &self,
         caller: &Caller,
         verb: &'static str,
         name: &Name,
         which: Option<RunRef>,
-    ) -> Result<(api::Run, Vec<Right>), Problem> {
+    ) -> Result<(Run, Vec<Right>), Problem> {
         let run = self.resolve_run(name, which.clone()).await?;
         let needs = Vec::from_iter(kind_of(&run).map(|kind| Right::new(verb, kind.resource(), name)));
         if !needs.is_empty() && !caller.may(&needs).await? {
             return Err(which.map_or_else(|| no_run(name), |which| refused(which.not_found(name))));
         }
         caller.record.note().run_id = Some(run.id.clone());
-        Ok((self.present(&run), needs))
+        Ok((run, needs))
     }
 
     pub async fn get(
@@ -100,12 +103,15 @@ impl Service {
         if wait.is_some() && params.until.is_none() {
             return Err(Problem::invalid("until", "waitSeconds needs until=running or until=final"));
         }
-        let (mut run, needs) = self.resolve_for(caller, "get", &name, run_ref(run_id, params.idempotency_key)?).await?;
+        let (stored, needs) = self.resolve_for(caller, "get", &name, run_ref(run_id, params.idempotency_key)?).await?;
+        let mut run = self.present(caller, &stored).await;
+        drop(stored);
         let Some(until) = params.until else { return Ok(run) };
         caller.record.begins_to_wait();
         let time_up = tokio::time::sleep(Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS) as u64));
-        let mut changes =
-            std::pin::pin!(caller.guard(needs, self.clone().follow(name, run.clone())).take_until(time_up));
+        let mut changes = std::pin::pin!(
+            caller.guard(needs, self.clone().follow(caller.clone(), name, run.clone())).take_until(time_up)
+        );
         while !(run.is_final || until == Until::Running && run.state == State::Running) {
             match changes.next().await {
                 Some(Ok(next)) => run = next,
@@ -127,9 +133,12 @@ impl Service {
     ) -> Result<impl Stream<Item = Result<api::Run, Problem>> + use<>, Problem> {
         let name = self.enter(caller, namespace, name, |name| Right::on_any_kind("watch", name)).await?;
         let (run, needs) = self.resolve_for(caller, "watch", &name, run_ref(run_id, None)?).await?;
+        let run = self.present(caller, &run).await;
         let is_old = move |run: &api::Run| !run.is_final && Some(run.sequence) < after;
-        let changes =
-            self.clone().follow(name, run).filter(move |item| std::future::ready(!item.as_ref().is_ok_and(is_old)));
+        let changes = self
+            .clone()
+            .follow(caller.clone(), name, run)
+            .filter(move |item| std::future::ready(!item.as_ref().is_ok_and(is_old)));
         Ok(caller.guard(needs, changes))
     }
 }

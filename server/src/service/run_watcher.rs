@@ -7,19 +7,25 @@ use sparkgate_core::{name::Name, slot::RunRef};
 use sparkgate_proto::{Problem, Run};
 
 use super::{Service, problems::unavailable};
-use crate::concurrency::Subscription;
+use crate::{access::Caller, concurrency::Subscription};
 
 impl Service {
     /// The run, and then each change, until its verdict.
-    pub(super) fn follow(self: Arc<Self>, name: Name, run: Run) -> impl Stream<Item = Result<Run, Problem>> {
+    pub(super) fn follow(
+        self: Arc<Self>,
+        caller: Caller,
+        name: Name,
+        run: Run,
+    ) -> impl Stream<Item = Result<Run, Problem>> {
         let changes = self.changes.subscribe(&name);
-        let watcher = Box::new(RunWatcher { service: self, name, changes, run, is_sent: false });
+        let watcher = Box::new(RunWatcher { service: self, caller, name, changes, run, is_sent: false });
         stream::try_unfold(watcher, |mut watcher| async { Ok(watcher.next().await?.map(|run| (run, watcher))) })
     }
 }
 
 struct RunWatcher {
     service: Arc<Service>,
+    caller: Caller,
     name: Name,
     changes: Subscription,
     run: Run,
@@ -44,7 +50,7 @@ impl RunWatcher {
     /// Returns whether there is news.
     async fn catch_up(&mut self) -> Result<bool, Problem> {
         let run = self.service.find_run(&self.name, &RunRef::Id(self.run.run_id.clone())).await?;
-        let next = self.service.present(&run);
+        let next = self.service.present(&self.caller, &run).await;
         // After a restore of etcd, a verdict can have a lower sequence than what was sent before.
         if next.sequence > self.run.sequence
             || next.is_final

@@ -50,6 +50,14 @@ pub struct ManifestCall<'a> {
     pub manifest: &'a [u8],
 }
 
+/// A call about one run.
+pub struct RunCall<'a> {
+    pub caller: &'a Caller,
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub run_id: String,
+}
+
 /// A call's result, and whether the gateway has taken on work for it.
 pub struct Answer<T = sparkgate_proto::RunResult> {
     pub result: T,

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
+use futures::future::OptionFuture;
 use sparkgate_core::{
     name::Name,
     run::Run,
@@ -69,7 +70,7 @@ impl Service {
             let mut new = old.clone();
             let outcome = change(&mut new, retired)?;
             slot::assign_sequences(old, &mut new);
-            let run = new.by_id(&outcome.run_id).or(retired).map(|run| self.present(run));
+            let run = new.by_id(&outcome.run_id).or(retired).map(|run| Run { manifest: None, ..run.clone() });
             let after = (new != *old).then_some(new);
             let effect = effect(&outcome, after.is_some());
             Ok::<_, Problem>(Draft { before, after, answer: (outcome, run, effect) })
@@ -88,6 +89,7 @@ impl Service {
         };
         let (outcome, run, effect) = self.transact(queue, name, read_and_draft).await?;
         let Outcome { run_id, replayed, kept, accepted, warning } = outcome;
+        let run = OptionFuture::from(run.as_ref().map(|run| self.present(caller, run))).await;
         let mut note = caller.record.note();
         (note.effect, note.run_id) = (Some(effect), Some(run_id));
         let result = RunResult { run, replayed, kept, warnings: Vec::from_iter(warning), ..RunResult::default() };

@@ -30,7 +30,7 @@ impl Service {
         if let Some(fault) = filter.scopes().find_map(|scope| self.store.retired_fault(scope)) {
             return Err(unavailable(fault));
         }
-        let (this, needs) = (self.clone(), filter.needs("watch"));
+        let (this, reader, needs) = (self.clone(), caller.clone(), filter.needs("watch"));
         let events = async_stream::try_stream! {
             let (backlog, mut health) = (this.changes.follow_all(), this.changes.health());
             let mut due: BTreeSet<Name> = this.names_matching(&filter);
@@ -38,7 +38,7 @@ impl Service {
             loop {
                 for name in due.into_iter().filter(|name| filter.covers(&name.namespace)) {
                     let mut of_name = sent.remove(&name).unwrap_or_default();
-                    for run in this.news(&name, &filter, &mut of_name) {
+                    for run in this.news(&reader, &name, &filter, &mut of_name).await {
                         yield WatchEvent::Run(Box::new(run));
                     }
                     sent.extend((!of_name.is_empty()).then_some((name, of_name)));
@@ -69,7 +69,7 @@ impl Service {
     }
 
     /// The name's runs that have changed since they were sent, oldest first.
-    fn news(&self, name: &Name, filter: &Filter, sent: &mut Sent) -> Vec<api::Run> {
+    async fn news(&self, caller: &Caller, name: &Name, filter: &Filter, sent: &mut Sent) -> Vec<api::Run> {
         let (slot, retired) = (self.store.last_seen_slot(name), self.store.last_seen_retired_of(name));
         let runs = retired.iter().map(|retired| &retired.run).chain(slot.iter().flat_map(|slot| &slot.value.runs));
         let runs: Vec<&Run> = runs.filter(|run| filter.matches(run)).collect();
@@ -80,7 +80,7 @@ impl Service {
             let (id, now) = (run.id.as_str(), (rank, self.is_stale(run)));
             if sent.get(id).is_none_or(|last| now.0 >= last.0 && now != *last) {
                 sent.insert(id.into(), now);
-                news.push(api::Run { stale: now.1, ..self.present(run) });
+                news.push(api::Run { stale: now.1, ..self.present(caller, run).await });
             }
         }
         if runs.is_empty() || sent.len() > runs.len() + SLACK {

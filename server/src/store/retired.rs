@@ -6,7 +6,7 @@ use kube::core::ObjectMeta;
 use sparkgate_core::{
     name::Name,
     observed::Unreadable,
-    run::Run,
+    run::{KeptManifest, Run},
     slot::{RunRef, Slot},
 };
 use sparkgate_crds::{Format, NAME_LABEL};
@@ -95,6 +95,10 @@ impl Store {
     pub async fn retire_runs(&self, name: &Name, slot: &Slot) -> Result<(), ApiError> {
         let due: Vec<_> = slot.due_to_retire().collect();
         for run in &due {
+            // An installation whose rights predate SparkManifests must still retire its runs.
+            self.keep_manifest(run)
+                .await
+                .or_else(|error| if error.code() == Some(403) { Ok(()) } else { Err(error) })?;
             for key in &run.kept_by {
                 self.create_object(name.spark_run_of_key(key), Run { kept_by: vec![key.clone()], ..(*run).clone() })
                     .await?;
@@ -110,7 +114,10 @@ impl Store {
         self.commit(name, Some(&current), after).await
     }
 
-    async fn create_object(&self, object: String, run: Run) -> Result<(), ApiError> {
+    async fn create_object(&self, object: String, mut run: Run) -> Result<(), ApiError> {
+        if run.kept_manifest.in_slot().is_some() {
+            run.kept_manifest = KeptManifest::Apart;
+        }
         let (name, id) = (run.name.clone(), run.id.clone());
         let labels = BTreeMap::from([(NAME_LABEL.into(), name.name.clone())]);
         let metadata = ObjectMeta { name: Some(object.clone()), labels: Some(labels), ..ObjectMeta::default() };
@@ -129,8 +136,9 @@ impl Store {
         }
     }
 
-    /// `object` is the SparkRun's own name.
+    /// `object` is the SparkRun's own name. The run's manifest goes too.
     pub async fn delete_retired(&self, object: &Name, retired: &Retired) -> Result<(), ApiError> {
+        self.delete_manifest(&retired.run).await?;
         self.objects::<Run>(&object.namespace).delete(&object.name, &retired.uid, None, false).await
     }
 }

@@ -29,7 +29,7 @@ pub struct Store {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum WriteQueue {
     Slot,
-    /// Cancels have their own, so that they overtake a name's backlog.
+    /// Cancels and heartbeats have their own, so that they overtake a name's backlog.
     Cancel,
     Schedule,
 }

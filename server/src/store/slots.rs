@@ -66,8 +66,9 @@ impl Store {
         let new = || ObjectMeta { name: Some(name.name.clone()), ..ObjectMeta::default() };
         let mut metadata = before.map_or_else(new, |before| before.metadata.clone());
         T::before_write(self, &mut metadata);
-        let object = after.into_object(metadata);
-        let reply = self.objects::<T>(&name.namespace).put(&name.name, before.is_some(), &object).await?;
+        // A CRD of an earlier release would drop a later format's fields without a word.
+        let objects = self.objects::<T>(&name.namespace).refusing_unknown_fields(after.format() > 1);
+        let reply = objects.put(&name.name, before.is_some(), &after.into_object(metadata)).await?;
         T::after_write(self, before.map(|before| &before.value), &*T::cache(self).learn(reply)?);
         Ok(())
     }

@@ -59,7 +59,7 @@ impl Target {
         // An earlier release may have accepted what cannot be stamped.
         let invalid =
             |cause: Refusal| ApiError::Status(Status::failure(&cause.detail, "Invalid").with_code(422).boxed());
-        let object = kind.stamp(manifest, &run.id).map_err(invalid).and_then(|object| encode(&object))?;
+        let object = kind.object_for(run, manifest).map_err(invalid).and_then(|object| encode(&object))?;
         self.applications(kind).objects.learn(collection.create_job(object).await?)?;
         Ok(())
     }

@@ -67,6 +67,7 @@ metrics! {
     leader: Gauge, "1 while this replica holds the Lease";
     streams: Gauge, "Open watches, logs and waiting Gets";
     connections: Gauge, "Open connections";
+    retries: By<Counter>, "Failed attempts for which this replica has planned another";
     verdicts: By<Counter>, "Verdicts that this replica has stored";
     heals: Counter, "Applications created again after a collision";
     strays: Counter, "Applications and drivers deleted because they appeared after their run's end";

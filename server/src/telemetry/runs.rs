@@ -42,7 +42,7 @@ pub fn created(run: &Run, sent: Timestamp, fault: Option<String>) {
 
 /// The name is clear, and the first create is about to be sent.
 pub fn drained(run: &Run) {
-    span("drain", run, run.accepted_at, None);
+    span("drain", run, run.attempt_began_at(), None);
 }
 
 /// Something of this run has appeared after its end, and has been deleted.
@@ -63,6 +63,12 @@ pub fn stored(before: Option<&Slot>, after: &Slot) {
         if old.is_some_and(|old| old.attempt.healed.len() < run.attempt.healed.len()) {
             METRICS.heals.inc();
             warn(run, "healing a collision: the application will be created again");
+        }
+        if let Some(retry) = run.recovery.retry.as_ref().filter(|_| old.is_some_and(|old| old.recovery.retry.is_none()))
+        {
+            let reason = retry.failure.reason.as_deref().unwrap_or_default();
+            METRICS.retries.get_or_create(&labels([("reason", &reason)])).inc();
+            warn(run, &format!("attempt {} has failed as {reason}, and is retried", run.attempt_number()));
         }
         if run.started_at.is_some() && old.is_some_and(|old| old.started_at.is_none()) {
             METRICS.start_seconds.observe(seconds_since(run.accepted_at));

@@ -129,6 +129,12 @@ def steer(case):
         "until": ["running", "final"],
         "delaySeconds": [1],
         "fence": [1, 2],
+        "attempt": [1],
+        "retries": [1],
+        "timeoutSeconds": [2],
+        "heartbeatSeconds": [10],
+        "job": ["nightly"],
+        "replace": ["true"],
         "dryRun": ["true"],
         "strict": ["true"],
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use sparkgate::{CancelParams, Client, Error, GetParams, Run};
+use sparkgate::{CancelParams, Client, Error, GetParams, Run, RunOptions};
 use sparkgate_tests::{Job, PATIENCE};
 
 use crate::history::{Key, Shared};
@@ -18,21 +18,23 @@ pub struct Callers {
     pub history: Shared,
 }
 
-/// The key decides the verb and the job, so that repeating it is a true replay. Also says how many drivers it may have.
-fn job(key: usize) -> (bool, Job, usize) {
+/// The key decides the verb and the job, so that repeating it is a true replay. Also says how many drivers it may have,
+/// and how many of those are the gateway's retries.
+fn job(key: usize) -> (bool, Job, usize, usize) {
     let mut random = Rng::with_seed(key as u64);
     let millis = |random: &mut Rng, most: u64| format!("{}ms", random.u64(..most));
     let job = Job::quick()
         .simulate("submit-takes", &millis(&mut random, 800))
         .simulate("runs-for", &millis(&mut random, 3000));
     let job = job.simulate("stop-takes", &millis(&mut random, 1500));
-    let (job, drivers) = match random.u8(..10) {
-        0 => (job.failing(), 1),
-        1 => (job.simulate("exit-codes", "1,0").retries(1), 2),
-        2 => (job.simulate("driver-late", "300ms"), 1),
-        _ => (job, 1),
+    let (job, drivers, retries) = match random.u8(..10) {
+        0 => (job.failing(), 1, 0),
+        1 => (job.simulate("exit-codes", "1,0").retries(1), 2, 0),
+        2 => (job.simulate("driver-late", "300ms"), 1, 0),
+        3..7 => (job.set("/metadata/labels/evict", "true"), 3, 2),
+        _ => (job, 1, 0),
     };
-    (random.bool(), job, drivers)
+    (random.bool(), job, drivers, retries)
 }
 
 impl Callers {
@@ -41,12 +43,17 @@ impl Callers {
         let (kind, by_id) = (random.u8(..100), random.bool());
         // A recent key, which may also be one that is yet to be used.
         let key = if kind < 35 { number } else { (number + 5).saturating_sub(random.usize(..100)) };
-        let (replaces, job, drivers) = job(key);
+        let ((replaces, job, drivers, retries), mut options) = (job(key), RunOptions::default());
+        (options.retries, options.retry_delay_seconds) = (Some(retries as i64), Some(0));
         let (name, key) = (format!("job-{}", Rng::with_seed(!key as u64).usize(..self.names)), key.to_string());
         let run_id = {
             let mut history = self.history.lock();
-            let known =
-                history.keys.entry(key.clone()).or_insert(Key { name: name.clone(), drivers, ..Key::default() });
+            let known = history.keys.entry(key.clone()).or_insert(Key {
+                name: name.clone(),
+                drivers,
+                retries,
+                ..Key::default()
+            });
             known.cancelled |= matches!(kind, 45..55);
             known.answers.first().filter(|_| by_id).map(|run| run.run_id.clone())
         };
@@ -55,8 +62,10 @@ impl Callers {
             let app = replica.application(&self.namespace, &name);
             let (run_id, idempotency_key) = (run_id.clone(), idempotency_key.clone());
             Ok(match kind {
-                ..45 if replaces => Vec::from_iter(app.replace(&key, job.text(), &Default::default()).await?.run),
-                ..45 => Vec::from_iter(app.submit(&key, job.text(), &Default::default()).await?.run),
+                ..45 if replaces => {
+                    Vec::from_iter(app.replace_with(&key, job.text(), &Default::default(), &options).await?.run)
+                }
+                ..45 => Vec::from_iter(app.submit_with(&key, job.text(), &Default::default(), &options).await?.run),
                 45..55 => Vec::from_iter(
                     app.cancel(&CancelParams { run_id, idempotency_key, ..Default::default() }).await?.run,
                 ),

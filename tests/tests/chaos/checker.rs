@@ -32,8 +32,10 @@ pub struct Checker {
     /// Each run as last stored.
     pub runs: BTreeMap<String, Run>,
     pub drivers: BTreeMap<String, usize>,
-    heals: BTreeMap<String, usize>,
-    applications: BTreeMap<String, usize>,
+    /// How many attempts of each run have followed its first.
+    pub retries: BTreeMap<String, usize>,
+    heals: BTreeMap<Attempt, usize>,
+    applications: BTreeMap<Attempt, usize>,
     succeeded: BTreeSet<String>,
     /// The latest run of each name.
     latest: BTreeMap<String, String>,
@@ -41,12 +43,19 @@ pub struct Checker {
     present: BTreeMap<String, (Value, bool)>,
 }
 
+/// A run, and which of its retries.
+type Attempt = (String, usize);
+
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
 fn run_of(object: &Value) -> String {
     text(&object["metadata"]["labels"]["sparkgate.dev/run-id"])
+}
+
+fn attempt_of(object: &Value) -> Attempt {
+    (run_of(object), text(&object["metadata"]["labels"]["sparkgate.dev/retry"]).parse().unwrap_or(0))
 }
 
 fn name_of(pod: &Value) -> &Value {
@@ -83,7 +92,15 @@ impl Checker {
         for record in slot["spec"]["runs"].as_array().unwrap() {
             let run: Run = serde_json::from_value(record["run"].clone()).unwrap();
             let id = run.run_id.clone();
-            self.heals.insert(id.clone(), record["healed"].as_array().map_or(0, Vec::len));
+            let retry = record["recovery"]["earlier"].as_array().map_or(0, Vec::len);
+            if self.retries.insert(id.clone(), retry).unwrap_or(0) < retry {
+                let was_stopped = self.runs.get(&id).is_some_and(|it| it.state == State::Stopping || it.is_final);
+                let is_wrong = was_stopped || self.succeeded.contains(&id);
+                self.faults
+                    .double_launches
+                    .extend(is_wrong.then(|| format!("{id} is retried after a stop or a success")));
+            }
+            self.heals.insert((id.clone(), retry), record["healed"].as_array().map_or(0, Vec::len));
             if record["request"].is_object() {
                 self.latest.insert(run.name.clone(), id.clone());
             }
@@ -118,18 +135,20 @@ impl Checker {
             known.0 = object.clone();
             return;
         }
-        let has_ended = self.runs.get(&run).is_some_and(|run| run.is_final);
+        let attempt = attempt_of(object);
+        let is_present_attempt = attempt.1 == self.retries.get(&run).copied().unwrap_or(0);
+        let has_ended = self.runs.get(&run).is_some_and(|run| run.is_final) || !is_present_attempt;
         if object["kind"] != "Pod" {
-            let count = self.applications.entry(run.clone()).or_default();
+            let count = self.applications.entry(attempt.clone()).or_default();
             *count += 1;
-            if has_ended || *count > 1 + self.heals.get(&run).unwrap_or(&0) {
+            if has_ended || *count > 1 + self.heals.get(&attempt).unwrap_or(&0) {
                 let mut gaps = history.thaws.iter().map(|thaw| change.seen.max(*thaw) - change.seen.min(*thaw));
                 let is_excused = gaps.any(|gap| gap < LATE_CREATE);
                 if is_excused { &mut self.strays } else { &mut self.faults.double_launches }.insert(run.clone());
             }
         } else if !self.strays.contains(&run) {
             let mut others = self.present.values().filter(|(it, stray)| !stray && name_of(it) == name_of(object));
-            self.faults.overlaps.extend(others.any(|(other, _)| run_of(other) != run).then(|| run.clone()));
+            self.faults.overlaps.extend(others.any(|(other, _)| attempt_of(other) != attempt).then(|| run.clone()));
             if is_driver(object) {
                 *self.drivers.entry(run.clone()).or_default() += 1;
                 self.faults.false_verdicts.extend(has_ended.then(|| format!("{run} has a driver after its verdict")));
@@ -146,6 +165,9 @@ impl Checker {
             let drivers: usize = runs.iter().filter_map(|run| self.drivers.get(&run.run_id)).sum();
             faults.double_launches.extend((runs.len() > 1 || drivers > known.drivers).then(|| format!("key {key}")));
             for run in &runs {
+                faults
+                    .double_launches
+                    .extend((self.retries[&run.run_id] > known.retries).then(|| format!("key {key}")));
                 faults.lost_runs.extend((!run.is_final).then(|| run.run_id.clone()));
                 let unasked = run.state == State::Cancelled && !known.cancelled;
                 faults.false_verdicts.extend(unasked.then(|| format!("{} is cancelled unasked", run.run_id)));
@@ -218,6 +240,13 @@ mod tests {
         assert_eq!(faults(std::slice::from_ref(&failed), run("a", State::Succeeded)).changed_verdicts.len(), 1);
         assert_eq!(faults(&[slot("a", State::Succeeded)], pending()).false_verdicts.len(), 1);
         assert_eq!(faults(&[slot("a", State::Cancelled)], pending()).false_verdicts.len(), 1);
+        let mut retried = slot("a", State::Starting);
+        retried["spec"]["runs"][0]["recovery"] = json!({"earlier": [{}]});
+        assert_eq!(faults(&[retried.clone()], pending()).double_launches.len(), 1);
+        assert_eq!(faults(&[slot("a", State::Stopping), retried.clone()], pending()).double_launches.len(), 2);
+        let mut second = driver("a", "2");
+        second["metadata"]["labels"]["sparkgate.dev/retry"] = "1".into();
+        assert_eq!(faults(&[driver("a", "1"), retried, second], pending()).overlaps.len(), 1);
         assert_eq!(faults(&[failed, driver("a", "1")], pending()).leaked_objects.len(), 1);
     }
 }

@@ -17,6 +17,8 @@ pub struct Key {
     pub name: String,
     /// How many drivers its manifest allows.
     pub drivers: usize,
+    /// How many retries it asks the gateway for.
+    pub retries: usize,
     /// Some caller has asked to cancel it.
     pub cancelled: bool,
     /// Every answer that named its run.

@@ -14,6 +14,11 @@ use std::{
 
 use fastrand::Rng;
 use futures::future::join_all;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, ListParams, Preconditions},
+};
 use rustix::process::Signal;
 use sparkgate::Client;
 use sparkgate_sandbox::{
@@ -111,6 +116,19 @@ impl Rig {
     }
 }
 
+/// Deletes running drivers of the jobs that ask the gateway for retries, about every other one.
+async fn evict_drivers(kube: kube::Client, mut random: Rng) {
+    let pods = kube::Api::<Pod>::namespaced(kube, NAMESPACE);
+    let running = ListParams::default().labels("evict,spark-role=driver").fields("status.phase=Running");
+    loop {
+        sleep(Duration::from_millis(400)).await;
+        for pod in pods.list(&running).await.into_iter().flatten().filter(|_| random.u8(..4) == 0) {
+            let preconditions = Preconditions { uid: pod.uid(), resource_version: pod.resource_version() };
+            drop(pods.delete(&pod.name_any(), &DeleteParams::default().preconditions(preconditions)).await);
+        }
+    }
+}
+
 fn setting(name: &str, default: &str) -> Vec<usize> {
     let text = std::env::var(name).unwrap_or_else(|_| default.into());
     text.split(',').map(|number| number.parse().expect(name)).collect()
@@ -131,6 +149,7 @@ async fn no_run_is_lost_doubled_or_misjudged_whatever_fails() {
     let scope = Scope::new(&kube, Some(NAMESPACE));
     background.spawn(stand_in::node(scope.clone(), None).await.unwrap());
     background.spawn(Kubeflow::V2.run(scope));
+    background.spawn(evict_drivers(kube.clone(), Rng::with_seed(seed as u64)));
     let mut replicas = Vec::new();
     for number in 0..3 {
         let proxy = Proxy::start(&theirs, &plane.scratch.join(&format!("proxy-{number}"))).await.unwrap();
@@ -186,8 +205,13 @@ async fn no_run_is_lost_doubled_or_misjudged_whatever_fails() {
     let mut verdicts: BTreeMap<String, usize> = BTreeMap::new();
     found.runs.values().for_each(|run| *verdicts.entry(status(run)).or_default() += 1);
     let drivers: usize = found.drivers.values().sum();
+    let retries: usize = found.retries.values().sum();
     println!("{calls} calls on {names} names in {:.0?}, seed {seed}: {struck:?}", began.elapsed());
-    println!("{} runs, {drivers} drivers, {} strays: {verdicts:#?}", found.runs.len(), found.strays.len());
+    println!(
+        "{} runs, {drivers} drivers, {retries} retries, {} strays: {verdicts:#?}",
+        found.runs.len(),
+        found.strays.len()
+    );
     if found.faults != Faults::default() {
         let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("chaos.jsonl");
         let line = |change: &history::Change| {
@@ -203,5 +227,5 @@ async fn no_run_is_lost_doubled_or_misjudged_whatever_fails() {
         std::fs::write(&path, history.lock().changes.values().map(line).collect::<String>()).unwrap();
         panic!("{:#?}\nThe history is in {}", found.faults, path.display());
     }
-    assert!(drivers > calls / 30 && verdicts.len() >= 4, "too little has happened to show anything");
+    assert!(drivers > calls / 30 && verdicts.len() >= 4 && retries > 0, "too little has happened to show anything");
 }

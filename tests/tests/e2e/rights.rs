@@ -11,6 +11,7 @@ use sparkgate_sandbox::{proxy::Fault, stand_in::Type};
 use sparkgate_tests::{Job, Operator, World, eventually, rbac, refusal, says};
 
 const CALLS: &str = "Submit DrySubmit Replace DryReplace Cancel ForceCancel Get Watch WatchAll ListRuns List Logs \
+                     Heartbeat GetManifest Rerun \
                      ApplySchedule DryApplySchedule ChangeSchedule RollOutSchedule GetSchedule ListSchedules DeleteSchedule";
 
 /// Each role's rights, where A stands for applications and S for schedules, and the calls that they allow.
@@ -18,18 +19,19 @@ const ROLES: &[(&[&str], &str)] = &[
     (&[], ""),
     (&["* sparkslots.sparkgate.dev", "get,list,watch,delete pods"], ""),
     (&["create A"], "Submit DrySubmit"),
-    (&["delete A"], "Cancel"),
-    (&["delete A", "delete pods"], "Cancel ForceCancel"),
-    (&["create,delete A"], "Submit DrySubmit Replace DryReplace Cancel"),
-    (&["get A"], "Get"),
+    (&["delete A"], "Cancel Heartbeat"),
+    (&["delete A", "delete pods"], "Cancel ForceCancel Heartbeat"),
+    (&["create,delete A"], "Submit DrySubmit Replace DryReplace Cancel Heartbeat"),
+    (&["create,get A"], "Submit DrySubmit Get GetManifest Rerun"),
+    (&["get A"], "Get GetManifest"),
     (&["get A another-name"], ""),
-    (&["get,watch A job"], "Get Watch"),
+    (&["get,watch A job"], "Get GetManifest Watch"),
     (&["watch A"], "Watch WatchAll"),
     (&["list A"], "ListRuns List"),
     (&["get pods/log"], "Logs"),
     (&["create S"], "ApplySchedule DryApplySchedule"),
     (&["create,update S"], "ApplySchedule DryApplySchedule ChangeSchedule"),
-    (&["create,patch S", "delete A"], "Cancel ApplySchedule DryApplySchedule ChangeSchedule RollOutSchedule"),
+    (&["create,patch S", "delete A"], "Cancel Heartbeat ApplySchedule DryApplySchedule ChangeSchedule RollOutSchedule"),
     (&["get S"], "GetSchedule"),
     (&["list S"], "ListSchedules"),
     (&["delete S"], "DeleteSchedule"),
@@ -53,7 +55,14 @@ fn schedule() -> String {
 }
 
 /// `fresh` is a name and a key that no call has used, and `name` is what reads ask about.
-async fn over_rest(world: &World, token: &str, call: &str, fresh: &str, name: &str) -> Result<(), Problem> {
+async fn over_rest(
+    world: &World,
+    token: &str,
+    call: &str,
+    fresh: &str,
+    name: &str,
+    run_id: &str,
+) -> Result<(), Problem> {
     let namespace = &world.namespace;
     let (apps, schedules) =
         (format!("/v1/namespaces/{namespace}/applications"), format!("/v1/namespaces/{namespace}/schedules"));
@@ -70,6 +79,9 @@ async fn over_rest(world: &World, token: &str, call: &str, fresh: &str, name: &s
         "ListRuns" => ("GET", format!("{apps}/{name}/runs")),
         "List" => ("GET", "/v1/applications".into()),
         "Logs" => ("GET", format!("{apps}/{name}/logs")),
+        "Heartbeat" => ("POST", format!("{apps}/{name}/runs/{run_id}/heartbeat")),
+        "GetManifest" => ("GET", format!("{apps}/{name}/runs/{run_id}/manifest")),
+        "Rerun" => ("POST", format!("{apps}/{name}/runs/{run_id}/rerun")),
         "ApplySchedule" => ("PUT", format!("{schedules}/{fresh}")),
         "DryApplySchedule" => ("PUT", format!("{schedules}/{fresh}?dryRun=true")),
         "ChangeSchedule" => ("PUT", format!("{schedules}/job?rollout=next")),
@@ -80,7 +92,7 @@ async fn over_rest(world: &World, token: &str, call: &str, fresh: &str, name: &s
     };
     let body = match method {
         "PUT" => schedule(),
-        "POST" if !call.contains("Cancel") => Job::quick().text(),
+        "POST" if call.ends_with("Submit") || call.ends_with("Replace") => Job::quick().text(),
         _ => String::new(),
     };
     let response =
@@ -88,7 +100,14 @@ async fn over_rest(world: &World, token: &str, call: &str, fresh: &str, name: &s
     if response.status().is_success() { Ok(()) } else { Err(response.json().await.unwrap()) }
 }
 
-async fn over_grpc(world: &World, token: &str, call: &str, fresh: &str, name: &str) -> Result<(), Problem> {
+async fn over_grpc(
+    world: &World,
+    token: &str,
+    call: &str,
+    fresh: &str,
+    name: &str,
+    run_id: &str,
+) -> Result<(), Problem> {
     let channel = tonic::transport::Channel::from_shared(world.gateway.url.clone()).unwrap().connect().await.unwrap();
     let mut client = GatewayClient::with_interceptor(channel, |mut request: tonic::Request<()>| {
         request.metadata_mut().insert("authorization", format!("Bearer {token}").parse().unwrap());
@@ -121,6 +140,9 @@ async fn over_grpc(world: &World, token: &str, call: &str, fresh: &str, name: &s
         "ListRuns" => send!(list_runs, ListRunsRequest { namespace, name }),
         "List" => send!(list, ListRequest {}),
         "Logs" => send!(logs, LogsRequest { namespace, name }),
+        "Heartbeat" => send!(heartbeat, HeartbeatRequest { namespace, name, run_id: run_id.into() }),
+        "GetManifest" => send!(get_manifest, GetManifestRequest { namespace, name, run_id: run_id.into() }),
+        "Rerun" => send!(rerun, RerunRequest { namespace, name, run_id: run_id.into(), idempotency_key }),
         "GetSchedule" => send!(get_schedule, GetScheduleRequest { namespace, name }),
         "ListSchedules" => send!(list_schedules, ListSchedulesRequest {}),
         "DeleteSchedule" => send!(delete_schedule, DeleteScheduleRequest { namespace, name, idempotency_key }),
@@ -136,11 +158,11 @@ async fn over_grpc(world: &World, token: &str, call: &str, fresh: &str, name: &s
 async fn each_role_can_make_exactly_the_calls_that_its_rights_allow() {
     for grpc in [false, true] {
         let world = World::setup().flags("--auth kubernetes").operator(Operator::None).start().await;
-        world.submit("job", &Job::quick()).await;
+        let run_id = world.submit("job", &Job::quick()).await.run_id;
         world.client.schedule(&world.namespace, "job").apply("k", schedule(), &Default::default()).await.unwrap();
         let send = async |token: &str, call: &str, fresh: &str, name: &str| match grpc {
-            true => over_grpc(&world, token, call, fresh, name).await,
-            false => over_rest(&world, token, call, fresh, name).await,
+            true => over_grpc(&world, token, call, fresh, name, &run_id).await,
+            false => over_rest(&world, token, call, fresh, name, &run_id).await,
         };
         for (role, (rights, expected)) in ROLES.iter().enumerate() {
             let (token, mut allowed) = (caller(&world, &format!("role-{role}"), rights).await, BTreeSet::new());
@@ -148,6 +170,12 @@ async fn each_role_can_make_exactly_the_calls_that_its_rights_allow() {
                 let fresh = format!("fresh-{role}-{number}");
                 match send(&token, call, &fresh, "job").await {
                     Ok(()) => drop(allowed.insert(call)),
+                    // It has passed the checks of rights, and the first run is still live.
+                    Err(problem) if call == "Rerun" && problem.reason == ErrorReason::NameInUse => {
+                        allowed.insert(call);
+                    }
+                    // One who may get the run learns only then that it may not create.
+                    Err(problem) if call == "Rerun" && problem.detail.contains("may not create") => {}
                     Err(problem) => {
                         assert_eq!(problem.reason, ErrorReason::PermissionDenied, "{rights:?} {call}: {problem}");
                         assert_eq!(
@@ -165,8 +193,8 @@ async fn each_role_can_make_exactly_the_calls_that_its_rights_allow() {
                 assert_eq!(send(token, call, "fresh", "job").await.unwrap_err().reason, ErrorReason::Unauthenticated);
             }
         }
-        // Those of "job", and of the three Submits and Replaces that were allowed.
-        assert_eq!(world.slots().list().await.len(), 4);
+        // Those of "job", and of the four Submits and Replaces that were allowed.
+        assert_eq!(world.slots().list().await.len(), 5);
     }
 }
 

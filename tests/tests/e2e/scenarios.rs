@@ -35,6 +35,7 @@ for_each_operator!(
     a_running_job_is_replaced,
     a_failing_job_fails_with_its_exit_code,
     a_failing_job_is_retried_by_its_policy_before_it_fails,
+    a_job_whose_driver_is_evicted_is_retried_by_the_gateway,
     a_cancel_in_mid_submit_leaves_no_driver,
     a_replace_in_mid_submit_runs_only_the_successor,
     a_replace_follows_someone_elses_delete,
@@ -68,6 +69,15 @@ async fn a_failing_job_fails_with_its_exit_code(world: &World, name: &str, job: 
 async fn a_failing_job_is_retried_by_its_policy_before_it_fails(world: &World, name: &str, job: Job) {
     let run = world.ends(&world.submit(name, &job.failing().retries(1)).await, "FAILED DRIVER_FAILED").await;
     assert_eq!((run.attempt, world.witness.drivers(&run.run_id).await), (Some(2), 2));
+}
+
+async fn a_job_whose_driver_is_evicted_is_retried_by_the_gateway(world: &World, name: &str, job: Job) {
+    let run = world.submit_with(name, &job.endless(), json!({"retries": 1, "retryDelaySeconds": 0})).await;
+    for attempt in [1, 2] {
+        world.pods().evict(&world.running_attempt(&run, attempt).await).await;
+    }
+    let run = world.ends(&run, "FAILED DRIVER_EVICTED retryable").await;
+    assert_eq!((run.attempts.len(), world.witness.drivers(&run.run_id).await), (2, 2));
 }
 
 async fn a_cancel_in_mid_submit_leaves_no_driver(world: &World, name: &str, job: Job) {

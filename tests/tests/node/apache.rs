@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use sparkgate_sandbox::stand_in::{CONFIG_MAP, NODE};
 use sparkgate_tests::{Job, Operator, Real, World, says};
 
-use crate::jobs::{ENDLESS, SHORT, apache_pi, only_the_gateway_keeps_it_out, replace_while_it_runs, scripted};
+use crate::jobs::{
+    ENDLESS, SHORT, apache_pi, evict_while_it_runs, only_the_gateway_keeps_it_out, replace_while_it_runs, scripted,
+};
 
 async fn start(flags: &str) -> World {
     World::setup().real(Real::Apache).operator(Operator::Apache).flags(flags).start().await
@@ -93,4 +95,9 @@ async fn a_number_that_would_blind_the_operator_never_reaches_it() {
     good.0["spec"]["driverSpec"]["podTemplateSpec"]["spec"]["containers"][0]["resources"] =
         json!({"limits": {"memory": "4g"}});
     only_the_gateway_keeps_it_out(&world, &typo, &good, "out of range").await;
+}
+
+#[tokio::test]
+async fn a_job_whose_driver_is_evicted_finishes_on_its_second_attempt() {
+    evict_while_it_runs(&start("").await, &apache_pi(SHORT)).await;
 }

@@ -3,7 +3,7 @@
 use futures::TryStreamExt;
 use serde_json::json;
 use sparkgate::{ErrorReason, LogsParams, Run};
-use sparkgate_tests::{Job, World, eventually, refusal};
+use sparkgate_tests::{Job, PATIENCE, World, eventually, refusal, status};
 
 const PI: &str = "local:///opt/spark/examples/src/main/python/pi.py";
 pub const SHORT: &str = "2";
@@ -53,6 +53,32 @@ pub async fn replace_while_it_runs(world: &World, old: &Job, new: &Job) {
     assert!(output.contains("Pi is roughly 3.1") && output.contains("Registered executor"), "{output}");
     assert!(!output.contains("ERROR AbstractWatchManager"), "{output}");
     assert!(second.history.iter().all(|step| step.reason.as_deref() != Some("VOLUME_MOUNT")), "{second:#?}");
+    world.witness.assert_no_overlap().await;
+}
+
+/// A job whose driver is evicted finishes on its second attempt, while one Watch and one Logs follow it throughout.
+pub async fn evict_while_it_runs(world: &World, job: &Job) {
+    let run = world.submit_with("job", job, json!({"retries": 1, "retryDelaySeconds": 1})).await;
+    // Without the client, which would hide a broken stream.
+    let follow = async |call: &str| {
+        let request = world.request("GET", &format!("job/{call}runId={}", run.run_id)).timeout(3 * PATIENCE);
+        request.send().await.unwrap().text().await.unwrap()
+    };
+    let evict = async {
+        let driver = world.running_attempt(&run, 1).await;
+        eventually("an executor", async || (world.witness.pods(&run.run_id).await == 2).then_some(())).await;
+        world.pods().evict(&driver).await;
+    };
+    let (events, output, ()) = tokio::join!(follow("watch?"), follow("logs?follow=true&"), evict);
+    let changes = events.lines().filter_map(|line| serde_json::from_str::<Run>(line.strip_prefix("data: ")?).ok());
+    let changes = Vec::from_iter(changes);
+    let mut seen = Vec::from_iter(changes.iter().map(status));
+    seen.retain(|it| ["RUNNING", "STARTING RESTARTING", "SUCCEEDED"].contains(&&**it));
+    seen.dedup();
+    assert_eq!(seen, ["RUNNING", "STARTING RESTARTING", "RUNNING", "SUCCEEDED"], "{events}");
+    let ends = changes.last().unwrap().attempts.iter().map(|it| (it.attempt, it.reason.as_deref()));
+    assert_eq!(Vec::from_iter(ends), [(1, Some("DRIVER_EVICTED")), (2, None)]);
+    assert!(output.matches("Running Spark version").count() == 2 && output.contains("Pi is roughly 3.1"), "{output}");
     world.witness.assert_no_overlap().await;
 }
 

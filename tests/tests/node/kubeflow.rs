@@ -5,7 +5,9 @@ use sparkgate::{ApplyScheduleParams, CancelParams, ErrorReason, Schedule, State}
 use sparkgate_sandbox::stand_in::{KUBEFLOW_SCHEDULE, Type};
 use sparkgate_tests::{Job, Real, World, eventually, refusal, says};
 
-use crate::jobs::{ENDLESS, SHORT, only_the_gateway_keeps_it_out, pi, replace_while_it_runs, scripted};
+use crate::jobs::{
+    ENDLESS, SHORT, evict_while_it_runs, only_the_gateway_keeps_it_out, pi, replace_while_it_runs, scripted,
+};
 
 async fn start() -> World {
     World::setup().real(Real::Kubeflow).start().await
@@ -116,4 +118,9 @@ async fn a_quantity_that_would_blind_the_operator_never_reaches_it() {
     }
     let typo = pi(SHORT).pod(json!({"containers": [{"resources": {"limits": {"ephemeral-storage": "4GB"}}}]}));
     only_the_gateway_keeps_it_out(&world, &typo, &scripted(pi(SHORT), "true"), "quantities must match").await;
+}
+
+#[tokio::test]
+async fn a_job_whose_driver_is_evicted_finishes_on_its_second_attempt() {
+    evict_while_it_runs(&start().await, &pi(SHORT)).await;
 }

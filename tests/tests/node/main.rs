@@ -2,6 +2,7 @@
 
 mod apache;
 mod both;
+mod causes;
 mod jobs;
 mod kubeflow;
 mod kubelet;

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::json;
 use sparkgate_core::{
-    object::{FINALIZER, RUN_ID_LABEL},
+    object::{FINALIZER, RETRY_LABEL, RUN_ID_LABEL},
     observed::{Application, Disturbance, Exit, Pod, Role},
 };
 
@@ -15,11 +15,14 @@ use super::{LONG_AGO, NOW};
 
 /// A run's key, which is also its id.
 pub type RunId = char;
+/// A run, and which of its retries.
+pub type Attempt = (RunId, u8);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Object {
     pub run: RunId,
-    /// How many objects the run has had before.
+    pub retry: u8,
+    /// How many objects the attempt has had before.
     pub predecessors: u8,
     pub has_finalizer: bool,
     pub deleting: bool,
@@ -36,7 +39,8 @@ pub struct Object {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Driver {
     pub run: RunId,
-    /// Counts the run's drivers, from 1.
+    pub retry: u8,
+    /// Counts the run's drivers, from 1. A stray has 0.
     pub serial: u8,
     started: bool,
     pub exit: Option<i32>,
@@ -48,7 +52,7 @@ pub struct Driver {
 /// A spark-submit in flight. It takes any number of steps, but less than the grace.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Submission {
-    run: RunId,
+    attempt: Attempt,
     made_pod: Option<bool>,
     /// The object was written or deleted meanwhile.
     overtaken: bool,
@@ -58,19 +62,20 @@ pub struct Submission {
 pub struct Cluster {
     pub object: Option<Object>,
     pub driver: Option<Driver>,
-    /// The runs that have an executor, each with whether that is being deleted.
-    pub executors: BTreeSet<(RunId, bool)>,
+    /// The attempts that have an executor, each with whether that is being deleted.
+    pub executors: BTreeSet<(Attempt, bool)>,
     pub submission: Option<Submission>,
     /// 1.x has yet to delete, by name, the driver of an object that is gone.
     late_delete: bool,
     /// How many drivers each run has had, and the runs of which one ran to its own end and exited 0.
     pub started: BTreeMap<RunId, u8>,
     pub succeeded: BTreeSet<RunId>,
+    pub started_attempts: BTreeSet<Attempt>,
 }
 
 impl Object {
     pub fn uid(&self) -> String {
-        format!("{}{}", self.run, self.predecessors)
+        format!("{}{}{}", self.run, self.retry, self.predecessors)
     }
 
     /// As the real adapter reads it.
@@ -81,7 +86,7 @@ impl Object {
             "metadata": {
                 "name": "job",
                 "uid": self.uid(),
-                "labels": {RUN_ID_LABEL: self.run},
+                "labels": {RUN_ID_LABEL: self.run, RETRY_LABEL: self.retry.to_string()},
                 "finalizers": Vec::from_iter(self.has_finalizer.then_some(FINALIZER)),
                 "deletionTimestamp": self.deleting.then_some("now"),
             },
@@ -101,6 +106,10 @@ impl Object {
 }
 
 impl Driver {
+    pub fn is_stray(&self) -> bool {
+        self.serial == 0
+    }
+
     pub fn observed(&self) -> Arc<Pod> {
         Arc::new(Pod {
             name: "job-driver".into(),
@@ -117,6 +126,7 @@ impl Driver {
                 self.killed.into(),
             ]),
             run_id: Some(self.run.into()),
+            retry: self.retry.into(),
             submission: Some(self.serial.to_string()),
             role: Role::Driver,
             started: self.started.then_some(NOW),
@@ -129,11 +139,29 @@ impl Driver {
     }
 }
 
+fn executor_uid((run, retry): Attempt) -> String {
+    format!("{run}{retry}-executor")
+}
+
 impl Cluster {
+    /// A spark-submit of the run's first attempt, far slower than the grace, makes its driver at last.
+    pub fn add_stray(&mut self, run: RunId) {
+        let stray = Driver { run, retry: 0, serial: 0, started: true, exit: None, deleting: false, killed: false };
+        self.driver.get_or_insert(stray);
+    }
+
     pub fn pods(&self) -> Vec<Arc<Pod>> {
-        let executor = |&(run, deleting): &(RunId, bool)| {
-            let (uid, run_id) = (format!("{run}-executor"), Some(run.into()));
-            Arc::new(Pod { name: uid.clone(), uid, run_id, deleting, role: Role::Executor, ..Pod::default() })
+        let executor = |&((run, retry), deleting): &(Attempt, bool)| {
+            let (uid, run_id) = (executor_uid((run, retry)), Some(run.into()));
+            Arc::new(Pod {
+                name: uid.clone(),
+                uid,
+                run_id,
+                retry: retry.into(),
+                deleting,
+                role: Role::Executor,
+                ..Pod::default()
+            })
         };
         self.driver.iter().map(Driver::observed).chain(self.executors.iter().map(executor)).collect()
     }
@@ -141,7 +169,7 @@ impl Cluster {
     /// The runs that have an object, a driver or a submission.
     pub fn runs(&self) -> Vec<RunId> {
         let (object, driver) = (self.object.as_ref().map(|it| it.run), self.driver.as_ref().map(|it| it.run));
-        [object, driver, self.submission.as_ref().map(|it| it.run)].into_iter().flatten().collect()
+        [object, driver, self.submission.as_ref().map(|it| it.attempt.0)].into_iter().flatten().collect()
     }
 
     pub fn edit(&mut self, is_old: bool, change: impl FnOnce(&mut Object)) {
@@ -157,7 +185,7 @@ impl Cluster {
         if self.driver.as_ref().is_some_and(|driver| driver.observed().uid == uid) {
             self.delete_driver();
         }
-        let delete = |&(run, deleting): &(RunId, bool)| (run, deleting || uid == format!("{run}-executor"));
+        let delete = |&(attempt, deleting): &(Attempt, bool)| (attempt, deleting || uid == executor_uid(attempt));
         self.executors = self.executors.iter().map(delete).collect();
     }
 
@@ -175,12 +203,12 @@ impl Cluster {
             (true, None, true) => driver.exit = Some(143),
             (false, None, false) => {
                 driver.started = true;
-                self.executors.retain(|(run, _)| *run != driver.run);
-                self.executors.insert((driver.run, false));
+                self.executors.retain(|(attempt, _)| *attempt != (driver.run, driver.retry));
+                self.executors.insert(((driver.run, driver.retry), false));
             }
             (false, None, true) => {
                 driver.exit = Some(code);
-                self.succeeded.extend((code == 0).then_some(driver.run));
+                self.succeeded.extend((code == 0 && !driver.is_stray()).then_some(driver.run));
             }
             (false, Some(_), _) => {}
         }
@@ -230,22 +258,23 @@ impl Cluster {
     }
 
     fn begin_submission(&mut self) {
-        let begin = |it: &Object| Submission { run: it.run, made_pod: None, overtaken: false };
+        let begin = |it: &Object| Submission { attempt: (it.run, it.retry), made_pod: None, overtaken: false };
         self.submission = self.object.as_ref().map(begin);
     }
 
     fn go_on_submitting(&mut self, submission: Submission, is_old: bool) {
-        let Submission { run, made_pod, overtaken } = submission;
+        let Submission { attempt: (run, retry), made_pod, overtaken } = submission;
         match made_pod {
             None => {
                 self.submission = Some(Submission { made_pod: Some(self.driver.is_none()), ..submission });
                 if self.driver.is_none() {
                     let serial = *self.started.entry(run).and_modify(|count| *count += 1).or_insert(1);
+                    self.started_attempts.insert((run, retry));
                     self.driver =
-                        Some(Driver { run, serial, started: false, exit: None, deleting: false, killed: false });
+                        Some(Driver { run, retry, serial, started: false, exit: None, deleting: false, killed: false });
                 }
             }
-            _ if self.object.as_ref().is_none_or(|object| object.run != run) => {}
+            _ if self.object.as_ref().is_none_or(|object| (object.run, object.retry) != (run, retry)) => {}
             // 2.x submits again when its status write conflicts.
             _ if overtaken && !is_old => self.begin_submission(),
             Some(true) => {

@@ -25,7 +25,7 @@ const NATURAL: [Move; 8] = [
     Move::Wait,
 ];
 
-const FAULTS: [Fault; 12] = [
+const FAULTS: [Fault; 13] = [
     Fault::SlowWrite,
     Fault::Freeze,
     Fault::NoAnswer { is_lost: true },
@@ -38,6 +38,7 @@ const FAULTS: [Fault; 12] = [
     Fault::Deadline,
     Fault::DeleteObject,
     Fault::DeleteDriver,
+    Fault::LatePod,
 ];
 
 impl Scenario {
@@ -78,7 +79,7 @@ impl Model for Scenario {
 
     fn actions(&self, world: &World, moves: &mut Vec<Move>) {
         let calls = world.calls(self);
-        moves.extend(NATURAL.into_iter().chain(calls.iter().copied().map(Move::Call)));
+        moves.extend(NATURAL.into_iter().chain([Move::Evict]).chain(calls.iter().copied().map(Move::Call)));
         if world.faults < self.faults {
             let faults = FAULTS.into_iter().chain(calls.into_iter().map(Fault::SlowCall));
             // One kind of fault shows each of these, and the others would only multiply the states.
@@ -108,15 +109,21 @@ impl Model for Scenario {
     }
 }
 
-/// `SPARKGATE_MODEL=3,2` checks three keys with any two faults.
+/// `SPARKGATE_MODEL=3,2,1` checks three keys with any two faults, where the first key asks for one retry.
 #[test]
 fn the_guarantees_hold_in_every_state_of_the_model() {
-    let sizes = std::env::var("SPARKGATE_MODEL").unwrap_or_else(|_| "2,0 1,1".into());
+    let sizes = std::env::var("SPARKGATE_MODEL").unwrap_or_else(|_| "2,0,0 1,1,0 1,0,1".into());
     let check = |is_old: bool| {
-        for (keys, faults) in sizes.split(' ').map(|size| size.split_once(',').expect("keys,faults")) {
-            let (keys, faults) = (keys.parse().unwrap(), faults.parse().unwrap());
-            let (broken, states) = Scenario { is_old, keys, faults, without: None, settling: Mutex::default() }.check();
-            println!("Kubeflow {}.x, {keys} keys, {faults} faults: {states} states", if is_old { 1 } else { 2 });
+        for size in sizes.split(' ') {
+            let numbers = Vec::from_iter(size.split(',').map(|number| number.parse().unwrap()));
+            let [keys, faults, retries]: [u8; 3] = numbers.try_into().expect("keys,faults,retries");
+            let (broken, states) =
+                Scenario { is_old, keys: keys.into(), faults, retries, without: None, settling: Mutex::default() }
+                    .check();
+            println!(
+                "Kubeflow {}.x, {keys} keys, {faults} faults, {retries} retries: {states} states",
+                if is_old { 1 } else { 2 }
+            );
             assert_eq!(broken, None);
         }
     };
@@ -128,16 +135,18 @@ fn the_guarantees_hold_in_every_state_of_the_model() {
 
 #[test]
 fn the_model_fails_without_any_one_protection() {
-    for (protection, keys, faults, guarantee) in [
-        (Protection::Drain, 2, 0, "5"),
-        (Protection::SubmitWait, 2, 0, "5"),
-        (Protection::Finalizer, 1, 1, "5"),
-        (Protection::UidPrecondition, 2, 1, "7"),
-        (Protection::TtlRule, 1, 1, "7"),
-        (Protection::SlotFirst, 1, 1, "2"),
-        (Protection::LiveRead, 1, 1, "5"),
+    for (protection, keys, faults, retries, guarantee) in [
+        (Protection::Drain, 2, 0, 0, "5"),
+        (Protection::SubmitWait, 2, 0, 0, "5"),
+        (Protection::Finalizer, 1, 1, 0, "5"),
+        (Protection::UidPrecondition, 2, 1, 0, "7"),
+        (Protection::TtlRule, 1, 1, 0, "7"),
+        (Protection::SlotFirst, 1, 1, 0, "2"),
+        (Protection::LiveRead, 1, 1, 0, "5"),
+        (Protection::RetryLabel, 1, 0, 1, "7"),
     ] {
-        let scenario = Scenario { is_old: false, keys, faults, without: Some(protection), settling: Mutex::default() };
+        let scenario =
+            Scenario { is_old: false, keys, faults, retries, without: Some(protection), settling: Mutex::default() };
         let (broken, moves) = scenario.check().0.expect("the model has not noticed");
         println!("without {protection:?}, {moves:?} breaks {broken}");
         assert!(broken.starts_with(guarantee));

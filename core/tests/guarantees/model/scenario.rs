@@ -19,6 +19,8 @@ pub enum Protection {
     SlotFirst,
     /// The caches are compared with a live read.
     LiveRead,
+    /// Pods say which attempt they belong to.
+    RetryLabel,
 }
 
 pub struct Scenario {
@@ -26,6 +28,8 @@ pub struct Scenario {
     pub is_old: bool,
     pub keys: usize,
     pub faults: u8,
+    /// How many the first key asks the gateway for.
+    pub retries: u8,
     pub without: Option<Protection>,
     /// The states that are known to settle.
     pub settling: Mutex<HashSet<u64>>,

@@ -139,6 +139,7 @@ impl Model for Scenario {
         let world = |retries| {
             let mut cluster = Cluster::default();
             cluster.object = Some(Object {
+                retry: 0,
                 run: 'a',
                 predecessors: 0,
                 has_finalizer: false,

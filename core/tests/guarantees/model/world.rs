@@ -8,15 +8,15 @@ use sparkgate_core::{
     adapter::{Kind, SubmissionStage},
     decide::{CreateFailure, Memory, Step},
     evidence::LiveRead,
-    object::FINALIZER,
+    object::{FINALIZER, RETRY_LABEL, label, retry_number},
     observed::{Application, Observation, Observed, Pod},
-    run::{Details, Reason, Run, State, Transition, Verb},
+    run::{Details, Reason, Recovery, Run, State, Transition, Verb},
     slot::{self, Slot},
 };
 
 use super::{
     GRACE, LONG_AGO, NOW,
-    cluster::{Cluster, Driver, Object, RunId},
+    cluster::{Attempt, Cluster, Driver, Object, RunId},
     scenario::{Protection, Scenario},
 };
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
     step::next_step,
 };
 
-/// The first is submitted, and each of the others replaces. The operator may retry the second.
+/// The first is submitted, and each of the others replaces. The gateway may retry the first, and the operator the second.
 const KEYS: [RunId; 3] = ['a', 'b', 'c'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,8 @@ pub enum Move {
     /// The driver moves on in its life. If that ends its job, then with this code.
     Advance(i32),
     EndExecutors,
+    /// The running driver of the run that the gateway may retry is deleted.
+    Evict,
     /// The grace passes.
     Wait,
     Fault(Fault),
@@ -74,6 +76,8 @@ pub enum Fault {
     Deadline,
     DeleteObject,
     DeleteDriver,
+    /// A driver of the first attempt appears during a later one.
+    LatePod,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -89,7 +93,7 @@ enum Write {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Lag {
     Object(Option<Object>),
-    Pods { driver: Option<Driver>, executors: BTreeSet<(RunId, bool)>, departures: usize },
+    Pods { driver: Option<Driver>, executors: BTreeSet<(Attempt, bool)>, departures: usize },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -147,6 +151,13 @@ impl World {
             Move::Operate => self.cluster.operate(is_old),
             Move::Advance(code) => self.cluster.move_driver(code),
             Move::EndExecutors => self.cluster.end_executors(),
+            Move::Evict => {
+                self.cluster
+                    .driver
+                    .as_ref()
+                    .filter(|it| it.run == KEYS[0] && it.exit.is_none() && scenario.retries > 0)?;
+                self.cluster.delete_driver();
+            }
             Move::Wait if self.lag.is_some() => {}
             // These two bounds are the stated limits of the guarantees.
             Move::Wait if self.cluster.submission.is_some() || matches!(self.delayed, Some((Write::Create(_), _))) => {}
@@ -156,6 +167,8 @@ impl World {
                     run.accepted_at = LONG_AGO;
                     run.finished_at = run.finished_at.map(|_| LONG_AGO);
                     run.stop.iter_mut().for_each(|stop| stop.at = LONG_AGO);
+                    run.recovery.retry.iter_mut().for_each(|retry| retry.failed_at = LONG_AGO);
+                    run.recovery.attempt_began_at = run.recovery.attempt_began_at.map(|_| LONG_AGO);
                 }
             }
             Move::Fault(fault) => {
@@ -208,6 +221,9 @@ impl World {
                 self.cluster.edit(is_old, |object| object.deleting = true);
             }
             Fault::DeleteDriver => self.cluster.delete_driver(),
+            Fault::LatePod => {
+                self.cluster.add_stray(id(self.slot.holding_run().filter(|run| run.retry_number() > 0)?))
+            }
         }
         Some(())
     }
@@ -233,6 +249,9 @@ impl World {
             let mut manifest = json!({"spec": {"timeToLiveSeconds": 3600}});
             if !scenario.lacks(Protection::TtlRule) {
                 launch.request.ttl_seconds = kubeflow().prepare(&launch.name, &mut manifest, &mut Vec::new()).unwrap();
+            }
+            if key == KEYS[0] && scenario.retries > 0 {
+                (launch.options.retries, launch.options.retry_delay_seconds) = (scenario.retries.into(), Some(0));
             }
             (launch.manifest, launch.run_id) = (manifest.to_string(), run_id);
             slot::launch(&mut after, retired.as_ref(), &launch, NOW).ok()?;
@@ -266,13 +285,16 @@ impl World {
         }
         let cached = self.cached();
         let (application, pods) = view(&cached, scenario);
+        let present = self.slot.holding_run().map(Run::retry_number).filter(|_| scenario.lacks(Protection::RetryLabel));
+        let labelled =
+            |pod: Arc<Pod>| Arc::new(Pod { retry: present.unwrap_or(pod.retry), ..Arc::unwrap_or_clone(pod) });
         let seen = Observed {
             applications: vec![(
                 kubeflow(),
                 application.map(Arc::new).map_or(Observation::Absent, Observation::Present),
             )],
-            pods: Observation::Present(pods),
-            departed: self.departed[..self.delivered_departures()].iter().map(Driver::observed).collect(),
+            pods: Observation::Present(pods.into_iter().map(labelled).collect()),
+            departed: self.departed[..self.delivered_departures()].iter().map(Driver::observed).map(labelled).collect(),
             retired: self.retired.iter().map(char::to_string).collect(),
             ..Observed::default()
         };
@@ -287,9 +309,10 @@ impl World {
             Step::Store(slot) => Some(Write::Slot(slot)),
             Step::Act(Action::Create(run)) => {
                 let manifest: Value = serde_json::from_str(run.manifest.as_ref().unwrap()).unwrap();
-                let stamped = kubeflow().stamp(manifest, &run.id).unwrap();
+                let stamped = kubeflow().object_for(&run, manifest).unwrap();
                 Some(Write::Create(Object {
                     run: id(&run),
+                    retry: retry_number(label(&stamped, RETRY_LABEL)) as u8,
                     predecessors: run.attempt.healed.len() as u8,
                     has_finalizer: stamped["metadata"]["finalizers"][0] == FINALIZER
                         && !scenario.lacks(Protection::Finalizer),
@@ -320,7 +343,8 @@ impl World {
             }
             Write::Create(_) if self.cluster.object.is_some() => {}
             Write::Create(object) => {
-                self.demand(2, !self.cluster.started.contains_key(&object.run));
+                self.demand(2, !self.cluster.started_attempts.contains(&(object.run, object.retry)));
+                self.demand(2, !self.cluster.succeeded.contains(&object.run));
                 self.cluster.object = Some(object);
             }
             Write::Delete if self.cluster.object.as_ref().is_some_and(|object| object.deleting) => {}
@@ -340,16 +364,18 @@ impl World {
             self.delayed.take_if(|(write, _)| matches!(write, Write::Delete | Write::Release));
         }
         self.departed.extend(before.cluster.driver.clone().filter(|_| self.cluster.driver.is_none()));
-        self.check(before);
+        self.check(before, scenario);
         self.retired.extend(self.slot.due_to_retire().map(id));
         self.slot.runs.retain(|run| !run.is_final() || !self.retired.contains(&id(run)));
         self.reduce();
     }
 
-    fn check(&mut self, before: &Self) {
+    fn check(&mut self, before: &Self, scenario: &Scenario) {
         let Cluster { driver, executors, succeeded, .. } = self.cluster.clone();
-        let with_pods: BTreeSet<RunId> =
-            driver.iter().map(|it| it.run).chain(executors.iter().map(|it| it.0)).collect();
+        // A stray is among the stated limits. It must only not speak for its run.
+        let driver = driver.filter(|driver| !driver.is_stray());
+        let with_pods: BTreeSet<Attempt> =
+            driver.iter().map(|it| (it.run, it.retry)).chain(executors.iter().map(|it| it.0)).collect();
         self.demand(1, with_pods.len() <= 1);
         for stored in self.slot.runs.clone() {
             let (run, state) = (id(&stored), stored.state);
@@ -357,8 +383,17 @@ impl World {
             if let Some(earlier) = before.slot.by_id(&stored.id).filter(|earlier| earlier.is_final()) {
                 self.demand(5, (earlier.state, &earlier.reason) == (state, &stored.reason));
             }
+            self.demand(2, stored.retry_number() <= scenario.retries.into());
+            if let Some(earlier) = before.slot.by_id(&stored.id).filter(|it| it.retry_number() < stored.retry_number())
+            {
+                // An attempt follows only a failure that was stored, and never a stop.
+                self.demand(2, earlier.recovery.retry.is_some() && earlier.stop.is_none());
+            }
             self.demand(5, state != State::Succeeded || succeeded.contains(&run));
-            self.demand(5, !matches!(state, State::Cancelled | State::Replaced) || !with_pods.contains(&run));
+            self.demand(
+                5,
+                !matches!(state, State::Cancelled | State::Replaced) || with_pods.iter().all(|it| it.0 != run),
+            );
             self.demand(7, !stored.has_reason(Reason::CancelRequested) || self.cancelled == Some(run));
             self.demand(7, !stored.has_reason(Reason::DeletedExternally) || self.deleted.contains(&run));
         }
@@ -378,12 +413,13 @@ impl World {
         for slot in delayed.chain([&mut self.slot]) {
             slot.last_accepted_at = LONG_AGO;
             for run in &mut slot.runs {
-                run.history = vec![Transition { state: run.state, reason: None, time: NOW }];
+                run.history = vec![Transition { state: run.state, reason: run.reason.clone(), time: NOW }];
                 let details = &mut run.attempt.details;
                 (run.sequence, run.message, details.executors, details.operator_state) = (0, None, None, None);
                 if run.is_final() {
                     (run.attempt.details, run.started_at, run.accepted_at) = (Details::default(), None, NOW);
                     (run.attempt.last_driver, run.attempt.start_by) = (None, None);
+                    run.recovery = Recovery::default();
                 }
             }
         }
@@ -395,6 +431,7 @@ impl World {
         let present = self.cluster.runs();
         self.cluster.succeeded.retain(|run| !self.retired.contains(run) || present.contains(run));
         self.cluster.started.retain(|run, _| !self.retired.contains(run) || present.contains(run));
+        self.cluster.started_attempts.retain(|(run, _)| self.cluster.started.contains_key(run));
         self.deleted.retain(|run| !self.retired.contains(run));
         // One Cancel has been spent, whichever run it was for.
         self.cancelled = self.cancelled.map(|run| if self.retired.contains(&run) { '-' } else { run });

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use sparkgate_core::{
-    object::RUN_ID_LABEL,
+    object::{RETRY_LABEL, RUN_ID_LABEL, label, retry_number},
     observed::{Disturbance, Exit, Pod, Role},
 };
 
@@ -36,8 +36,8 @@ pub struct Cluster {
     pub object: Option<Value>,
     pub pods: Vec<Pod>,
     pub events: Vec<Event>,
-    /// The runs that have had a driver, and those of which one ran to its own end and exited 0.
-    pub started: BTreeSet<String>,
+    /// The runs and retries that have had a driver, and the runs of which one ran to its own end and exited 0.
+    pub started: BTreeSet<(String, usize)>,
     pub succeeded: BTreeSet<String>,
     submission: Option<Submission>,
     /// 1.x has yet to delete the driver of an object that is gone, by name.
@@ -89,10 +89,11 @@ impl Cluster {
         self.edit_pod(self.pods.len() - 1, |_| {});
     }
 
-    /// A snapshot of a deleted pod does not show whether its end came first.
+    /// A snapshot of a deleted pod that has ended does not show which came first.
     pub fn delete_pod(&mut self, is_target: impl Fn(&Pod) -> bool) {
         if let Some(at) = self.pods.iter().position(|pod| is_target(pod) && !pod.deleting) {
-            self.edit_pod(at, |pod| (pod.deleting, pod.disturbance) = (true, Some(Disturbance::Deleted)));
+            let how = if self.pods[at].may_run() { Disturbance::Deleted } else { Disturbance::DeletedNearItsEnd };
+            self.edit_pod(at, |pod| (pod.deleting, pod.disturbance) = (true, Some(how)));
         }
     }
 
@@ -126,6 +127,7 @@ impl Cluster {
                     name: format!("exec-{}", pod.uid),
                     role: Role::Executor,
                     run_id: pod.run_id,
+                    retry: pod.retry,
                     ..Pod::default()
                 });
             }
@@ -194,7 +196,8 @@ impl Cluster {
             }
             if submission.made_pod == Some(true) {
                 let run_id = submission.object["metadata"]["labels"][RUN_ID_LABEL].as_str().map(String::from);
-                self.started.extend(run_id.clone());
+                let retry = retry_number(label(&submission.object, RETRY_LABEL));
+                self.started.extend(run_id.clone().map(|id| (id, retry)));
                 let id = Some(submission.id.clone());
                 self.add_pod(Pod {
                     name: "job-driver".into(),
@@ -202,6 +205,7 @@ impl Cluster {
                     created: now,
                     submission: id,
                     run_id,
+                    retry,
                     ..Pod::default()
                 });
             }

@@ -2,7 +2,10 @@
 //! `decide` through random interleavings of callers, lagging watches, lost writes and crashes, and checks
 //! guarantees 1, 2, 5 and 7 after every step, and at the end that every run has ended.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
@@ -55,6 +58,8 @@ struct Simulation {
     ids: BTreeMap<String, String>,
     cancelled: Vec<String>,
     verdicts: BTreeMap<String, Run>,
+    /// The runs whose successful driver was gone before any replica had stored that.
+    unseen_successes: BTreeSet<String>,
 }
 
 impl Simulation {
@@ -77,6 +82,7 @@ impl Simulation {
             ids: BTreeMap::new(),
             cancelled: Vec::new(),
             verdicts: BTreeMap::new(),
+            unseen_successes: BTreeSet::new(),
         }
     }
 
@@ -131,6 +137,11 @@ impl Simulation {
             let policy =
                 if self.random.bool() { json!({"type": "OnFailure", "onFailureRetries": 1}) } else { json!({}) };
             let manifest = json!({"apiVersion": launch.api_version, "kind": launch.kind, "metadata": {"name": "job"}, "spec": {"restartPolicy": policy}});
+            if policy == json!({}) {
+                launch.options.retries = self.random.i64(0..3);
+                launch.options.retry_delay_seconds = Some(self.random.i64(0..2));
+            }
+            launch.options.timeout_seconds = (self.random.u8(..4) == 0).then_some(3);
             (launch.manifest, launch.run_id) = (manifest.to_string(), run_id);
             launch.request.start_timeout_seconds = [3, 60][self.random.usize(..2)];
             slot::launch(&mut self.slot, retired, &launch, self.now)
@@ -168,6 +179,10 @@ impl Simulation {
 
     fn crash(&mut self) {
         self.cluster.events.clear();
+        let has_driver = |id: &&String| {
+            self.cluster.pods.iter().any(|pod| pod.role == Role::Driver && pod.run_id.as_ref() == Some(id))
+        };
+        self.unseen_successes.extend(self.cluster.succeeded.iter().filter(|id| !has_driver(id)).cloned());
         let application = self.cluster.object.clone().map(|object| Arc::new(Application::read(&object).unwrap()));
         self.replica = Replica {
             application,
@@ -199,7 +214,7 @@ impl Simulation {
         }
         match step {
             _ if self.random.u8(..16) == 0 => return,
-            Step::Store(slot) => self.slot = slot,
+            Step::Store(slot) => self.store(slot),
             Step::Act(action) => self.perform(action),
             _ => return,
         }
@@ -208,13 +223,30 @@ impl Simulation {
         }
     }
 
+    fn store(&mut self, slot: Slot) {
+        for (old, new) in
+            self.slot.runs.iter().zip(&slot.runs).filter(|(old, new)| old.retry_number() < new.retry_number())
+        {
+            if old.stop.is_some() || new.retry_number() as i64 > old.recovery.options.retries {
+                self.fail("an attempt begins after a stop, or is one too many");
+            }
+            // The exception is the documented limit of row V18.
+            if self.cluster.succeeded.contains(&new.id) && !self.unseen_successes.contains(&new.id) {
+                self.fail("an attempt follows a success");
+            }
+        }
+        self.slot = slot;
+    }
+
     fn perform(&mut self, action: Action) {
         let current = self.cluster.object.as_ref().map(version_of);
         match action {
-            Action::Create(run) if self.cluster.started.contains(&run.id) => self.fail("a run is started again"),
+            Action::Create(run) if self.cluster.started.contains(&(run.id.clone(), run.retry_number())) => {
+                self.fail("an attempt is started again")
+            }
             Action::Create(run) if current.is_none() => {
                 let manifest = serde_json::from_str(run.manifest.as_ref().unwrap()).unwrap();
-                self.cluster.create(kind_of(&run).unwrap().stamp(manifest, &run.id).unwrap());
+                self.cluster.create(kind_of(&run).unwrap().object_for(&run, manifest).unwrap());
                 self.replica.application =
                     self.cluster.object.clone().map(|object| Arc::new(Application::read(&object).unwrap()));
             }
@@ -230,8 +262,13 @@ impl Simulation {
     }
 
     fn check(&mut self) {
-        if self.cluster.pods.iter().any(|pod| pod.run_id != self.cluster.pods[0].run_id) {
-            self.fail("two runs have pods at once");
+        if self
+            .cluster
+            .pods
+            .iter()
+            .any(|pod| (&pod.run_id, pod.retry) != (&self.cluster.pods[0].run_id, self.cluster.pods[0].retry))
+        {
+            self.fail("two attempts have pods at once");
         }
         for run in &self.slot.runs {
             let fault = match (self.verdicts.get(&run.id), run.state) {
@@ -269,8 +306,12 @@ impl Simulation {
 fn the_guarantees_hold_in_every_simulated_schedule() {
     let mut endings: BTreeMap<String, usize> = BTreeMap::new();
     for run in seeds().chain(HARD_SEEDS).flat_map(|seed| Simulation::new(seed).run()) {
-        *endings.entry(run.reason.unwrap_or_else(|| run.state.to_string())).or_default() += 1;
+        let retried = if run.retry_number() > 0 { " after a retry" } else { "" };
+        *endings.entry(run.reason.unwrap_or_else(|| run.state.to_string()) + retried).or_default() += 1;
     }
     println!("{endings:#?}");
-    assert!(seeds().count() < 2000 || endings.len() >= 7, "the simulation reaches too few kinds of verdict");
+    assert!(
+        seeds().count() < 2000 || (endings.len() >= 14 && endings.contains_key("SUCCEEDED after a retry")),
+        "the simulation reaches too few kinds of verdict"
+    );
 }

@@ -89,7 +89,11 @@ mod tests {
             policies: [((method, "/listed".into()), Policy::Public)].into(),
         };
         let limits = CommandLine::parse_from(["sparkgate-server"]).flags.limits;
-        let gateway = router(face(Method::GET), face(Method::POST), Limiter::new(None, FairLimit::new(1, ""), &limits));
+        let gateway = router(
+            face(Method::GET),
+            face(Method::POST),
+            Limiter::new(None, FairLimit::new(1, ""), Arc::default(), &limits),
+        );
         let request = Request::builder().method(method).uri(path).header("content-type", content_type);
         let request = request.extension(Peer::new(([127, 0, 0, 1], 1).into(), false)).body(Body::empty()).unwrap();
         let (head, body) = gateway.oneshot(request).await.unwrap().into_parts();

@@ -28,6 +28,7 @@ use crate::{
     api::{protocol::Protocol, rpc::Rpc},
     concurrency::{FairLimit, Permit},
     flags::Limits,
+    health::Hearing,
     kubernetes::budget::{Class, Work},
     service::{invalid_manifest, refused},
     telemetry::{CallRecord, METRICS},
@@ -52,6 +53,7 @@ pub struct Limiter {
     /// The bytes of the calls' bodies.
     manifests: Arc<FairLimit>,
     read_timeout: Duration,
+    hearing: Arc<Hearing>,
 }
 
 /// A stream's permit, which is also counted.
@@ -73,10 +75,16 @@ impl Drop for StreamPermit {
 }
 
 impl Limiter {
-    pub fn new(access: Option<Arc<Access>>, manifests: Arc<FairLimit>, limits: &Limits) -> Arc<Self> {
+    pub fn new(
+        access: Option<Arc<Access>>,
+        manifests: Arc<FairLimit>,
+        hearing: Arc<Hearing>,
+        limits: &Limits,
+    ) -> Arc<Self> {
         Arc::new(Self {
             access,
             manifests,
+            hearing,
             calls: FairLimit::new(limits.max_calls as usize, "--max-calls"),
             cancels: FairLimit::new(limits.max_calls as usize, "--max-calls"),
             streams: FairLimit::new(limits.max_streams as usize, "--max-streams"),
@@ -109,7 +117,11 @@ impl Limiter {
             }
             Err(problem) => protocol.refuse(problem),
         };
-        record.answered(protocol.refusal(&response));
+        let refusal = protocol.refusal(&response);
+        if rpc == Rpc::Heartbeat && matches!(refusal, Some(ErrorReason::Overloaded | ErrorReason::ClusterUnavailable)) {
+            self.hearing.note_deaf("");
+        }
+        record.answered(refusal);
         response
     }
 

@@ -11,13 +11,13 @@ use axum::{
 use futures::StreamExt;
 use serde::Deserialize;
 use sparkgate_proto::{
-    CancelParams, GetParams, ListParams, ListRunsParams, Problem, ReplaceParams, Run, RunPage, RunResult, SubmitParams,
-    WatchAllQuery, WatchEvent, WatchParams,
+    CancelParams, GetParams, ListParams, ListRunsParams, Problem, ReplaceParams, Run, RunOptions, RunPage, RunResult,
+    SubmitParams, WatchAllQuery, WatchEvent, WatchParams,
 };
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::convert::{Keyed, Path, Query, error_event, events};
+use super::convert::{Keyed, Path, Query, QueryWith, error_event, events};
 use crate::{
     access::Caller,
     api::{protocol::ProblemResponse, routes::Routes, rpc::Rpc},
@@ -58,7 +58,7 @@ impl Keyed {
 #[utoipa::path(
     post, path = "/v1/namespaces/{namespace}/applications/{name}/submit", tag = "applications",
     params(
-        Named, SubmitParams,
+        Named, SubmitParams, RunOptions,
         ("Idempotency-Key" = Option<String>, Header, nullable = false,
             description = "1 to 255 printable ASCII characters. Required, except in a dry run."),
     ),
@@ -72,17 +72,17 @@ async fn submit(
     State(service): Gateway,
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
-    Query(params): Query<SubmitParams>,
+    QueryWith(params, options): QueryWith<SubmitParams, RunOptions>,
     body: Keyed,
 ) -> Result<Answer, ProblemResponse> {
-    Ok(service.submit(body.manifest_call(&caller, &path), params).await?)
+    Ok(service.submit(body.manifest_call(&caller, &path), params, options).await?)
 }
 
 /// Start a run in place of whatever holds the name
 #[utoipa::path(
     post, path = "/v1/namespaces/{namespace}/applications/{name}/replace", tag = "applications",
     params(
-        Named, ReplaceParams,
+        Named, ReplaceParams, RunOptions,
         ("Idempotency-Key" = Option<String>, Header, nullable = false,
             description = "1 to 255 printable ASCII characters. Required, except in a dry run."),
     ),
@@ -96,10 +96,10 @@ async fn replace(
     State(service): Gateway,
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
-    Query(params): Query<ReplaceParams>,
+    QueryWith(params, options): QueryWith<ReplaceParams, RunOptions>,
     body: Keyed,
 ) -> Result<Answer, ProblemResponse> {
-    Ok(service.replace(body.manifest_call(&caller, &path), params).await?)
+    Ok(service.replace(body.manifest_call(&caller, &path), params, options).await?)
 }
 
 /// Stop one run, named by its id or its key

@@ -4,7 +4,7 @@ use axum::{
     Json,
     body::Bytes,
     extract::{self, FromRequest, FromRequestParts, Request},
-    http::{StatusCode, request::Parts},
+    http::{StatusCode, Uri, request::Parts},
     response::{
         IntoResponse, Response,
         sse::{Event, KeepAlive, Sse},
@@ -14,6 +14,7 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use sparkgate_proto::Problem;
 use sparkgate_text::brief;
+use utoipa::IntoParams;
 
 use crate::{
     api::protocol::ProblemResponse,
@@ -57,13 +58,37 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
     type Rejection = ProblemResponse;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ProblemResponse> {
-        let query = extract::Query::try_from_uri(&parts.uri).map_err(|rejection| {
-            let text = rejection.body_text();
-            let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
-            Problem::invalid("query", brief(&format!("bad query parameter: {cause}")))
-        });
-        Ok(Self(query?.0))
+        Ok(Self(parse_query(&parts.uri)?))
     }
+}
+
+/// A query that has a call's released parameters, which can gain no field, and its later options.
+pub struct QueryWith<T, O>(pub T, pub O);
+
+impl<T: DeserializeOwned, O: DeserializeOwned + IntoParams, S: Send + Sync> FromRequestParts<S> for QueryWith<T, O> {
+    type Rejection = ProblemResponse;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ProblemResponse> {
+        let options = O::into_params(|| None);
+        let is_option = |pair: &&str| {
+            let key = url::form_urlencoded::parse(pair.as_bytes()).next().unwrap_or_default().0;
+            options.iter().any(|option| option.name == key)
+        };
+        let others: Vec<_> = parts.uri.query().unwrap_or_default().split('&').filter(|pair| !is_option(pair)).collect();
+        let without_options = format!("/?{}", others.join("&")).parse().map_err(bad_query)?;
+        Ok(Self(parse_query(&without_options)?, parse_query(&parts.uri)?))
+    }
+}
+
+fn parse_query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Problem> {
+    extract::Query::try_from_uri(uri).map(|query| query.0).map_err(|rejection| {
+        let text = rejection.body_text();
+        bad_query(text.split_once(": ").map_or(&*text, |(_, cause)| cause))
+    })
+}
+
+fn bad_query(cause: impl std::fmt::Display) -> Problem {
+    Problem::invalid("query", brief(&format!("bad query parameter: {cause}")))
 }
 
 /// The `Idempotency-Key`, and the manifest whatever its content type.

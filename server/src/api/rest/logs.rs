@@ -11,12 +11,12 @@ use axum::{
 };
 use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
-use sparkgate_proto::{LogChunk, LogsParams};
+use sparkgate_proto::{LogChunk, LogsOptions, LogsParams};
 use utoipa_axum::routes;
 
 use super::{
     applications::Named,
-    convert::{Path, Query, error_event, events},
+    convert::{Path, QueryWith, error_event, events},
 };
 use crate::{
     access::Caller,
@@ -35,19 +35,19 @@ pub fn add_to(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
 /// with a Problem.
 #[utoipa::path(
     get, path = "/v1/namespaces/{namespace}/applications/{name}/logs", tag = "applications",
-    params(Named, LogsParams),
+    params(Named, LogsParams, LogsOptions),
     responses((status = 200, description = "The log.", content((String = "text/plain"), (String = "text/event-stream")))),
 )]
 async fn logs(
     State(service): State<Arc<Service>>,
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
-    Query(mut params): Query<LogsParams>,
+    QueryWith(mut params, options): QueryWith<LogsParams, LogsOptions>,
     headers: HeaderMap,
 ) -> Result<Response, ProblemResponse> {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty());
     params.cursor = header("last-event-id").map(Into::into).or(params.cursor);
-    let mut chunks = service.logs(&caller, &path.namespace, &path.name, params).await?.boxed();
+    let mut chunks = service.logs(&caller, &path.namespace, &path.name, params, options.attempt).await?.boxed();
     // A generated client accepts every type that the route has, and can read only text.
     if !header("accept")
         .is_some_and(|accepted| accepted.contains("text/event-stream") && !accepted.contains("text/plain"))

@@ -3,6 +3,7 @@
 mod applications;
 mod convert;
 mod logs;
+mod recovery;
 mod schedules;
 
 use std::sync::Arc;
@@ -40,7 +41,8 @@ struct Document;
 
 fn routes() -> (Router<Arc<Service>>, Policies, OpenApi) {
     let routes = Routes::new(<Document as utoipa::OpenApi>::openapi());
-    let (router, policies, mut document) = schedules::add_to(logs::add_to(applications::add_to(routes))).into_parts();
+    let files = [applications::add_to, recovery::add_to, logs::add_to, schedules::add_to];
+    let (router, policies, mut document) = files.iter().fold(routes, |routes, add_to| add_to(routes)).into_parts();
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let seconds = ObjectBuilder::new().schema_type(Type::Integer);
     let wait = HeaderBuilder::new()

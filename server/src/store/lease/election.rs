@@ -44,6 +44,7 @@ const RENEWALS: &str = "sparkgate.dev/renewals";
 const SUCCESSOR: &str = "sparkgate.dev/successor";
 /// The longest time between renewals. Other replicas learn of a blind spot at most this late.
 const MAX_RENEWAL_GAP: Duration = Duration::from_secs(4);
+const SLOW_RENEWAL: Duration = Duration::from_secs(2);
 const FOLLOWER_POLL: Duration = Duration::from_millis(500);
 
 /// What the Lease needs to know about this replica.
@@ -106,6 +107,15 @@ impl Lease {
     /// Whether this replica may act at this instant.
     pub fn is_leader(&self) -> bool {
         !self.has_resigned() && self.is_unexpired()
+    }
+
+    /// Whether it leads, and its last renewal was neither late nor slow. So the API server takes its writes.
+    pub fn is_renewed_on_time(&self) -> bool {
+        self.is_leader() && self.state.lock().since.elapsed() < self.renewal_gap() + SLOW_RENEWAL
+    }
+
+    fn renewal_gap(&self) -> Duration {
+        MAX_RENEWAL_GAP.min(self.duration / 4)
     }
 
     /// Whether no other replica acts yet, so that what is in flight may go on.
@@ -171,7 +181,7 @@ impl Lease {
                 self.changes.health_changed();
             }
             sleep(if held && !failing {
-                MAX_RENEWAL_GAP.min(self.duration / 4).saturating_sub(began.elapsed())
+                self.renewal_gap().saturating_sub(began.elapsed())
             } else {
                 FOLLOWER_POLL.min(self.duration / 8)
             })

@@ -1,0 +1,72 @@
+//! `sparkgate rerun`, `heartbeat` and `get --manifest`, and the options of a new run.
+
+use std::io::{IsTerminal, Write, stdout};
+
+use sparkgate_proto::{RerunParams, Run, RunOptions};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    args::{Format, OptionArgs, RerunArgs, Which},
+    exit::{Exit, Failure},
+    launch::repeat_with,
+    output,
+    session::Session,
+    text::inert,
+};
+use crate::Application;
+
+impl From<OptionArgs> for RunOptions {
+    fn from(OptionArgs { retries, retry_delay, oom_memory_factor, timeout, heartbeat, job }: OptionArgs) -> Self {
+        let mut options = Self::default();
+        (options.retries, options.retry_delay_seconds, options.oom_memory_factor) =
+            (retries, retry_delay, oom_memory_factor);
+        (options.timeout_seconds, options.heartbeat_seconds, options.job) = (timeout, heartbeat, job);
+        options
+    }
+}
+
+/// Keeps the run's heartbeat until it is dropped. It is a task of its own, so that output which blocks does not stop it.
+pub fn keep_heartbeat(application: &Application, run: &Run) -> AbortOnDropHandle<()> {
+    let (application, run) = (application.clone(), run.clone());
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        application
+            .keep_heartbeat(&run, |error| say!("warning: without a heartbeat the run will be cancelled: {error}"))
+            .await
+    }))
+}
+
+impl Session {
+    pub(super) async fn rerun(&self, args: RerunArgs) -> Result<Exit, Failure> {
+        let (application, earlier) = (self.application(&args.which.name)?, self.get(&args.which).await?);
+        let key = args.new_key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let mut params = RerunParams::default();
+        // Whoever kept the earlier run's heartbeat knows nothing of this one.
+        (params.replace, params.heartbeat_seconds) = (args.replace, Some(args.heartbeat.unwrap_or(0)));
+        let answer = application.rerun(&earlier.run_id, &key, &params).await;
+        let same_request = format!("--run-id {} --new-key", earlier.run_id);
+        let result = answer.inspect_err(|error| repeat_with(&same_request, &key, error))?;
+        self.report_or_watch(&application, &result, args.watch).await
+    }
+
+    pub(super) async fn heartbeat(&self, which: &Which) -> Result<(), Failure> {
+        let run_id = match &which.run_id {
+            Some(id) => id.clone(),
+            None => self.get(which).await?.run_id,
+        };
+        let run = self.application(&which.name)?.heartbeat(&run_id).await?;
+        Ok(self.format.print(&run, output::status_line)?)
+    }
+
+    pub(super) async fn print_manifest(&self, which: &Which) -> Result<(), Failure> {
+        let kept = self.application(&which.name)?.manifest(&self.get(which).await?.run_id).await?;
+        match self.format {
+            Format::Table if stdout().is_terminal() => {
+                kept.manifest.lines().try_for_each(|line| writeln!(stdout(), "{}", inert(line)))?
+            }
+            // A file gets every byte, so that it can be edited and submitted.
+            Format::Table => stdout().write_all(kept.manifest.as_bytes())?,
+            _ => self.format.print(&kept, |_| String::new())?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! GetManifest and Rerun.
+
+use sparkgate_core::{
+    adapter::kind_of,
+    name::{Key, Name},
+    run::{KeptManifest, Options, Run, Verb},
+    slot::{IfUnchanged, RunRef},
+};
+use sparkgate_proto::{ErrorReason, Problem, RerunParams, RunManifest, RunResult, SubmitParams};
+
+use super::{
+    Answer, ManifestCall, RunCall, Service,
+    options::{Wishes, heartbeat_seconds},
+    problems::{in_time, refused, unavailable},
+    read::run_id,
+};
+use crate::{access::Right, store::Unpacked, telemetry::Effect};
+
+impl Service {
+    pub async fn manifest(&self, call: RunCall<'_>) -> Result<RunManifest, Problem> {
+        in_time(async {
+            let (name, run) = self.run_to_read(&call).await?;
+            let Unpacked { sent, prepared } = self.kept_manifest(&name, &run).await?;
+            let kind = kind_of(&run).ok_or_else(|| unavailable("this replica does not know the run's kind"))?;
+            let prepared = serde_json::from_str(prepared.get()).map_err(unavailable)?;
+            Ok(RunManifest { manifest: sent, applied: kind.object_for(&run, prepared).map_err(refused)? })
+        })
+        .await
+    }
+
+    pub async fn rerun(&self, call: RunCall<'_>, key: &str, params: RerunParams) -> Result<Answer, Problem> {
+        in_time(async {
+            call.caller.record.note().key = Some(key.into());
+            let (name, earlier) = match self.run_to_read(&call).await {
+                Err(gone) if gone.reason == ErrorReason::NotFound => {
+                    return self.replay_rerun(&call, key).await.ok_or(gone);
+                }
+                found => found?,
+            };
+            let heartbeat_seconds = match params.heartbeat_seconds {
+                None => earlier.recovery.options.heartbeat_seconds,
+                given => heartbeat_seconds(given.filter(|seconds| *seconds != 0))?,
+            };
+            let sent = self.kept_manifest(&name, &earlier).await?.sent;
+            let _permits = self.cover_manifest(&name, sent.len())?;
+            let RunCall { caller, namespace, name, run_id } = call;
+            let call = ManifestCall { caller, namespace, name, key, manifest: sent.as_bytes() };
+            let options = Options { heartbeat_seconds, ..earlier.recovery.options };
+            let wishes = Wishes { options, job: earlier.job, rerun_of: Some(run_id) };
+            let start_timeout_seconds = earlier.request.map(|request| request.start_timeout_seconds);
+            let common = SubmitParams { start_timeout_seconds, ..SubmitParams::default() };
+            let verb = if params.replace { Verb::Replace } else { Verb::Submit };
+            let mut answer = self.launch(call, verb, common, wishes, IfUnchanged::Rerun, None).await?;
+            if let Some(seconds) = heartbeat_seconds.filter(|_| params.heartbeat_seconds.is_none()) {
+                let fact = format!("like the earlier run, this one needs a heartbeat every {seconds} s");
+                answer.result.warnings.push(format!("{fact}; heartbeatSeconds=0 leaves that out"));
+            }
+            Ok(answer)
+        })
+        .await
+    }
+
+    /// Whoever may get a run may read its manifest, as they may its application.
+    async fn run_to_read(&self, call: &RunCall<'_>) -> Result<(Name, Run), Problem> {
+        let name = self.enter(call.caller, call.namespace, call.name, |name| Right::on_any_kind("get", name)).await?;
+        let which = RunRef::Id(run_id(call.run_id.clone())?);
+        let (run, _) = self.resolve_for(call.caller, "get", &name, Some(which)).await?;
+        Ok((name, run))
+    }
+
+    /// A Rerun that is repeated after the earlier run has expired still gets its own run.
+    async fn replay_rerun(&self, call: &RunCall<'_>, key: &str) -> Option<Answer> {
+        let name = Name::parse(call.namespace, call.name).ok().filter(|_| self.store.serves(call.namespace))?;
+        let which = RunRef::Key(Key::parse(key).ok()?);
+        let (run, _) = self.resolve_for(call.caller, "get", &name, Some(which)).await.ok()?;
+        run.rerun_of.as_ref().filter(|earlier| **earlier == call.run_id)?;
+        call.caller.record.note().effect = Some(Effect::Replayed);
+        let run = Some(self.present(call.caller, &run).await);
+        Some(Answer { result: RunResult { run, replayed: true, ..RunResult::default() }, accepted: false })
+    }
+
+    /// A manifest moves only from the slot to its own object, so one that the run no longer has is there, or nowhere.
+    async fn kept_manifest(&self, name: &Name, run: &Run) -> Result<Unpacked, Problem> {
+        let missing = |why: &str| {
+            ErrorReason::NotFound
+                .because(format!("the manifest of run {} is not kept: {why}", run.id))
+                .about_run(&run.id)
+        };
+        let packed = match &run.kept_manifest {
+            _ if run.request.is_none() => return Err(missing("it was cancelled before it was submitted")),
+            KeptManifest::TooLarge => return Err(missing("it is too large")),
+            KeptManifest::InSlot(packed) => packed.clone(),
+            KeptManifest::Apart => self.store.read_manifest(name, &run.id).await.map_err(unavailable)?.ok_or_else(|| {
+                missing("an earlier release handled the run, or the cluster lacked the CRD sparkmanifests.sparkgate.dev")
+            })?,
+        };
+        Unpacked::unpack(&packed).map_err(|error| missing(&format!("what is stored is damaged ({error})")))
+    }
+}
