@@ -7,6 +7,7 @@ use sparkgate_crds::{Format, ReadError, Stored};
 const SLOT: &str = include_str!("format-1/slot.json");
 const RUN: &str = include_str!("format-1/run.json");
 const SCHEDULE_SLOT: &str = include_str!("format-1/schedule-slot.json");
+const SLOT_2: &str = include_str!("format-2/slot.json");
 
 fn parsed(sample: &str) -> Value {
     serde_json::from_str(sample).unwrap()
@@ -28,6 +29,15 @@ fn format_1_is_read_whole() {
     assert_nothing_is_lost::<Slot>(SLOT);
     assert_nothing_is_lost::<Run>(RUN);
     assert_nothing_is_lost::<ScheduleSlot>(SCHEDULE_SLOT);
+}
+
+#[test]
+fn format_2_is_read_whole_and_used_only_for_a_run_with_options() {
+    assert_nothing_is_lost::<Slot>(SLOT_2);
+    let plain = rewritten(parsed(SLOT_2), |slot: &mut Slot| slot.runs[0].recovery = Default::default());
+    assert_eq!((&plain["spec"]["format"], &plain["metadata"]), (&json!(1), &parsed(SLOT_2)["metadata"]));
+    let retired = rewritten(parsed(RUN), |run: &mut Run| run.recovery.options.timeout_seconds = Some(60));
+    assert_eq!(retired["spec"]["format"], 2);
 }
 
 #[test]

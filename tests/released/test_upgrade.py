@@ -101,7 +101,7 @@ class Upgrade(OnTheRelease):
         self.apply_what_the_release_cannot_hold(old, new)
 
         old = self.hand_over("upgrade", old, new, OLD)
-        self.complete_what_the_release_cannot_hold(new)
+        self.complete_what_the_release_cannot_hold(old, new)
         self.fill(new, "leading")
         self.write_over("leading", old)
         self.work_side_by_side("upgraded", leader=new, follower=old)
@@ -200,7 +200,8 @@ class Upgrade(OnTheRelease):
         return before, after
 
     def apply_what_the_release_cannot_hold(self, old: Gateway, new: Gateway) -> None:
-        """A change by a caller who may only create schedules has limits that the old leader would not keep to."""
+        """The old leader would neither retry a run, nor keep to the limits of one who may only create schedules."""
+        self.with_retries = new.launch("submit", "retrying", "first", job(), retries=1)["run"]["runId"]
         kubectl("create clusterrole creator --verb create --resource scheduledsparkapplications.sparkoperator.k8s.io")
         self.ledger.apply_schedule(new, "limited", "first", token=token_of_new_account("creator", "creator"))
         # Once the leader has completed a later change, it has had its chance at this one.
@@ -212,8 +213,17 @@ class Upgrade(OnTheRelease):
             (only,) = self.stored["sparkscheduleslots"].versions("limited")
             self.assertTrue(only["spec"]["change"]["sparesSchedule"] and only["spec"]["change"]["sparesChildren"])
             self.assertEqual(kubectl("get scheduledsparkapplication limited -n etl --ignore-not-found"), "")
+        with self.subTest("so has a run with retries"):
+            self.assertEqual(old.send("POST", "applications/retrying/replace", "by-the-old", job()).status_code, 503)
+            self.assertEqual([it["spec"]["format"] for it in self.stored["sparkslots"].versions("retrying")], [2])
+            self.assertEqual(kubectl("get sparkapplications.sparkoperator.k8s.io retrying -n etl --ignore-not-found"), "")
 
-    def complete_what_the_release_cannot_hold(self, new: Gateway) -> None:
+    def complete_what_the_release_cannot_hold(self, old: Gateway, new: Gateway) -> None:
+        new.reaches("retrying", "first", "SUCCEEDED")
+        self.after_retries = new.launch("submit", "retrying", "second", job())["run"]["runId"]
+        new.reaches("retrying", "second", "SUCCEEDED")
+        until("the name to be the old server's to use again", lambda: old.send("GET", "applications/retrying").is_success)
+        self.assertEqual(old.send("POST", "applications/retrying/submit", "first", job()).status_code, 503)
         new.activates("limited")
         slot = objects("sparkscheduleslot limited -n etl")["spec"]
         self.assertEqual((slot["format"], slot.get("change")), (1, None))
@@ -221,6 +231,10 @@ class Upgrade(OnTheRelease):
     def finish(self, new: Gateway) -> None:
         """Only the new server is left."""
         self.ledger.check(new)
+        with self.subTest("a manifest outlasts an old replica's write and an old leader"):
+            for name in "joined-live", "leading-live":
+                kept = new.call("GET", f"applications/{name}/runs/{new.get(name, 'first')['runId']}/manifest")
+                self.assertEqual(json.loads(kept["manifest"]), with_main_class(endless_job()))
         with self.subTest("a key outlasts an old replica's write and the loss of a default that its manifest spelt"):
             set_default_main_class(None)
             # A replica that starts now has only ever seen the CRD without it.
@@ -236,7 +250,8 @@ class Upgrade(OnTheRelease):
         with self.subTest("no two runs of a name had pods at once, and each that started had one driver"):
             events = self.pods.events()
             self.assertEqual(list(overlaps(events)), [])
-            self.assertEqual(drivers(events), {run_id: 1 for _, run_id in self.ledger.logs})
+            started = [run_id for _, run_id in self.ledger.logs] + [self.with_retries, self.after_retries]
+            self.assertEqual(drivers(events), dict.fromkeys(started, 1))
         for plural, witness in self.stored.items():
             with self.subTest("whatever has format 1 has only the release's fields", of=plural):
                 schema = STORED[plural]["schema"]["openAPIV3Schema"]["properties"]["spec"]

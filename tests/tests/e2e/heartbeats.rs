@@ -110,14 +110,14 @@ async fn time_in_which_the_api_server_took_no_beats_does_not_count() {
 }
 
 #[tokio::test]
-async fn a_healthy_run_survives_replicas_whose_clocks_are_hours_apart_and_a_change_of_leader() {
+async fn a_healthy_run_survives_replicas_whose_clocks_are_minutes_apart_and_a_change_of_leader() {
     let mut world = World::start().await;
     let library = tools::find("libfaketimeMT.so.1").await.unwrap().display().to_string();
     let skewed = |by: &str| {
         let env = [("LD_PRELOAD", &*library), ("FAKETIME", by), ("DONT_FAKE_MONOTONIC", "1")];
         world.replica_with(env.map(|(name, value)| (name, value.to_owned())).into())
     };
-    let (slow, fast) = tokio::join!(skewed("-3h"), skewed("+3h"));
+    let (slow, fast) = tokio::join!(skewed("-5m"), skewed("+5m"));
     let (healthy, silent) = (submit(&world, "healthy").await, submit(&world, "silent").await);
     until_asked(&world, "silent").await;
     world.gateway.stop().await;

@@ -146,8 +146,7 @@ async fn a_late_driver_of_an_earlier_attempt_does_not_speak_for_a_later_one() {
 async fn a_missed_start_deadline_is_retried_with_a_new_deadline() {
     let world = World::setup().operator(Operator::None).start().await;
     let run = world.submit_with("job", &Job::quick(), at_once(1)).await;
-    // Nothing may be in flight, or the drain would wait for the grace.
-    let failed_to_appear = json!({"applicationState": {"state": "UNKNOWN"}, "submissionID": "s"});
+    let failed_to_appear = json!({"applicationState": {"state": "UNKNOWN"}, "submissionID": "s", "driverInfo": {}});
     for attempt in [1, 2] {
         world
             .until(&run, |run| run.attempts.len() == attempt && run.reason.as_deref() == Some("WAITING_FOR_OPERATOR"))
@@ -156,6 +155,7 @@ async fn a_missed_start_deadline_is_retried_with_a_new_deadline() {
         world.until_status(&run, "STARTING WAITING_FOR_DRIVER").await;
         world.pass_deadline("job").await;
         world.applications().until_deleting("job").await;
+        // Or the drain would wait the whole grace for a driver.
         world.applications().set_status("job", json!({"applicationState": {"state": "FAILED"}})).await;
     }
     let run = world.ends(&run, "FAILED START_TIMEOUT retryable").await;

@@ -3,7 +3,7 @@
 use serde_json::json;
 use sparkgate::Run;
 use sparkgate_sandbox::stand_in::CONFIG_MAP;
-use sparkgate_tests::{Job, Operator, Real, World};
+use sparkgate_tests::{Job, Operator, Real, World, status};
 
 use crate::jobs::{SHORT, apache_pi, log, pi};
 
@@ -23,7 +23,9 @@ async fn script(world: &World, text: &str) -> Job {
 }
 
 async fn fail(world: &World, job: &Job) -> Run {
-    world.ends(&world.submit("job", job).await, "FAILED DRIVER_FAILED").await
+    let run = world.until(&world.submit("job", job).await, |run| run.is_final).await;
+    assert_eq!(status(&run), "FAILED DRIVER_FAILED", "{}", log(world, &run).await);
+    run
 }
 
 /// `hint` is a word of the hint, if there is to be one.
@@ -82,7 +84,7 @@ async fn a_heap_that_runs_out() {
 
 #[tokio::test]
 async fn executors_that_keep_dying() {
-    let conf = json!({"spark.executor.extraJavaOptions": "-XX:+NoSuchOption", "spark.executor.maxNumFailures": "1"});
+    let conf = json!({"spark.executor.extraJavaOptions": "-Xss1k", "spark.executor.maxNumFailures": "1"});
     assert_cause(
         &start().await,
         &pi(SHORT).set("/spec/sparkConf", conf),
