@@ -41,9 +41,14 @@ with DAG("beating_retried", schedule=None):
     slow_retry = {"retries": 1, "retry_delay": timedelta(seconds=25)}
     SparkGateOperator(task_id="job", random_name_suffix=False, heartbeat_seconds=10, **JOB, **slow_retry)
 
-with DAG("beating_sensors", schedule=None):
-    for task_id, how in {"poke": {}, "reschedule": {"mode": "reschedule"}, "deferred": {"deferrable": True}}.items():
-        SparkGateSensor(task_id=task_id, application_name=f"{JOB['name']}-{task_id}", poke_interval=100, **how)
+SLOW_SENSORS = {
+    "poke": {"poke_interval": 40},
+    "reschedule": {"poke_interval": 600, "mode": "reschedule"},
+    "deferred": {"deferrable": True},
+}
+for kind, arguments in SLOW_SENSORS.items():
+    with DAG(f"slow_sensor_{kind}", schedule=None):
+        SparkGateSensor(task_id="job", application_name=JOB["name"], **arguments)
 
 with DAG("renamed", schedule=None):
     SparkGateOperator(task_id="job", **JOB | {"name": JOB["name"] + "-{{ task_instance.try_number }}"}, **RETRY)

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from rig.cluster import PODS, job
 from rig.process import holds, until
 from sparkgate import State
@@ -42,19 +44,21 @@ def test_a_job_is_kept_for_a_retry_that_comes_later_than_twice_heartbeat_seconds
     assert len(cluster.drivers(name)) == 1
 
 
-def test_each_kind_of_sensor_keeps_a_heartbeat_that_is_shorter_than_its_poke_interval(airflow, cluster, client, name):
-    kinds, seconds = ("poke", "reschedule", "deferred"), 30
-    runs = [client.submit("default", f"{name}-{kind}", job(), key="k", heartbeat_seconds=seconds).run for kind in kinds]
-    dag_run = airflow.trigger("beating_sensors", name=name)
+@pytest.mark.parametrize(("kind", "seconds"), [("poke", 10), ("reschedule", 30), ("deferred", 20)])
+def test_a_sensor_keeps_a_heartbeat_shorter_than_its_poke_interval(
+    airflow, driver, cluster, client, name, kind, seconds
+):
+    run = client.submit("default", name, job(), key="first", heartbeat_seconds=seconds).run
+    task = airflow.trigger(f"slow_sensor_{kind}", name=name).task()
 
-    def all_have_begun():
-        for run in runs:
-            client.heartbeat("default", run.name, run_id=run.run_id)
-        return all(f"{name}-{kind} is " in dag_run.task(kind).log() for kind in kinds)
+    def has_begun():
+        client.heartbeat("default", name, run_id=run.run_id)
+        return f"{name} is " in task.log()
 
-    until("the sensors", all_have_begun)
-    holds("the jobs to live", lambda: all(is_live(client.get("default", run.name)) for run in runs), 3 * seconds)
-    for driver in cluster.running(name):
-        cluster.finish(driver)
-    assert dag_run.end() == "success"
-    assert "pokes every 10 s" in dag_run.task("reschedule").log()
+    try:
+        until("the sensor", has_begun)
+        holds("the job to live", lambda: is_live(client.get("default", name)), 3 * seconds)
+    finally:
+        cluster.finish(driver(1))
+    assert task.end() == "success"
+    assert ("pokes every 10 s" in task.log()) == (kind == "reschedule")
