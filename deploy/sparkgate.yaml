@@ -340,6 +340,10 @@ spec:
                             another is to follow.
                           nullable: true
                           properties:
+                            deletesObject:
+                              description: The gateway is about to delete the attempt's
+                                object. Any deletion before that is someone else's.
+                              type: boolean
                             dueAt:
                               description: The earliest that the next attempt begins.
                               format: date-time
@@ -952,6 +956,10 @@ spec:
                           another is to follow.
                         nullable: true
                         properties:
+                          deletesObject:
+                            description: The gateway is about to delete the attempt's
+                              object. Any deletion before that is someone else's.
+                            type: boolean
                           dueAt:
                             description: The earliest that the next attempt begins.
                             format: date-time

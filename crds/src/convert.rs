@@ -56,7 +56,7 @@ fields!(DelayedCancel, core::DelayedCancel: at, fence, message, force);
 fields!(Driver, core::Driver: pod_name, exit_code);
 fields!(Executors, core::Executors: pending, running, finished, failed);
 fields!(Options, core::Options: retries, retry_delay_seconds, oom_memory_permille, timeout_seconds, heartbeat_seconds);
-fields!(Retry, core::Retry: failure, failed_at, due_at);
+fields!(Retry, core::Retry: failure, failed_at, due_at, deletes_object);
 fields!(EndedAttempt, core::EndedAttempt: number, began_at, started_at, failed_at, failure, had_driver, exit_code, last_lines);
 fields!(UsedKey, core_schedule::UsedKey: key, request, at);
 

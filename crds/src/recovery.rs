@@ -56,6 +56,9 @@ pub struct Retry {
     pub failed_at: Timestamp,
     /// The earliest that the next attempt begins.
     pub due_at: Timestamp,
+    /// The gateway is about to delete the attempt's object. Any deletion before that is someone else's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deletes_object: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

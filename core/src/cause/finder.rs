@@ -10,6 +10,8 @@ use sparkgate_text::brief;
 
 pub const UNCAUGHT: &str = "Exception in thread \"main\" ";
 const TRACEBACK: &str = "Traceback (most recent call last):";
+/// How an exception is announced that has ended only a destructor, another thread, or a request to PySpark's own server.
+const HARMLESS: [&str; 3] = ["Exception ignored", "Exception in thread ", "Exception occurred during processing"];
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
@@ -31,6 +33,10 @@ static CANNOT_BEGIN: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Finder {
     summary: Option<String>,
+    /// What the summary was before Py4J's wrapper, in case that wraps nothing of use.
+    before_wrapper: Option<String>,
+    /// The exception's message begins on the next line, as that of a syntax error in SQL does.
+    awaits_message: bool,
     /// The lines now belong to an exception that nobody caught.
     is_in_uncaught: bool,
     /// A traceback has begun, and whether it is that of an uncaught exception.
@@ -59,9 +65,11 @@ impl Finder {
             return;
         }
         let is_harmless = std::mem::take(&mut self.is_harmless_next);
+        let level = RECORD.captures(&line[..line.floor_char_boundary(80)]).and_then(|it| it.get(1));
+        let is_message = level.is_none() && std::mem::take(&mut self.awaits_message);
         if line == TRACEBACK {
             self.traceback = Some(!is_harmless);
-        } else if let Some(level) = RECORD.captures(&line[..line.floor_char_boundary(80)]).and_then(|it| it.get(1)) {
+        } else if let Some(level) = level {
             self.push_record(level.as_str(), line);
         } else if line.ends_with(TRACEBACK) {
             // A task's traceback, within the JVM's stack trace.
@@ -74,6 +82,8 @@ impl Finder {
             if self.is_in_uncaught {
                 self.found(deeper);
             }
+        } else if let Some(summary) = self.summary.as_mut().filter(|_| is_message) {
+            *summary = brief(&format!("{summary} {line}"));
         } else if let Some(is_uncaught) = self.traceback.take_if(|_| PYTHON_EXCEPTION.is_match(line)) {
             self.is_in_uncaught = false;
             if is_uncaught {
@@ -81,7 +91,7 @@ impl Finder {
             }
         } else if CANNOT_BEGIN.is_match(line) || line.starts_with("java.lang.OutOfMemoryError") {
             self.found(line);
-        } else if line.starts_with("Exception ignored") || line.starts_with("Exception in thread ") {
+        } else if HARMLESS.iter().any(|words| line.starts_with(words)) {
             (self.is_harmless_next, self.is_in_uncaught) = (true, false);
             if let Some(at) = line.find("java.lang.OutOfMemoryError") {
                 self.found(&line[at..]);
@@ -93,6 +103,10 @@ impl Finder {
     }
 
     fn push_record(&mut self, level: &str, line: &str) {
+        // Py4J logs the loss of its connection to a JVM that is going down.
+        self.is_harmless_next = ["Exception while sending command", "Error while receiving", "Error while sending"]
+            .iter()
+            .any(|words| line.contains(words));
         if let Some(at) = line.find("Max number of executor failures") {
             self.found(line[at..].split('"').next().unwrap_or_default());
             self.is_settled = true;
@@ -102,7 +116,6 @@ impl Finder {
         } else if !matches!(level, "TRACE" | "DEBUG" | "INFO") {
             // Standard error can cut into a stack trace on standard output, but only these levels bring one of their own.
             self.is_in_uncaught = false;
-            self.is_harmless_next = line.contains("Exception while sending command");
             self.traceback = if line.ends_with(TRACEBACK) { Some(false) } else { self.traceback };
         }
     }
@@ -110,8 +123,17 @@ impl Finder {
     fn found(&mut self, exception: &str) {
         let aftermath = ["SparkContext was shut down", "stopped SparkContext", "SparkUserAppException"];
         let is_aftermath = aftermath.iter().any(|words| exception.contains(words));
-        if !is_aftermath {
-            self.summary = Some(brief(exception));
+        let before_wrapper = self.before_wrapper.take();
+        if is_aftermath {
+            self.summary = before_wrapper.or(self.summary.take());
+        } else {
+            let before = self.summary.replace(brief(exception));
+            self.before_wrapper = before.filter(|_| exception.starts_with("py4j."));
+            self.awaits_message = exception.ends_with(':');
+            // The JVM has died under Python, and has said why.
+            if exception.contains("Py4JNetworkError") || exception.contains("Py4JError:") {
+                self.summary = self.before_wrapper.take().or(self.summary.take());
+            }
         }
         self.is_in_uncaught = !is_aftermath;
     }

@@ -53,3 +53,19 @@ fn the_annotation_comes_before_the_termination_message_unless_it_says_nothing() 
     assert_eq!(stated(None, Some(PYTHON)), Some((Source::TerminationMessage, "KeyError: 'day'".into())));
     assert_eq!(stated(python_exited, Some("\n")), None);
 }
+
+#[test]
+fn what_follows_from_a_dying_jvm_does_not_hide_why_it_died() {
+    let oom = "Exception in thread \"task-result-getter-0\" java.lang.OutOfMemoryError: Java heap space\n";
+    let python = |exception: &str| PYTHON.replace("KeyError: 'day'", exception);
+    for aftermath in [
+        python(
+            "py4j.protocol.Py4JJavaError: An error occurred.\n: a.B: Job 0 cancelled because SparkContext was shut down",
+        ),
+        python("py4j.protocol.Py4JError: An error occurred while calling o58.count"),
+        format!("INFO:py4j.clientserver:Error while receiving.\n{PYTHON}"),
+        format!("Exception occurred during processing of request from ('127.0.0.1', 1)\n{PYTHON}"),
+    ] {
+        assert_eq!(read(&[oom, &aftermath]).unwrap(), "java.lang.OutOfMemoryError: Java heap space", "{aftermath}");
+    }
+}

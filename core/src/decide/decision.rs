@@ -10,7 +10,7 @@ use crate::{
     adapter::{Kind, Phase, kind_of},
     drain,
     evidence::Evidence,
-    observed::{Application, Observed, Pod, Unreadable},
+    observed::{Application, Observed, Pod, Role, Unreadable},
     run::Run,
     slot::Slot,
 };
@@ -134,6 +134,14 @@ impl<'a> Decision<'a> {
                     && !run.attempt.healed.contains(&application.uid)
             }
         }))
+    }
+
+    /// Whether its operator reports a success, and no driver is at work. Its verdict is then at most the grace away.
+    pub fn seems_to_have_succeeded(&self, run: &Run) -> bool {
+        let is_reported =
+            self.own_application(run).ok().flatten().is_some_and(|it| it.report.phase == Phase::Succeeded);
+        is_reported
+            && self.pods_of(run).is_ok_and(|pods| !pods.iter().any(|pod| pod.role == Role::Driver && pod.may_run()))
     }
 
     /// Whether the id is that of a run of ours with a verdict.

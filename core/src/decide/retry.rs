@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{decision::Decision, step::Decided};
+use super::{decision::Decision, step::Decided, verdict};
 use crate::{
+    action::Action,
     adapter::Phase,
     observed::Application,
     run::{Reason, Retry, Run, State, Verdict},
@@ -29,7 +30,9 @@ impl Decision<'_> {
     }
 
     pub(super) fn await_next_attempt(&mut self, run: &mut Run, own: Option<&Arc<Application>>) -> Decided {
-        let Some(Retry { failure, failed_at, due_at }) = run.recovery.retry.clone() else { return Ok(()) };
+        let Some(Retry { failure, failed_at, due_at, deletes_object }) = run.recovery.retry.clone() else {
+            return Ok(());
+        };
         self.note_driver(run, own.map(|application| &application.report))?;
         // A driver that was late, or about to start, may have reached an end of its own before it could be deleted.
         let last_word = match run.attempt.last_driver.as_ref().and_then(|driver| driver.outcome.clone()) {
@@ -41,7 +44,16 @@ impl Decision<'_> {
             run.stop(verdict, self.now);
             return Ok(());
         }
-        match self.drain_run(run, own, failed_at)? {
+        if !deletes_object && run.attempt.object_uid.is_some() && own.is_none_or(|application| application.deleting) {
+            self.needs_live_read = true;
+            run.stop(verdict::deleted_externally(), self.now);
+            return Ok(());
+        }
+        let blocker = self.drain_run(run, own, failed_at)?;
+        if let Some(retry) = &mut run.recovery.retry {
+            retry.deletes_object |= self.actions.iter().any(|action| matches!(action, Action::Delete(_)));
+        }
+        match blocker {
             None if self.reached(due_at) => {
                 self.needs_live_read = true;
                 self.memory.create_failure = None;

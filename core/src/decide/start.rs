@@ -13,7 +13,7 @@ use crate::{
     action::Action,
     adapter::kind_of,
     observed::{Application, Pod},
-    run::{Reason, Run, Verb},
+    run::{Reason, Run, State, Verb},
 };
 
 impl Decision<'_> {
@@ -58,7 +58,7 @@ impl Decision<'_> {
         let waiting = |what: &str| Ok(Some((Reason::WaitingForPredecessor, format!("waiting for {what}"))));
         let (applications, pods) = (self.applications()?, self.pods()?);
         // A Replace takes the name once. What someone creates between its attempts is theirs.
-        let takes_the_name = request.verb == Verb::Replace && run.recovery.earlier.iter().all(|it| !it.had_driver);
+        let takes_the_name = request.verb == Verb::Replace && run.state == State::Pending;
         for application in &applications {
             let ours = is_of(&application.run_id, run) || self.has_ended(&application.run_id);
             if !takes_the_name && !ours && application.is_live(&pods) {

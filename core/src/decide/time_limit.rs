@@ -19,7 +19,7 @@ impl Decision<'_> {
             return;
         }
         *limit += recovery.queued_since.take().map(|since| self.now.duration_since(since)).unwrap_or_default();
-        if self.reached(*limit) {
+        if self.reached(*limit) && !self.seems_to_have_succeeded(run) {
             self.needs_live_read = true;
             run.stop(Reason::RunTimeout.job_failure(&format!("the run has passed its limit of {seconds} s")), self.now);
         }

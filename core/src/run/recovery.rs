@@ -44,6 +44,8 @@ pub struct Retry {
     pub failed_at: Timestamp,
     /// The earliest that the next attempt begins.
     pub due_at: Timestamp,
+    /// The gateway is about to delete the attempt's object. Any deletion before that is someone else's.
+    pub deletes_object: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -109,7 +111,8 @@ impl Run {
 
     /// Records that the present attempt has failed, and that another is to follow.
     pub fn plan_retry(&mut self, failure: Verdict, now: Timestamp) {
-        self.recovery.retry = Some(Retry { failure, failed_at: now, due_at: now + self.retry_delay() });
+        self.recovery.retry =
+            Some(Retry { failure, failed_at: now, due_at: now + self.retry_delay(), deletes_object: false });
     }
 
     /// It doubles with each attempt. Up to a quarter more, chosen by the run's id, parts runs that failed together.

@@ -301,6 +301,11 @@ spec:
                           description: Set once the present attempt has failed, and another is to follow.
                           nullable: true
                           properties:
+                            deletesObject:
+                              description: >-
+                                The gateway is about to delete the attempt's object. Any deletion before that
+                                is someone else's.
+                              type: boolean
                             dueAt:
                               description: The earliest that the next attempt begins.
                               format: date-time
@@ -889,6 +894,11 @@ spec:
                         description: Set once the present attempt has failed, and another is to follow.
                         nullable: true
                         properties:
+                          deletesObject:
+                            description: >-
+                              The gateway is about to delete the attempt's object. Any deletion before that
+                              is someone else's.
+                            type: boolean
                           dueAt:
                             description: The earliest that the next attempt begins.
                             format: date-time

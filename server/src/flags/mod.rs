@@ -169,7 +169,7 @@ pub struct Limits {
     #[arg(long, env = "SPARKGATE_MAX_CALLS", default_value_t = 512, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_calls: u32,
 
-    /// MiB of manifests in memory: those of calls in flight, and of runs that have no driver yet.
+    /// MiB of manifests in memory: those of calls in flight, and of runs that have no driver yet or may be retried.
     #[arg(long, env = "SPARKGATE_MAX_MANIFEST_MIB", default_value_t = 192, value_parser = clap::value_parser!(u32).range(24..))]
     pub max_manifest_mib: u32,
 

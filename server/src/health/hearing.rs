@@ -5,12 +5,15 @@ use std::collections::HashMap;
 use jiff::SignedDuration;
 use parking_lot::Mutex;
 use sparkgate_core::observed::Stopwatch;
+use sparkgate_text::clip;
 use tokio::time::{Duration, Instant};
 
 /// How often someone must say that all is well.
 pub const CHECK_EVERY: Duration = Duration::from_millis(250);
 /// A longer gap between two checks means that the process stood still.
 const MAX_GAP: Duration = Duration::from_secs(2);
+/// Past this many, all namespaces count as deaf.
+const MAX_NAMESPACES: usize = 10_000;
 
 pub struct Hearing {
     began: Instant,
@@ -31,9 +34,14 @@ impl Default for Hearing {
 }
 
 impl Hearing {
-    /// `scope` is a namespace that is known to exist, or "" for all.
+    /// `scope` is a namespace, or "" for all. It may be a caller's unchecked text.
     pub fn note_deaf(&self, scope: &str) {
-        self.state.lock().deaf.insert(scope.into(), Instant::now());
+        let deaf = &mut self.state.lock().deaf;
+        let is_all = scope.is_empty() || deaf.len() >= MAX_NAMESPACES;
+        if is_all {
+            deaf.clear();
+        }
+        deaf.insert(if is_all { String::new() } else { clip(scope, 64) }, Instant::now());
     }
 
     pub fn note_checked(&self) {

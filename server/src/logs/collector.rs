@@ -18,14 +18,14 @@ use sparkgate_core::{
 };
 use tokio::{
     sync::{Semaphore, watch},
-    time::{Instant, timeout, timeout_at},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Archive, PodLog, Uploads,
     capture::{CaptureTask, Progress},
-    tail::{LINES_TO_READ, Tail},
+    tail::{LAST_LINES, LINES_TO_READ, Tail},
 };
 use crate::target::Target;
 
@@ -134,24 +134,33 @@ impl Collector {
             if run.stop.is_some() && own_failure.is_none() {
                 continue;
             }
-            let read = timeout(MAX_DELAY, self.read_tail(name, &driver.uid)).await;
-            let (lines, summary) = read.ok().flatten().unwrap_or_default();
+            let (lines, summary) = self.read_tail_in_time(name, &driver.uid).await.unwrap_or_default();
             let logged = summary.map(|summary| Cause { summary, source: Source::Log });
             driver.cause = own_failure.and_then(|pod| pod.stated_cause.as_deref().cloned().or(logged));
             driver.last_lines = lines.or(driver.last_lines.take());
         }
     }
 
+    /// If the long read is slow, a short one beside it saves at least the last lines.
+    async fn read_tail_in_time(&self, name: &Name, uid: &str) -> Option<(Option<String>, Option<String>)> {
+        let mut short = None;
+        let read_short = async {
+            sleep(MAX_DELAY / 8).await;
+            short = self.read_tail(name, uid, LAST_LINES as i64).await;
+            sleep(MAX_DELAY).await;
+        };
+        let long = tokio::select! {
+            long = timeout(MAX_DELAY, self.read_tail(name, uid, LINES_TO_READ)) => long.ok().flatten(),
+            () = read_short => None,
+        };
+        long.or(short)
+    }
+
     /// As [`Tail::finish`].
-    async fn read_tail(&self, name: &Name, uid: &str) -> Option<(Option<String>, Option<String>)> {
+    async fn read_tail(&self, name: &Name, uid: &str, lines: i64) -> Option<(Option<String>, Option<String>)> {
         if let Some(pod) = self.target.last_seen_pod(name, uid).filter(|pod| pod.has_log())
-            && let log = (PodLog {
-                namespace: &name.namespace,
-                pod: &pod,
-                follow: false,
-                tail_lines: Some(LINES_TO_READ),
-                after: None,
-            })
+            && let log =
+                (PodLog { namespace: &name.namespace, pod: &pod, follow: false, tail_lines: Some(lines), after: None })
             && let Ok(Some(mut raw)) = log.open(&self.target).await
         {
             let mut tail = Tail::default();

@@ -4,7 +4,7 @@ use sparkgate_core::cause::Finder;
 
 /// How far from its end a log is read. The noise of a shutdown can bury the cause hundreds of lines up.
 pub const LINES_TO_READ: i64 = 3000;
-const LAST_LINES: usize = 50;
+pub const LAST_LINES: usize = 50;
 const LAST_BYTES: usize = 6 * 1024;
 /// The cause is looked for in this much of each line.
 const LINE_BYTES: usize = 2048;

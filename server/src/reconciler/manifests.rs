@@ -28,7 +28,8 @@ impl Reconciler {
 
     /// Returns the namespaces in which that has failed.
     async fn move_manifests_once(&self, failed_before: &HashSet<String>) -> HashSet<String> {
-        let slots = self.store.last_seen_slots(|slot| slot.kept_manifest_bytes() > 0);
+        let mut slots = self.store.last_seen_slots(|slot| slot.kept_manifest_bytes() > 0);
+        slots.sort_by_key(|(_, slot)| slot.value.last_accepted_at);
         let waiting = slots.iter().flat_map(|(_, slot)| &slot.value.runs).map(|run| &run.id).collect::<HashSet<_>>();
         self.copied_manifests.lock().retain(|id| waiting.contains(id));
         let (names, mut failing) = (Vec::from_iter(slots.into_iter().map(|(name, _)| name)), HashSet::new());

@@ -241,6 +241,7 @@ impl Reader {
             }
             Some(pod) if pod.may_run() && !run.is_final() => return Ok(Source::NotYet),
             Some(_) => return Ok(Source::Gone),
+            None if self.params.executor.is_some() && self.is_one_attempt && self.earlier_attempt().is_some() => {}
             None if self.params.executor.is_some() && *follow && self.after.is_none() && !run.is_final() => {
                 return Ok(Source::NotYet);
             }

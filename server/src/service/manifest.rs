@@ -154,7 +154,7 @@ impl Service {
     /// Refuses a new run while too many bytes of manifests wait for their drivers. One namespace gets half at most.
     pub(super) fn check_room(&self, name: &Name) -> Result<(), Problem> {
         let (own, all) = self.store.manifest_bytes(&name.namespace);
-        let detail = "runs that have yet to start have used this namespace's share of --max-manifest-mib; repeat the same request";
+        let detail = "runs that have yet to start, or may be retried, have used this namespace's share of --max-manifest-mib; repeat the same request";
         (own + all < self.max_waiting_bytes).then_some(()).ok_or_else(|| ErrorReason::Overloaded.because(detail))
     }
 }

@@ -2,13 +2,20 @@
 
 use std::sync::Once;
 
+use jiff::SignedDuration;
 use kube::core::ObjectMeta;
 use serde_json::json;
 use sparkgate_core::{name::Name, run::Run};
 use sparkgate_crds::{API_VERSION, KeptManifest, NAME_LABEL, SparkManifest};
 
 use super::Store;
-use crate::kubernetes::{ApiError, Collection};
+use crate::{
+    kubernetes::{ApiError, Collection},
+    time::clock,
+};
+
+/// A missing right may be granted in a moment. After this long the slot is rid of the manifest all the same.
+const WAIT_FOR_RIGHT: SignedDuration = SignedDuration::from_mins(10);
 
 fn object_name(name: &Name, run_id: &str) -> String {
     format!("{}.{run_id}", name.name)
@@ -32,9 +39,10 @@ impl Store {
             ..ObjectMeta::default()
         };
         let object = SparkManifest { metadata, spec: KeptManifest { format: 1, packed: packed.into() } };
+        let is_old = clock::now().duration_since(run.accepted_at) > WAIT_FOR_RIGHT;
         match self.manifests(&run.name.namespace).create(&object).await {
             Err(error) if error.is_conflict() => Ok(()),
-            Err(error) if error.code() == Some(404) || error.is_refusal() => {
+            Err(error) if error.code() == Some(404) || error.is_refusal() || (error.code() == Some(403) && is_old) => {
                 static WARNING: Once = Once::new();
                 WARNING.call_once(|| {
                     tracing::warn!("cannot create SparkManifests, so runs cannot be rerun: {}", error.for_log())

@@ -90,12 +90,12 @@ async fn time_in_which_the_gateway_stood_still_or_was_down_does_not_count() {
 
 #[tokio::test]
 async fn time_in_which_the_api_server_took_no_beats_does_not_count() {
-    // In the second case the leader sees nothing amiss, and its own write would pass.
-    let test = async |verbs: &str, resources: &str| {
+    // In the last two cases the leader's own write would pass. In the very last, each beat is given up unanswered.
+    let test = async |fault: Fault, verbs: &str, resources: &str| {
         let world = World::setup().proxied().start().await;
         let (healthy, silent) = (submit(&world, "healthy").await, submit(&world, "silent").await);
         tokio::join!(until_asked(&world, "healthy"), until_asked(&world, "silent"));
-        world.proxy().inject([Fault::Status(503).on(verbs, resources)]);
+        world.proxy().inject([fault.on(verbs, resources)]);
         let app = world.app("healthy");
         let beats = async {
             if verbs.is_empty() { std::future::pending().await } else { app.keep_heartbeat(&healthy, |_| {}).await }
@@ -106,7 +106,8 @@ async fn time_in_which_the_api_server_took_no_beats_does_not_count() {
         }
         only_the_silent_one_ends(&world, &healthy, &silent).await;
     };
-    tokio::join!(test("", ""), test("get", "sparkslots"));
+    let down = Fault::Status(503);
+    tokio::join!(test(down, "", ""), test(down, "get", "sparkslots"), test(Fault::Silence, "get", "sparkslots"));
 }
 
 #[tokio::test]

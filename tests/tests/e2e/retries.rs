@@ -105,6 +105,32 @@ async fn someones_deletion_of_the_application_ends_all_retrying() {
 }
 
 #[tokio::test]
+async fn so_does_a_deletion_after_the_failure_is_stored() {
+    // With no report, a submission may be in flight, so the gateway leaves the application for the grace.
+    let world = World::setup().operator(Operator::None).start().await;
+    let run = world.submit_with("job", &Job::quick(), at_once(3)).await;
+    world.until_status(&run, "STARTING WAITING_FOR_OPERATOR").await;
+    world.pass_deadline("job").await;
+    world.until_status(&run, "STARTING RESTARTING").await;
+    world.applications().delete("job").await;
+    world.until_status(&run, "STOPPING DELETED_EXTERNALLY").await;
+}
+
+#[tokio::test]
+async fn what_someone_creates_between_a_replaces_attempts_is_left_alone() {
+    let world = World::start().await;
+    let (job, options) = (Job::quick().endless(), json!({"retries": 1, "retryDelaySeconds": 600}));
+    let (app, options) = (world.app("job"), serde_json::from_value(options).unwrap());
+    let run = app.replace_with("k", job.text(), &Default::default(), &options).await.unwrap().run.unwrap();
+    world.pods().evict(&world.running_attempt(&run, 1).await).await;
+    world.applications().until_gone("job").await;
+    world.pods().until_gone("job-driver").await;
+    world.applications().create(job.named("job")).await;
+    pass_delay(&world).await;
+    world.until(&run, |run| says(run, "that someone else created")).await;
+}
+
+#[tokio::test]
 async fn the_count_holds_through_a_crash_between_attempts_and_a_replay_with_other_options() {
     let mut world = World::setup().flags("--lease-duration 3s").start().await;
     let job = Job::quick().endless();

@@ -52,14 +52,20 @@ async fn time_in_queued_does_not_count() {
 
 #[tokio::test]
 async fn a_job_that_finished_in_time_keeps_its_verdict_though_no_gateway_saw_it_until_later() {
-    let mut world = World::start().await;
-    let run = world.submit_with("job", &Job::quick().simulate("runs-for", "5s"), json!({"timeoutSeconds": 3600})).await;
-    world.until(&run, |run| run.started_at.is_some()).await;
-    world.gateway.stop().await;
-    world.applications().until_state("job", "COMPLETED").await;
-    world.edit_record("job", |record| record["recovery"]["timesOutAt"] = json!(Timestamp::now())).await;
-    world.gateway.resume().await;
-    world.ends(&run, "SUCCEEDED").await;
+    for is_driver_gone in [false, true] {
+        let mut world = World::setup().flags("--driver-grace 2s").start().await;
+        let run =
+            world.submit_with("job", &Job::quick().simulate("runs-for", "5s"), json!({"timeoutSeconds": 3600})).await;
+        world.until(&run, |run| run.started_at.is_some()).await;
+        world.gateway.stop().await;
+        world.applications().until_state("job", "COMPLETED").await;
+        if is_driver_gone {
+            world.pods().force_delete("job-driver").await;
+        }
+        world.edit_record("job", |record| record["recovery"]["timesOutAt"] = json!(Timestamp::now())).await;
+        world.gateway.resume().await;
+        world.ends(&run, "SUCCEEDED").await;
+    }
 }
 
 #[tokio::test]

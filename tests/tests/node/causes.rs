@@ -62,6 +62,13 @@ async fn an_analysis_exception() {
 }
 
 #[tokio::test]
+async fn a_syntax_error_in_sql_whose_message_begins_on_the_next_line() {
+    let world = start().await;
+    let job = script(&world, "spark.sql('selec 1')").await;
+    assert_cause(&world, &job, "ParseException: [PARSE_SYNTAX_ERROR] Syntax error at or near 'selec'", None).await;
+}
+
+#[tokio::test]
 async fn a_missing_class() {
     let world = start().await;
     let job = pi(SHORT).set("/spec/type", "Scala").set("/spec/mainClass", "com.example.Missing");

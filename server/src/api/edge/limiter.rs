@@ -20,6 +20,7 @@ use sparkgate_core::{intake, name::Name};
 use sparkgate_proto::{ErrorReason, Problem};
 
 use super::{
+    beats::Beat,
     connections::{Busy, Peer},
     subject::Subject,
 };
@@ -110,7 +111,8 @@ impl Limiter {
         let (head, body) = request.into_parts();
         let record = Arc::new(CallRecord::begin(rpc.name(), rpc.changes(), protocol.name(), &head.headers));
         let work = Work::new(if rpc == Rpc::Cancel { Class::Stop } else { Class::Call });
-        let response = match work.clone().run(self.let_in(rpc, peer, head, body, &record)).await {
+        let beat = (rpc == Rpc::Heartbeat).then(|| Beat::new(&self.hearing, &record, self.access.is_some()));
+        let mut response = match work.clone().run(self.let_in(rpc, peer, head, body, &record)).await {
             Ok((request, stream)) => {
                 let response = work.run(next.run(request)).await;
                 with_guard(response, stream.filter(|_| rpc.streams()).map(|stream| (stream, busy)))
@@ -118,8 +120,8 @@ impl Limiter {
             Err(problem) => protocol.refuse(problem),
         };
         let refusal = protocol.refusal(&response);
-        if rpc == Rpc::Heartbeat && matches!(refusal, Some(ErrorReason::Overloaded | ErrorReason::ClusterUnavailable)) {
-            self.hearing.note_deaf("");
+        if let Some(beat) = beat {
+            beat.answered(refusal, &mut response);
         }
         record.answered(refusal);
         response

@@ -1,5 +1,6 @@
 //! What every request passes through before it is REST or gRPC: its connection, its caller's identity, and the limits.
 
+mod beats;
 mod connections;
 mod gate;
 mod limiter;
