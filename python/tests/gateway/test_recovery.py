@@ -60,6 +60,18 @@ def test_a_lost_driver_is_retried_within_the_try_and_the_log_shows_it(execute, c
     assert [run.job for run in client.runs("default", name)] == [f"etl.{name}"]
 
 
+def test_a_try_that_attaches_late_copies_the_output_of_every_attempt(execute, client, cluster, name, log):
+    execute(template_spec=job(), job_retries=2, job_retry_delay_seconds=0, wait_for_completion=False, **FIXED)
+    for number in (1, 2):
+        driver = cluster.nth_driver(name, number)
+        until("the run to be seen running", lambda: client.get("default", name).state is State.RUNNING)
+        cluster.lose(driver)
+    cluster.finish(cluster.nth_driver(name, 3))
+    client.wait("default", name)
+    execute(try_number=2, template_spec=job(), **FIXED)
+    assert (log.count("simulated"), log.count("exiting with code 0"), log.count("incomplete")) == (3, 1, 0)
+
+
 def test_an_oom_killed_driver_gets_more_memory(execute, cluster, name):
     manifest = job()
     manifest["spec"]["driver"]["memory"] = "1000m"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from sparkgate import Attempt, Run
+from sparkgate import Attempt, Client, LogChunk, Refused, Run
 from sparkgate.airflow.hook import SparkGateHook
 
 # How long output may stall after the verdict before the task ends without the rest.
@@ -69,11 +71,10 @@ class DriverOutput(threading.Thread):
         self.cursor = cursor
 
     def run(self) -> None:
-        run, rest = self._run, ""
+        rest = ""
         try:
             with self._hook.get_conn() as client:
-                log = client.logs(run.namespace, run.name, run_id=run.run_id, follow=self._follow, cursor=self.cursor)
-                for chunk in log:
+                for chunk in self._chunks(client):
                     if self._abandoned:
                         return
                     *lines, rest = (rest + chunk.text).split("\n")
@@ -86,6 +87,18 @@ class DriverOutput(threading.Thread):
             self._log.warning("The driver's output is incomplete: %s", error)
         if rest:
             self._log.info("[driver] %s", rest)
+
+    def _chunks(self, client: Client) -> Iterator[LogChunk]:
+        logs = partial(client.logs, self._run.namespace, self._run.name, run_id=self._run.run_id)
+        # A log begins with the present attempt. The cursor of an earlier one leads on through all that follow it.
+        for earlier in self._run.attempts[:-1]:
+            if self.cursor:
+                break
+            try:
+                yield from logs(attempt=earlier.attempt)
+            except Refused as refusal:
+                self._log.info("There is no output of attempt %s: %s", earlier.attempt, refusal.detail)
+        yield from logs(follow=self._follow, cursor=self.cursor)
 
     def finish(self) -> None:
         """Waits for the rest, for as long as it keeps coming."""
