@@ -216,13 +216,13 @@ class Upgrade(OnTheRelease):
         with self.subTest("so has a run with retries"):
             self.assertEqual(old.send("POST", "applications/retrying/replace", "by-the-old", job()).status_code, 503)
             self.assertEqual([it["spec"]["format"] for it in self.stored["sparkslots"].versions("retrying")], [2])
-            self.assertEqual(kubectl("get sparkapplications.sparkoperator.k8s.io retrying -n etl --ignore-not-found"), "")
+            self.assertNotIn("retrying", kubectl("get sparkapplications.sparkoperator.k8s.io -n etl"))
 
     def complete_what_the_release_cannot_hold(self, old: Gateway, new: Gateway) -> None:
         new.reaches("retrying", "first", "SUCCEEDED")
         self.after_retries = new.launch("submit", "retrying", "second", job())["run"]["runId"]
         new.reaches("retrying", "second", "SUCCEEDED")
-        until("the name to be the old server's to use again", lambda: old.send("GET", "applications/retrying").is_success)
+        until("the old server to read the name", lambda: old.send("GET", "applications/retrying").is_success)
         self.assertEqual(old.send("POST", "applications/retrying/submit", "first", job()).status_code, 503)
         new.activates("limited")
         slot = objects("sparkscheduleslot limited -n etl")["spec"]
