@@ -1,3 +1,4 @@
+import inspect
 import json
 
 import pytest
@@ -19,6 +20,7 @@ def connect(monkeypatch, gateway):
 def execute(connect, name):
     def execute(try_number=1, max_tries=0, **arguments):
         task = SparkGateOperator(task_id=name, **arguments)
-        return task.execute(context(name, try_number, max_tries))["metadata"]["name"]
+        # Airflow 2's wrapper around `execute` works only in the thread that imported it.
+        return inspect.unwrap(SparkGateOperator.execute)(task, context(name, try_number, max_tries))["metadata"]["name"]
 
     return execute
