@@ -100,10 +100,12 @@ async fn goodput(world: &World) -> (f64, f64) {
 /// The requests that a start takes when nothing is short, until its run is RUNNING and all details are stored.
 async fn cost_of_a_start(job: &Job) -> f64 {
     let world = World::setup().proxied().start().await;
+    // Manifests are put away only when there is room, so they are no part of a start.
+    world.proxy().inject([Fault::Status(500).on("create", "sparkmanifests")]);
     let of_runs = || {
         let all = |verbs| world.proxy().count(verbs, "");
         all("get list create update")
-            - world.proxy().count("create", "events sparkslots")
+            - world.proxy().count("create", "events sparkslots sparkmanifests")
             - world.proxy().count("get create update", "leases")
     };
     let before = of_runs();

@@ -12,6 +12,10 @@ use super::Class;
 const FAVOUR_EVERY: u64 = 4;
 /// A stop takes several steps, with pauses in between that are shorter than this.
 const BETWEEN_STEPS: Duration = Duration::from_millis(500);
+/// How many requests these may have in flight while a stop is under way. The API server's own queue knows no classes, and
+/// each start makes work there for an operator and a node, behind which the stop's pods would wait.
+const VERDICTS_DURING_A_STOP: usize = 3;
+const STARTS_DURING_A_STOP: usize = 1;
 /// A create that a webhook holds up keeps its seat in the API server, where our other requests would queue behind it.
 /// By default, a service account's priority level can have as few as 24 seats.
 const MOST_CREATES: usize = 16;
@@ -145,9 +149,12 @@ impl<T> Queue<T> {
         if self.lines.keys().any(|id| id.class == Class::Stop) {
             self.stopping_at = Some(now);
         }
-        // The API server's own queue knows no classes, so starts keep it short while a stop is under way.
         let is_stopping = self.stopping_at.is_some_and(|at| now < at + BETWEEN_STEPS);
-        let share = |class| if is_stopping && class >= Class::Start { limit / 4 } else { limit };
+        let share = |class| match class {
+            Class::Verdict if is_stopping => VERDICTS_DURING_A_STOP,
+            Class::Start | Class::Event if is_stopping => STARTS_DURING_A_STOP,
+            _ => limit,
+        };
         let overdue = |class| self.due(class).filter(|due| *due <= now);
         let may_favour = self.requests >= self.favoured + FAVOUR_EVERY;
         // A lower class must not slip into the room that a step is about to use.
