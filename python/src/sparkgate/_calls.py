@@ -121,9 +121,11 @@ def manifest(namespace: str, name: str, run_id: str) -> Call:
     return Call("GET", f"{_run(namespace, name, run_id)}/manifest", {})
 
 
-def dry_run(namespace: str, name: str, manifest: Manifest, as_replace: bool, strict: bool | None) -> Call:
+def dry_run(
+    namespace: str, name: str, manifest: Manifest, as_replace: bool, strict: bool | None, options: Params
+) -> Call:
     verb = "replace" if as_replace else "submit"
-    return _launch(verb, namespace, name, manifest, None, {"dryRun": True, "strict": strict})
+    return _launch(verb, namespace, name, manifest, None, {"dryRun": True, "strict": strict, **options})
 
 
 def cancel(

@@ -104,9 +104,24 @@ class AsyncClient(Endpoint):
         return KeptManifest.parse(await self._send(_calls.manifest(namespace, name, run_id)))
 
     async def dry_run(
-        self, namespace: str, name: str, manifest: _calls.Manifest, *, replace: bool = False, strict: bool | None = None
+        self,
+        namespace: str,
+        name: str,
+        manifest: _calls.Manifest,
+        *,
+        replace: bool = False,
+        strict: bool | None = None,
+        retries: int | None = None,
+        retry_delay_seconds: int | None = None,
+        oom_memory_factor: float | None = None,
+        timeout_seconds: int | None = None,
+        heartbeat_seconds: int | None = None,
+        job: str | None = None,
     ) -> DryRun:
-        return DryRun.parse(await self._send(_calls.dry_run(namespace, name, manifest, replace, strict)))
+        options = _calls.recovery(
+            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        )
+        return DryRun.parse(await self._send(_calls.dry_run(namespace, name, manifest, replace, strict, options)))
 
     async def cancel(
         self,

@@ -108,10 +108,25 @@ class Client(Endpoint):
         return KeptManifest.parse(self._send(_calls.manifest(namespace, name, run_id)))
 
     def dry_run(
-        self, namespace: str, name: str, manifest: _calls.Manifest, *, replace: bool = False, strict: bool | None = None
+        self,
+        namespace: str,
+        name: str,
+        manifest: _calls.Manifest,
+        *,
+        replace: bool = False,
+        strict: bool | None = None,
+        retries: int | None = None,
+        retry_delay_seconds: int | None = None,
+        oom_memory_factor: float | None = None,
+        timeout_seconds: int | None = None,
+        heartbeat_seconds: int | None = None,
+        job: str | None = None,
     ) -> DryRun:
         """Has the cluster check a Submit, or with `replace` a Replace, and starts nothing."""
-        return DryRun.parse(self._send(_calls.dry_run(namespace, name, manifest, replace, strict)))
+        options = _calls.recovery(
+            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        )
+        return DryRun.parse(self._send(_calls.dry_run(namespace, name, manifest, replace, strict, options)))
 
     def cancel(
         self,

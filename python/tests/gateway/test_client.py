@@ -141,6 +141,8 @@ def test_a_dry_run_starts_nothing_and_an_unchanged_job_is_kept(either, name):
     assert (tried.manifest["metadata"]["name"], tried.warnings) == (name, ("typo: unknown field",))
     with pytest.raises(Refused, match="typo"):
         either.dry_run("default", name, job() | {"typo": 1}, replace=True, strict=True)
+    with pytest.raises(Refused, match="needs retries"):
+        either.dry_run("default", name, job(), oom_memory_factor=2)
     assert list(either.runs("default", name)) == []
     first = either.submit("default", name, job(), key="first").run
     again = either.replace("default", name, job(), key="second", if_unchanged="keep")

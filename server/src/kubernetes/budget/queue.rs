@@ -303,13 +303,14 @@ mod tests {
     }
 
     #[test]
-    fn starts_hold_back_while_a_stop_is_under_way() {
+    fn starts_and_verdicts_hold_back_while_a_stop_is_under_way() {
         let mut rig = Rig::new();
         rig.add(1, Class::Stop, Need::Request, "a", 0);
         rig.add(100, Class::Start, Need::Request, "a", 0);
-        assert_eq!((rig.serve(1, 0)[0].class, rig.fill(16).len()), (Class::Stop, 4));
+        rig.add(100, Class::Verdict, Need::Request, "a", 0);
+        assert_eq!((rig.serve(1, 0)[0].class, rig.fill(128).len()), (Class::Stop, 4));
         rig.2 += BETWEEN_STEPS;
-        assert_eq!(rig.fill(16).len(), 8);
+        assert_eq!(rig.fill(128).len(), 124);
     }
 
     #[test]
