@@ -5,10 +5,10 @@ use sparkgate_proto::{ReplaceParams, RunOptions, RunResult, SubmitParams};
 use super::{
     args::{Launch, Source},
     exit::{Exit, Failure},
+    heartbeat::keep_heartbeat,
     manifest::{self, Manifest},
     names::{DEFAULT_NAMESPACE, Target},
     output::{self, Focus},
-    recovery::keep_heartbeat,
     session::Session,
 };
 use crate::{Application, Error};

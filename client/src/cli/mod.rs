@@ -9,6 +9,7 @@ mod args;
 mod cancel;
 mod commands;
 mod exit;
+mod heartbeat;
 mod launch;
 mod list;
 mod manifest;

@@ -2,8 +2,7 @@
 
 use std::io::{IsTerminal, Write, stdout};
 
-use sparkgate_proto::{RerunParams, Run, RunOptions};
-use tokio_util::task::AbortOnDropHandle;
+use sparkgate_proto::{RerunParams, RunOptions};
 
 use super::{
     args::{Format, OptionArgs, RerunArgs, Which},
@@ -13,7 +12,6 @@ use super::{
     session::Session,
     text::inert,
 };
-use crate::Application;
 
 impl From<OptionArgs> for RunOptions {
     fn from(OptionArgs { retries, retry_delay, oom_memory_factor, timeout, heartbeat, job }: OptionArgs) -> Self {
@@ -23,16 +21,6 @@ impl From<OptionArgs> for RunOptions {
         (options.timeout_seconds, options.heartbeat_seconds, options.job) = (timeout, heartbeat, job);
         options
     }
-}
-
-/// Keeps the run's heartbeat until it is dropped. It is a task of its own, so that output which blocks does not stop it.
-pub fn keep_heartbeat(application: &Application, run: &Run) -> AbortOnDropHandle<()> {
-    let (application, run) = (application.clone(), run.clone());
-    AbortOnDropHandle::new(tokio::spawn(async move {
-        application
-            .keep_heartbeat(&run, |error| say!("warning: without a heartbeat the run will be cancelled: {error}"))
-            .await
-    }))
 }
 
 impl Session {

@@ -14,10 +14,10 @@ use tokio::{
 use super::{
     args::{Format, RunArgs},
     exit::{Exit, Failure},
+    heartbeat::keep_heartbeat,
     launch::{Upload, repeat_with, send, warn},
     output::{Stream, description},
     progress::Progress,
-    recovery::keep_heartbeat,
     reruns::{key_of, newest_run},
     session::Session,
 };

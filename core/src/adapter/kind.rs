@@ -3,7 +3,11 @@
 use serde_json::Value;
 use sparkgate_text::quoted;
 
-use super::{Adapter, ResourceType, apache_application, apache_cluster, kubeflow, spark::spark_conf};
+use super::{
+    Adapter, ResourceType, apache_application, apache_cluster, kubeflow, memory,
+    pointers::{check_maps, dotted},
+    spark::spark_conf,
+};
 use crate::{
     name::Name,
     object::{FINALIZER, RETRY_LABEL, RUN_ID_LABEL},
@@ -103,6 +107,10 @@ impl Kind {
         self.stamp(manifest, &run.id)
     }
 
+    pub fn multiply_driver_memory(self, manifest: &mut Value, factor: f64) -> Result<(), Refusal> {
+        memory::multiply(manifest, &self.adapter().driver_memory_fields(), factor)
+    }
+
     /// Puts a label on the object, and on every pod of it.
     fn label(self, manifest: &mut Value, label: &str, value: &str) -> Result<(), Refusal> {
         for (map, key) in self.adapter().label_fields(label).into_iter().chain([("/metadata/labels", label.into())]) {
@@ -111,21 +119,6 @@ impl Kind {
         }
         Ok(())
     }
-}
-
-/// Checks that all there is along this JSON pointer is a map. A lax CRD allows anything.
-pub(super) fn check_maps(manifest: &Value, pointer: &str) -> Result<(), Refusal> {
-    let ends = pointer.match_indices('/').map(|(at, _)| at).chain([pointer.len()]);
-    let is_odd = |path: &&str| manifest.pointer(path).is_some_and(|value| !value.is_object() && !value.is_null());
-    match ends.map(|end| &pointer[..end]).find(is_odd) {
-        Some(path) => Err(Refusal::invalid_manifest(format!("{}: expected a map", dotted(path)))),
-        None => Ok(()),
-    }
-}
-
-/// A JSON pointer as a path for people.
-pub(super) fn dotted(pointer: &str) -> String {
-    pointer.trim_start_matches('/').replace('/', ".")
 }
 
 /// The kind of a run's object, unless it has none or one of a later release.

@@ -3,10 +3,7 @@
 use serde_json::Value;
 use sparkgate_text::quoted;
 
-use super::{
-    Kind,
-    kind::{check_maps, dotted},
-};
+use super::pointers::{check_maps, dotted};
 use crate::refusal::Refusal;
 
 const HEAP: &str = "/spec/sparkConf/spark.driver.memory";
@@ -22,26 +19,23 @@ pub struct MemoryFields {
     pub others: &'static [&'static str],
 }
 
-impl Kind {
-    /// Multiplies every setting of the driver's memory. An overhead that is not set follows the heap by itself.
-    pub fn multiply_driver_memory(self, manifest: &mut Value, factor: f64) -> Result<(), Refusal> {
-        let own = self.adapter().driver_memory_fields();
-        let heaps = || own.heap.into_iter().chain([HEAP]);
-        if heaps().all(|field| manifest.pointer(field).is_none_or(Value::is_null)) {
-            check_maps(manifest, "/spec/sparkConf")?;
-            manifest["spec"]["sparkConf"]["spark.driver.memory"] = DEFAULT_HEAP.into();
-        }
-        for field in heaps().chain([OVERHEAD]).chain(own.others.iter().copied()) {
-            let Some(value) = manifest.pointer_mut(field).filter(|value| !value.is_null()) else { continue };
-            let size = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            let unreadable = || {
-                let detail = format!("{} is {}, which is no size such as 4g or 512m", dotted(field), quoted(&size));
-                Refusal::invalid("oomMemoryFactor", detail)
-            };
-            *value = multiplied(&size, factor).ok_or_else(unreadable)?.into();
-        }
-        Ok(())
+/// Multiplies every setting of the driver's memory. An overhead that is not set follows the heap by itself.
+pub fn multiply(manifest: &mut Value, own: &MemoryFields, factor: f64) -> Result<(), Refusal> {
+    let heaps = || own.heap.into_iter().chain([HEAP]);
+    if heaps().all(|field| manifest.pointer(field).is_none_or(Value::is_null)) {
+        check_maps(manifest, "/spec/sparkConf")?;
+        manifest["spec"]["sparkConf"]["spark.driver.memory"] = DEFAULT_HEAP.into();
     }
+    for field in heaps().chain([OVERHEAD]).chain(own.others.iter().copied()) {
+        let Some(value) = manifest.pointer_mut(field).filter(|value| !value.is_null()) else { continue };
+        let size = value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let unreadable = || {
+            let detail = format!("{} is {}, which is no size such as 4g or 512m", dotted(field), quoted(&size));
+            Refusal::invalid("oomMemoryFactor", detail)
+        };
+        *value = multiplied(&size, factor).ok_or_else(unreadable)?.into();
+    }
+    Ok(())
 }
 
 /// In whole MiB, spelt as the size was: Spark's `4g`, or Kubernetes' `4Gi`. Spark takes a bare number for MiB.
@@ -65,6 +59,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::adapter::Kind;
 
     fn grown(api_version: &str, spec: Value) -> Result<Value, Refusal> {
         let mut manifest = json!({"spec": spec});

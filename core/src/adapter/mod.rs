@@ -10,6 +10,7 @@ mod kind;
 pub mod kubeflow;
 mod kubeflow_fields;
 mod memory;
+mod pointers;
 mod report;
 mod spark;
 mod submit_error;

@@ -4,6 +4,7 @@ mod attempt;
 mod reason;
 mod recovery;
 mod request;
+mod retries;
 mod state;
 mod status;
 
@@ -14,8 +15,9 @@ use jiff::Timestamp;
 pub use self::{
     attempt::{Attempt, Details, Driver, Executors, SeenDriver},
     reason::{Reason, success},
-    recovery::{DEFAULT_RETRY_DELAY_SECONDS, EndedAttempt, MAX_RETRY_DELAY_SECONDS, Options, Recovery, Retry},
+    recovery::{EndedAttempt, Options, Recovery, Retry},
     request::{DelayedCancel, KeptManifest, Request, Verb},
+    retries::MAX_RETRY_DELAY_SECONDS,
     state::{State, Stop, Transition, Verdict},
 };
 use crate::name::{Key, Name};

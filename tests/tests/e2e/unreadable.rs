@@ -9,7 +9,7 @@ async fn a_slot_that_cannot_be_read_affects_only_its_own_name() {
     let mut world = World::start().await;
     let [later, odd] =
         [world.run("later", &Job::quick().endless()).await, world.run("odd", &Job::quick().endless()).await];
-    world.slots().patch("later", json!({"spec": {"format": 2}})).await;
+    world.slots().patch("later", json!({"spec": {"format": 99}})).await;
     // The schema allows this time, and the gateway's type for times does not.
     world
         .slots()
