@@ -31,7 +31,8 @@ class Installed(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         start_cluster()
-        kubectl("delete crd", *(f"spark{kind}.sparkgate.dev" for kind in ["slots", "runs", "scheduleslots", "manifests"]))
+        plurals = ["sparkslots", "sparkruns", "sparkscheduleslots", "sparkmanifests"]
+        kubectl("delete crd", *(f"{plural}.sparkgate.dev" for plural in plurals))
         for name in ["sparkgate", "gate"]:
             labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ["enforce", "warn"]}
             namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}

@@ -95,13 +95,14 @@ class Run:
     ui_url: str | None
     history: tuple[Transition, ...] = field(repr=False)
     document: dict[str, Any] = field(repr=False, hash=False)
-    job: str | None = None
-    rerun_of: str | None = None
-    heartbeat_seconds: int | None = None
-    times_out_at: str | None = None
-    cancels_at: str | None = None
-    cause: Cause | None = None
-    attempts: tuple[Attempt, ...] = field(default=(), repr=False)
+    # `document` has these too. They are not compared, so a Run that is built without them equals the parsed one.
+    job: str | None = field(default=None, compare=False)
+    rerun_of: str | None = field(default=None, compare=False)
+    heartbeat_seconds: int | None = field(default=None, compare=False)
+    times_out_at: str | None = field(default=None, compare=False)
+    cancels_at: str | None = field(default=None, compare=False)
+    cause: Cause | None = field(default=None, compare=False)
+    attempts: tuple[Attempt, ...] = field(default=(), repr=False, compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> Run:

@@ -19,6 +19,8 @@ JOBS = [example for example in EXAMPLES.values() if example not in SCHEDULES]
 NAMES = ["one", "two", "three", "four"]
 # Nothing generated writes to these, so reads always find a finished run with a log, a schedule and a second page.
 FIXTURES = ["fixed-a", "fixed-b"]
+# Each of these names has a live run that only the call of that name meets, so each of its answers is sure to come.
+RESERVED = ["cancel", "rerun"]
 SIMULATION = {"submit-takes": "10ms", "stop-takes": "10ms", "log-lines": "20"}
 ODD_VALUES = [None, True, -1, 2**63, 1.5, "", "x" * 300, "é\0\n", "*/0 * * * *", [], [None], {}, {"": {}}]
 
@@ -80,7 +82,7 @@ def populate():
         assert response.ok, f"{method} {path}: {response.text}"
         remember(response)
 
-    for name in FIXTURES + NAMES:
+    for name in FIXTURES + NAMES + RESERVED:
         application, headers = f"/v1/namespaces/default/applications/{name}", {"Idempotency-Key": "first"}
         call("POST", f"{application}/cancel?idempotencyKey=never-sent")
         job = manifest([EXAMPLES["spark-pi"]]) if name in FIXTURES else manifest(JOBS, runs_for="1h")
@@ -98,6 +100,18 @@ def populate():
 def writes_to_fixture(case):
     """Schemathesis takes names from earlier replies, and so comes upon the fixtures."""
     return case.method != "GET" and case.path_parameters.get("name") in FIXTURES
+
+
+def aim_at_reserved(case, call):
+    """The first such Cancel or Rerun is accepted, and the later ones are replays."""
+    # The first id is that of the key which was never sent.
+    run_id = issued[f"/v1/namespaces/default/applications/{call}", "runId"][1]
+    case.path_parameters["name"] = call
+    case.query.clear()
+    if call == "cancel":
+        case.query["runId"] = run_id
+    else:
+        case.path_parameters["runId"], case.query["replace"], case.headers["Idempotency-Key"] = run_id, "true", "again"
 
 
 def steer(case):
@@ -151,8 +165,13 @@ def steer(case):
             at = rng.randrange(len(query[name]))
             query[name] = query[name][:at] + rng.choice(["", "0", "z", "-", "9" * 30]) + query[name][at + 1 :]
 
-    if any(header.name == "Idempotency-Key" for header in case.operation.headers) and rng.random() < 0.9:
+    # A case that leaves out a required key expects to be refused for that.
+    key = next((header for header in case.operation.headers if header.name == "Idempotency-Key"), None)
+    if key and (not key.is_required or key.name in case.headers) and rng.random() < 0.9:
         case.headers["Idempotency-Key"] = rng.choice(keys) if rng.random() < 0.2 else f"key-{rng.getrandbits(32)}"
+    call = case.path.rsplit("/", 1)[1]
+    if call in RESERVED and (not key or key.name in case.headers) and rng.random() < 0.2:
+        aim_at_reserved(case, call)
     if case.operation.body and rng.random() < 0.9:
         case.media_type = "application/yaml"
         case.body = manifest(SCHEDULES if "/schedules/" in case.path else JOBS, mutate=rng.random() < 0.4)
