@@ -169,6 +169,23 @@ async fn a_late_driver_of_an_earlier_attempt_does_not_speak_for_a_later_one() {
 }
 
 #[tokio::test]
+async fn a_late_driver_is_deleted_also_while_a_stop_waits_for_a_submission() {
+    let world = World::setup().flags("--driver-grace 1h").start().await;
+    let run = between_attempts(&world).await;
+    let slow =
+        |record: &mut Value| record["manifest"] = record["manifest"].as_str().unwrap().replace("50ms", "1h").into();
+    world.edit_record("job", slow).await;
+    pass_delay(&world).await;
+    world.until_status(&run, "STARTING WAITING_FOR_OPERATOR").await;
+    world.cancel(&run).await;
+    let labels =
+        json!({"sparkoperator.k8s.io/app-name": "job", "sparkgate.dev/run-id": run.run_id, "spark-role": "driver"});
+    world.plant_pod("job-driver", labels, "0s").await;
+    world.pods().until_gone("job-driver").await;
+    assert_eq!(world.now(&run).await.state, State::Stopping);
+}
+
+#[tokio::test]
 async fn a_missed_start_deadline_is_retried_with_a_new_deadline() {
     let world = World::setup().operator(Operator::None).start().await;
     let run = world.submit_with("job", &Job::quick(), at_once(1)).await;
