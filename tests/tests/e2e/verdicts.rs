@@ -212,6 +212,12 @@ async fn v11_a_driver_deleted_by_force_is_lost() {
 }
 
 #[tokio::test]
+async fn v9_an_eviction_counts_also_if_the_kubelet_has_missed_the_exit_code() {
+    let evicted = json!({"reason": "Evicted", "message": "Usage of EmptyDir volume \"a\" exceeds the limit \"1Mi\". "});
+    failing_with(evicted, exited(137, "ContainerStatusUnknown")).await.ends("FAILED DRIVER_EVICTED").await;
+}
+
+#[tokio::test]
 async fn v12_a_driver_that_its_node_has_lost_track_of_is_lost() {
     failing_with(json!({}), exited(137, "ContainerStatusUnknown")).await.ends("FAILED DRIVER_LOST retryable").await;
     let condition = json!({"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC", "message": "the node is gone"});

@@ -6,6 +6,7 @@ use futures::{StreamExt, future::ready};
 use kube::runtime::{WatchStreamExt, watcher};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use sparkgate::Run;
 use sparkgate_sandbox::stand_in::EVENT;
 use sparkgate_tests::{Real, World};
 use tokio::time::{Duration, Instant, sleep};
@@ -15,10 +16,25 @@ use tokio_util::task::AbortOnDropHandle;
 const REASONS: &[&str] = &["Killing", "Evicted", "Unhealthy", "FailedPostStartHook", "FailedMount", "DeadlineExceeded"];
 
 /// What a node has written about the pod `job-driver`, without times, ids and free text.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 struct Writing {
     last_status: Value,
     events: BTreeSet<String>,
+}
+
+impl Writing {
+    /// A kubelet removes the containers of a pod that it evicts as soon as they die. That races with its own reading
+    /// of their exit codes, and if it wins, the status says that their end is unknown. The stand-in always knows.
+    fn agrees_with(&self, stand_in: &Self) -> bool {
+        let mut expected = stand_in.last_status.clone();
+        if matches!(self.last_status["reason"].as_str(), Some("Evicted" | "Preempting")) {
+            let is_unread = |(_, state): &(&String, &Value)| state[1] == "ContainerStatusUnknown";
+            for (container, state) in self.last_status.as_object().unwrap().iter().filter(is_unread) {
+                expected[container] = state.clone();
+            }
+        }
+        self.last_status == expected && self.events == stand_in.events
+    }
 }
 
 struct Watched {
@@ -41,18 +57,25 @@ pub async fn on_the_stand_in_and(real: Real, story: impl AsyncFn(&World)) {
     let (real, stand_in) = tokio::join!(tell(World::setup().real(real)), tell(World::setup()));
     // A verdict can come before a node's last write.
     let began = Instant::now();
-    while real.writing().await != stand_in.writing().await && began.elapsed() < Duration::from_secs(20) {
+    while !real.writing().await.agrees_with(&stand_in.writing().await) && began.elapsed() < Duration::from_secs(20) {
         sleep(Duration::from_millis(200)).await;
     }
     let (real, stand_in) = (real.writing().await, stand_in.writing().await);
     assert!(
-        real == stand_in,
+        real.agrees_with(&stand_in),
         "\nreal:     {} {:?}\nstand-in: {} {:?}",
         real.last_status,
         real.events,
         stand_in.last_status,
         stand_in.events
     );
+}
+
+/// Whether an evicted driver has exited 0, unless its kubelet has missed that. See [`Writing::agrees_with`].
+pub async fn exited_politely(world: &World, run: &Run) -> bool {
+    let pod = world.pods().get("job-driver").await.unwrap();
+    pod["status"]["containerStatuses"][0]["state"]["terminated"]["reason"] == "ContainerStatusUnknown"
+        || run.driver.as_ref().unwrap().exit_code == Some(0)
 }
 
 impl Watched {

@@ -4,7 +4,7 @@ use serde_json::json;
 use sparkgate_sandbox::{process::Scratch, stand_in::CONFIG_MAP};
 use sparkgate_tests::{Job, Real, Setup, World, says};
 
-use crate::{jobs::log, mishaps::set_image};
+use crate::{both::exited_politely, jobs::log, mishaps::set_image};
 
 fn real() -> Setup {
     World::setup().real(Real::Node)
@@ -28,7 +28,7 @@ async fn v27_a_polite_driver_over_its_own_limit_of_ephemeral_storage() {
         }],
     }));
     let run = world.ends(&world.submit("job", &job).await, "FAILED DRIVER_EVICTED").await;
-    assert!(says(&run, "ephemeral") && run.driver.unwrap().exit_code == Some(0));
+    assert!(says(&run, "ephemeral") && exited_politely(&world, &run).await);
 }
 
 #[tokio::test]

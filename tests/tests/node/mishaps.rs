@@ -6,7 +6,7 @@ use serde_json::json;
 use sparkgate_sandbox::stand_in::{NODE, PREFIX, SIMULATED_IMAGE, Type};
 use sparkgate_tests::{DRIVER, Job, Real, World, says};
 
-use crate::both::{on_both_nodes, on_the_stand_in_and};
+use crate::both::{exited_politely, on_both_nodes, on_the_stand_in_and};
 
 const NODES: Type = Type("v1", "Node");
 
@@ -68,7 +68,7 @@ async fn v34_a_polite_driver_that_makes_room_for_a_critical_pod() {
         } else {
             tell(world, "critical-pod").await;
         }
-        assert_eq!(world.ends(&run, "FAILED DRIVER_EVICTED retryable").await.driver.unwrap().exit_code, Some(0));
+        assert!(exited_politely(world, &world.ends(&run, "FAILED DRIVER_EVICTED retryable").await).await);
     })
     .await;
 }
