@@ -13,6 +13,7 @@
 
 mod application;
 pub mod cli;
+mod history;
 mod recovery;
 mod schedule;
 mod transport;

@@ -6,6 +6,7 @@ mod convert;
 mod format;
 mod manifest;
 mod notes;
+mod packing;
 mod record;
 mod recovery;
 mod run;
@@ -15,7 +16,7 @@ mod slot;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-pub use self::{format::*, manifest::*, record::*, recovery::*, run::*, schedule::*, slot::*};
+pub use self::{format::*, manifest::*, packing::*, record::*, recovery::*, run::*, schedule::*, slot::*};
 
 pub const API_VERSION: &str = "sparkgate.dev/v1";
 

@@ -4,6 +4,7 @@
 //! [`v1`] is the gRPC service, and converts to and from them.
 
 mod convert;
+mod history;
 mod logs;
 mod problem;
 mod recovery;
@@ -11,6 +12,7 @@ mod request;
 mod run;
 mod schedule;
 
+pub use history::*;
 pub use logs::{LogChunk, LogsOptions, LogsParams};
 pub use problem::{ErrorReason, Problem};
 pub use recovery::*;

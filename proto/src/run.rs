@@ -26,7 +26,8 @@ pub enum State {
 }
 
 impl State {
-    const ALL: [Self; 9] = {
+    /// In the order of a run's life.
+    pub const ALL: [Self; 9] = {
         use State::*;
         [Pending, Queued, Starting, Running, Stopping, Succeeded, Failed, Cancelled, Replaced]
     };
@@ -147,6 +148,10 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub cause: Option<Cause>,
+    /// Its page in the console, if the gateway knows its own public address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub console_url: Option<String>,
 }
 
 /// One change of state.

@@ -83,6 +83,11 @@ impl Base {
 }
 
 impl Parts {
+    /// Whether any manifest will do for a job, since nothing but stand-ins for today's operators reads it.
+    pub fn only_simulate(&self) -> bool {
+        self.node == NodeChoice::StandIn && self.operator.is_none() && !self.spark && self.kubeflow == Kubeflow::V2
+    }
+
     pub async fn start(self) -> Result<Cluster> {
         let real_node = self.node == NodeChoice::Real;
         let listens = self.apache_operator.is_some() || self.kueue.is_some();

@@ -6,6 +6,7 @@
 pub mod control_plane;
 pub mod crds;
 pub mod network;
+pub mod postgres;
 pub mod process;
 pub mod proxy;
 pub mod real_node;

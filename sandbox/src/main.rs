@@ -37,7 +37,7 @@ struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Mode {
-    /// Submit a job, replace it while it runs, follow both to the end, and keep serving.
+    /// Submit a job, replace it while it runs, follow both to the end, fill the console, and keep serving.
     Demo,
     /// Just serve.
     Up,
@@ -75,6 +75,7 @@ async fn serve(args: Args) -> Result<()> {
         return Ok(());
     }
     let kubectl = tools::find("kubectl").await.unwrap_or_else(|_| "kubectl".into());
+    let only_simulates = args.parts.only_simulate();
     let cluster = args.parts.start().await?;
     let plane = cluster.plane();
     if args.mode == Mode::Cluster {
@@ -89,17 +90,24 @@ async fn serve(args: Args) -> Result<()> {
     let mut flags = CommandLine::try_parse_from(["sparkgate-server"])?.flags;
     flags.kubeconfig = Some(proxy.as_ref().map_or(&plane.access, |proxy| &proxy.access).kubeconfig.clone());
     (flags.listen, flags.namespaces, flags.lease_namespace) = (args.listen, Vec::new(), None);
-    flags.log_archive = Some(plane.scratch.join("logs").display().to_string());
+    let archive = plane.scratch.join("logs");
+    (flags.log_archive, flags.history.history_db) = (Some(archive.display().to_string()), None);
     let server = Server::bind(flags).await?;
     let url = format!("http://{}", server.address()?);
     let guide = async {
         if args.mode == Mode::Demo {
+            let made_up = demo::night::write_past(&plane.access.client().await?, &archive).await?;
+            if only_simulates {
+                demo::night::submit_live(&sparkgate::Client::new(&url)?).await?;
+            }
             demo::run(&url).await?;
+            println!("\nThe console also has {made_up} made-up runs of the last nights, to show what it does.");
         }
         let example = plane.scratch.join("spark-pi.yaml");
         std::fs::write(&example, demo::MANIFEST)?;
         let application = format!("{url}/v1/namespaces/default/applications/spark-pi");
-        println!("\nThe gateway is at {url}, with its API at {url}/docs. Try:\n");
+        println!("\nThe console is at {url}/ui/");
+        println!("The gateway is at {url}, with its API at {url}/docs. Try:\n");
         println!("  curl -H 'Idempotency-Key: try-1' --data-binary @{} {application}/replace", example.display());
         println!("  curl {application}/watch");
         println!("  curl '{application}/logs?follow=true'");

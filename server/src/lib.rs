@@ -3,18 +3,20 @@
 //! Each module uses only those that come after it here. `docs/architecture.md` follows a request through them.
 //!
 //! 1. `program`: start-up, readiness, shutdown and the subcommands
-//! 2. `api`: connections, limits, REST and gRPC
+//! 2. `api`: connections, limits, REST, gRPC and the console
 //! 3. `service`: the calls; and `reconciler`: what follows from them
-//! 4. `access`, `health`, `logs`
-//! 5. `store`: where the gateway's state is kept; and `target`: where jobs run
-//! 6. `kubernetes`: requests, their budget, and watches
-//! 7. `concurrency`, `telemetry`, `flags`, `time`
+//! 4. `history`: the runs in SQL
+//! 5. `access`, `health`, `logs`
+//! 6. `store`: where the gateway's state is kept; and `target`: where jobs run
+//! 7. `kubernetes`: requests, their budget, and watches
+//! 8. `concurrency`, `telemetry`, `flags`, `time`
 
 mod access;
 mod api;
 mod concurrency;
 mod flags;
 mod health;
+mod history;
 mod kubernetes;
 mod logs;
 mod program;

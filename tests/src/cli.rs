@@ -20,11 +20,17 @@ pub async fn start(world: &World, args: &str, input: &str) -> Child {
 }
 
 pub async fn start_anywhere(world: &World, args: &str, input: &str) -> Child {
+    let mut child = spawn(world, args);
+    // A program that refuses its arguments may be gone before it has been given its input.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
+    child
+}
+
+/// Its standard input stays open.
+pub fn spawn(world: &World, args: &str) -> Child {
     let mut command = Command::new(program("cli-under-test"));
     command.kill_on_drop(true).env_clear().env("SPARKGATE_SERVER", &world.gateway.url).args(args.split_whitespace());
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
-    child
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 pub async fn ended(child: Child) -> (i32, String, String) {

@@ -3,6 +3,7 @@
 
 pub mod cli;
 mod gateway;
+pub mod history;
 mod job;
 mod objects;
 mod play;

@@ -8,7 +8,7 @@ use clap::{
 };
 use sparkgate_proto::{IfUnchanged, Rollout, State};
 
-use super::names::Target;
+use super::{history_args::HistoryArgs, names::Target};
 
 pub const DEFAULT_SERVER: &str = "http://127.0.0.1:8080";
 
@@ -76,7 +76,7 @@ pub enum Command {
         #[command(flatten)]
         launch: Launch,
     },
-    /// Stop one run, named by --run-id or --key.
+    /// Stop one run, named by --run-id or --key; or with -l, all live runs whose labels match.
     Cancel(CancelArgs),
     /// Start a new run with the manifest and options of an earlier one; the latest by default.
     Rerun(RerunArgs),
@@ -108,6 +108,12 @@ pub enum Command {
         #[arg(short, long)]
         watch: bool,
     },
+    /// List runs, newest first, also those that a later one has followed.
+    History(HistoryArgs),
+    /// List jobs, each with its verdicts, and the median and 95th percentile of its wait and duration.
+    Jobs(HistoryArgs),
+    /// Print the address of a run's Spark UI, or once it has ended of its history server page.
+    Ui(Which),
     /// Follow one run, and exit with its verdict.
     Watch(Which),
     /// Print the log of a run's driver.
@@ -275,7 +281,13 @@ pub struct Launch {
 #[derive(Args)]
 pub struct CancelArgs {
     #[command(flatten)]
-    pub which: Which,
+    pub which: Option<Which>,
+    /// All live runs whose labels match, as for kubectl. It lists them, and asks first.
+    #[arg(short = 'l', long, conflicts_with_all = ["name", "run_id", "key", "must_stop"])]
+    pub selector: Option<String>,
+    /// With -l, do not ask.
+    #[arg(short, long, conflicts_with = "name")]
+    pub yes: bool,
     /// Becomes the run's message.
     #[arg(long)]
     pub message: Option<String>,

@@ -12,10 +12,12 @@ use crate::Application;
 
 impl Session {
     pub(super) async fn cancel(&self, args: CancelArgs) -> Result<(), Failure> {
-        let CancelArgs { which, message, force, must_stop } = args;
+        let CancelArgs { which, selector, yes, message, force, must_stop } = args;
+        let params = CancelParams { message, force, ..CancelParams::default() };
+        let Some(which) = which else { return self.cancel_all(selector.unwrap_or_default(), params, yes).await };
         let application = self.application(&which.name)?;
         let idempotency_key = newest_key(&application, which.key).await?;
-        let params = CancelParams { run_id: which.run_id, idempotency_key, message, force, ..CancelParams::default() };
+        let params = CancelParams { run_id: which.run_id, idempotency_key, ..params };
         let result = application.cancel(&params).await?;
         let Some(run) = &result.run else { return Ok(self.report(&result)?) };
         // For a key that it does not know, the gateway records a cancelled run that has no kind.

@@ -11,6 +11,7 @@ use super::{
     exit::{Exit, Failure},
     output,
     session::Session,
+    text::inert,
 };
 use crate::Client;
 
@@ -65,6 +66,12 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
             return session.watch(&session.application(&which.name)?, &run.run_id).await;
         }
         Command::Rerun(args) => return session.rerun(args).await,
+        Command::History(args) => session.history(args).await?,
+        Command::Jobs(args) => session.jobs(args).await?,
+        Command::Ui(which) => {
+            let link = session.application(&which.name)?.ui_link(&session.get(&which).await?.run_id).await?;
+            session.format.print(&link, |link| inert(&link.url))?
+        }
         Command::Heartbeat(which) => session.heartbeat(&which).await?,
         Command::Cancel(args) => session.cancel(args).await?,
         Command::Logs { which, follow, tail, executor, attempt } => {

@@ -7,9 +7,12 @@ macro_rules! say {
 
 mod args;
 mod cancel;
+mod cancel_all;
 mod commands;
 mod exit;
 mod heartbeat;
+mod history;
+mod history_args;
 mod launch;
 mod list;
 mod manifest;

@@ -88,8 +88,12 @@ pub fn facts<const N: usize>(facts: [(&str, Option<impl Into<Cell>>); N]) -> Str
     Table::new([Give::Never; 2]).lines(rows)
 }
 
-fn span(since: Timestamp, until: Timestamp) -> String {
-    match until.duration_since(since).as_secs().max(0) {
+pub fn span(since: Timestamp, until: Timestamp) -> String {
+    seconds(until.duration_since(since).as_secs())
+}
+
+pub fn seconds(seconds: i64) -> String {
+    match seconds.max(0) {
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),
@@ -157,6 +161,7 @@ pub fn description(run: &Run) -> String {
             run.executors.filter(|_| !run.is_final).map(|it| format!("{} running, {} pending", it.running, it.pending)),
         ),
         ("Spark UI", run.ui_url.clone()),
+        ("Console", run.console_url.clone()),
         ("Submitted by", run.submitted_by.clone()),
     ];
     let facts = facts.map(|(label, value)| {

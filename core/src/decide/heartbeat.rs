@@ -24,7 +24,7 @@ impl Decision<'_> {
         for position in 0..self.slot.runs.len() {
             let run = &self.slot.runs[position];
             let Some(seconds) = run.recovery.options.heartbeat_seconds else { continue };
-            if run.is_final() || run.stop.is_some() || self.seems_to_have_succeeded(run) {
+            if !run.goes_on() || self.seems_to_have_succeeded(run) {
                 continue;
             }
             let (since, has_asked) = (self.memory.heartbeat_unchanged_since(run, now), run.recovery.awaits_heartbeat);

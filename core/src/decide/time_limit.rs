@@ -8,7 +8,7 @@ use crate::run::{Reason, Run, State};
 impl Decision<'_> {
     pub(super) fn keep_time_limit(&mut self, run: &mut Run) {
         let (Some(seconds), Some(started)) = (run.recovery.options.timeout_seconds, run.started_at) else { return };
-        if run.is_final() || run.stop.is_some() {
+        if !run.goes_on() {
             return;
         }
         let recovery = &mut run.recovery;

@@ -72,6 +72,15 @@ impl Run {
         self.state.is_final()
     }
 
+    pub fn job_or_name(&self) -> &str {
+        self.job.as_deref().unwrap_or(&self.name.name)
+    }
+
+    /// Whether it has no verdict, and nothing has yet decided to stop it.
+    pub fn goes_on(&self) -> bool {
+        !self.is_final() && self.stop.is_none()
+    }
+
     /// Whether the key means this run.
     pub fn has_key(&self, key: &Key) -> bool {
         self.key == *key || self.kept_by.contains(key)

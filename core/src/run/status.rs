@@ -25,7 +25,7 @@ impl Run {
 
     /// Begins to end the run. The first cause names the verdict.
     pub fn stop(&mut self, verdict: Verdict, now: Timestamp) {
-        if self.stop.is_none() && !self.is_final() {
+        if self.goes_on() {
             enter(self, State::Stopping, verdict.reason.clone(), verdict.message.clone(), now);
             self.stop = Some(Stop { at: now, verdict });
             self.manifest = None;

@@ -39,7 +39,7 @@ pub fn cancel(slot: &mut Slot, retired: Option<&Run>, ask: &Cancel, now: Timesta
         let warning = Some("nothing was cancelled: the run has seen a higher fence".into());
         return Ok(Outcome { run_id, warning, ..Outcome::default() });
     }
-    let ending = run.is_final() || run.stop.is_some();
+    let ending = !run.goes_on();
     let ends_as = run.stop.as_ref().filter(|_| !run.is_final()).map_or(run.state, |stop| stop.verdict.state);
     let replayed = ends_as == State::Cancelled && (!ask.force || slot.forced.contains(&run_id));
     match position {

@@ -108,7 +108,7 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
 
 /// A run that is about to be cancelled would not go on.
 fn can_keep(latest: &Run, ask: &Launch) -> bool {
-    let goes_on = !latest.is_final() && latest.stop.is_none() && latest.delayed_cancel.is_none();
+    let goes_on = latest.goes_on() && latest.delayed_cancel.is_none();
     let is_same = latest.request.as_ref().is_some_and(|request| request.manifest_hash == ask.request.manifest_hash);
     ask.if_unchanged == IfUnchanged::Keep && goes_on && is_same
 }

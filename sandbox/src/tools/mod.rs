@@ -2,6 +2,7 @@
 
 mod cache;
 mod debian;
+mod postgres;
 
 use std::{
     env,
@@ -18,6 +19,7 @@ use rattler_conda_types::{Channel, ChannelConfig, Subdir};
 use sha2::{Digest, Sha256};
 
 use self::cache::{cache, lock, variable};
+pub use self::postgres::postgres;
 
 /// A folder of programs to use in place of the pinned ones.
 pub const BIN_VARIABLE: &str = "SPARKGATE_SANDBOX_BIN";

@@ -1,6 +1,6 @@
 //! One call's caller, and the questions that the service asks about it.
 
-use std::{sync::Arc, task::Context};
+use std::{net::IpAddr, sync::Arc, task::Context};
 
 use axum::http::{HeaderMap, header::AUTHORIZATION};
 use futures::{Stream, StreamExt, future::try_join_all, stream::BoxStream};
@@ -9,7 +9,8 @@ use sparkgate_proto::{ErrorReason, Problem};
 
 use super::{
     Access, Right,
-    identity::{Identity, unauthenticated},
+    identity::{Identity, only_by_proxy, unauthenticated},
+    session,
 };
 use crate::telemetry::CallRecord;
 
@@ -22,25 +23,48 @@ pub struct Caller {
 
 struct Credentials {
     access: Arc<Access>,
-    token: String,
+    proof: Proof,
     identity: Arc<Identity>,
+}
+
+/// How a caller has shown who it is.
+enum Proof {
+    Bearer(String),
+    /// A token in the cookies of the console's login.
+    Session(String),
+    Proxy,
 }
 
 impl Caller {
     pub async fn identify(
         access: Option<&Arc<Access>>,
+        from: IpAddr,
         headers: &HeaderMap,
         record: Arc<CallRecord>,
     ) -> Result<Self, Problem> {
         let Some(access) = access.cloned() else { return Ok(Self { credentials: None, record }) };
-        let token = bearer_token(headers)?.to_owned();
-        let identity = access.identify(&token).await?;
+        let by_proxy = access.proxy.as_ref().map(|proxy| proxy.identity(from, headers)).transpose()?.flatten();
+        let session = session::token(headers).filter(|_| !headers.contains_key(AUTHORIZATION));
+        let (identity, proof) = match (by_proxy, session) {
+            (Some(identity), _) => (Arc::new(identity), Proof::Proxy),
+            _ if !access.takes_tokens() => return Err(only_by_proxy()),
+            (None, Some(token)) => (access.identify(&token).await?, Proof::Session(token)),
+            (None, None) => {
+                let token = bearer_token(headers)?;
+                (access.identify(token).await?, Proof::Bearer(token.into()))
+            }
+        };
         record.note().user = Some(identity.user.clone());
-        Ok(Self { credentials: Some(Arc::new(Credentials { access, token, identity })), record })
+        Ok(Self { credentials: Some(Arc::new(Credentials { access, proof, identity })), record })
     }
 
     pub fn user(&self) -> Option<String> {
         self.credentials.as_ref().map(|credentials| credentials.identity.user.clone())
+    }
+
+    /// Whether it has logged in to the console, and so can log out.
+    pub fn has_session(&self) -> bool {
+        self.credentials.as_ref().is_some_and(|credentials| matches!(credentials.proof, Proof::Session(_)))
     }
 
     /// Whether any one of the needs is met. Rights on all names come first, as one cached answer serves every name.
@@ -114,8 +138,11 @@ impl Caller {
     }
 
     async fn review_again(&self, credentials: &Credentials, needs: &[Right]) -> Result<(), Problem> {
-        let identity = credentials.access.identify(&credentials.token).await?;
-        let credentials = Arc::new(Credentials { access: credentials.access.clone(), token: String::new(), identity });
+        let identity = match &credentials.proof {
+            Proof::Bearer(token) | Proof::Session(token) => credentials.access.identify(token).await?,
+            Proof::Proxy => credentials.identity.clone(),
+        };
+        let credentials = Arc::new(Credentials { access: credentials.access.clone(), proof: Proof::Proxy, identity });
         let now = Self { credentials: Some(credentials), record: self.record.clone() };
         for right in needs {
             now.require(std::slice::from_ref(right)).await?;

@@ -21,3 +21,16 @@ pub fn unauthenticated(detail: impl Into<String>) -> Problem {
 pub fn unchecked(what: &str, cause: impl std::fmt::Display) -> Problem {
     ErrorReason::ClusterUnavailable.because(format!("cannot check {what}, so nothing was done: {cause}"))
 }
+
+pub fn only_by_proxy() -> Problem {
+    unauthenticated("this gateway takes only users whom its authenticating proxy names; go through that")
+}
+
+/// `prefix` goes before each name that comes from outside the cluster.
+pub fn check_prefix(flag: &str, prefix: &str) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        !prefix.starts_with("system:") && !"system:".starts_with(prefix),
+        "with {flag} {prefix:?}, a caller could pose as one of Kubernetes' own system: identities"
+    );
+    Ok(())
+}

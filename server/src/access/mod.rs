@@ -2,9 +2,12 @@
 
 mod caller;
 mod checks;
+pub mod code_flow;
 mod identity;
 mod oidc;
+mod proxy;
 mod reviews;
 mod right;
+pub mod session;
 
 pub use self::{caller::Caller, checks::Access, right::Right};

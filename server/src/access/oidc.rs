@@ -15,7 +15,7 @@ use sparkgate_proto::Problem;
 use tokio::time::{Instant, sleep_until};
 use url::Url;
 
-use super::identity::{Identity, unauthenticated, unchecked};
+use super::identity::{Identity, check_prefix, unauthenticated, unchecked};
 use crate::flags::AuthFlags;
 
 /// Keys are fetched again at this age, so that a withdrawn one stops working.
@@ -33,7 +33,7 @@ pub struct Oidc {
     user_claim: String,
     groups_claim: String,
     prefix: String,
-    http: reqwest::Client,
+    pub http: reqwest::Client,
     keys: RwLock<Option<Arc<Keys>>>,
     /// When the last fetch began, and how it ended.
     last_fetch: tokio::sync::Mutex<Option<(Instant, Result<()>)>>,
@@ -60,7 +60,7 @@ impl Keys {
 }
 
 /// Whoever can change what comes over a plain connection could sign any token.
-fn secure(url: &str) -> Result<Url> {
+pub fn secure(url: &str) -> Result<Url> {
     let url = Url::parse(url)?;
     let is_local = matches!(url.host_str(), Some("127.0.0.1" | "[::1]" | "localhost"));
     ensure!(url.scheme() == "https" || (url.scheme() == "http" && is_local), "{url} is not an https URL");
@@ -69,13 +69,12 @@ fn secure(url: &str) -> Result<Url> {
 
 impl Oidc {
     pub fn new(flags: &AuthFlags) -> Result<Self> {
-        let (Some(issuer), false) = (flags.oidc_issuer.clone(), flags.oidc_audiences.is_empty()) else {
+        let audiences = Vec::from_iter(flags.oidc_audiences.iter().chain(&flags.oidc_client_id).cloned());
+        let (Some(issuer), false) = (flags.oidc_issuer.clone(), audiences.is_empty()) else {
             bail!("--auth oidc needs --oidc-issuer and --oidc-audience");
         };
         let prefix = flags.oidc_prefix.clone();
-        if prefix.starts_with("system:") || "system:".starts_with(&prefix) {
-            bail!("with --oidc-prefix {prefix:?}, a token could pose as one of Kubernetes' own system: identities");
-        }
+        check_prefix("--oidc-prefix", &prefix)?;
         let mut http = reqwest::Client::builder().timeout(FETCH_TIMEOUT).redirect(reqwest::redirect::Policy::none());
         if secure(&issuer).context("cannot use --oidc-issuer")?.scheme() == "http" {
             http = http.no_proxy().tls_certs_only([]);
@@ -86,7 +85,7 @@ impl Oidc {
         }
         Ok(Self {
             issuer,
-            audiences: flags.oidc_audiences.clone(),
+            audiences,
             user_claim: flags.oidc_user_claim.clone(),
             groups_claim: flags.oidc_groups_claim.clone(),
             prefix,
@@ -174,13 +173,21 @@ impl Oidc {
         }
     }
 
-    async fn fetch(&self) -> Result<Keys> {
-        let get = async |url: &str| -> Result<Value> {
-            Ok(self.http.get(secure(url)?).send().await?.error_for_status()?.json().await?)
-        };
-        let discovery = get(&format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'))).await?;
+    async fn get(&self, url: &str) -> Result<Value> {
+        Ok(self.http.get(secure(url)?).send().await?.error_for_status()?.json().await?)
+    }
+
+    /// What the issuer says of itself now.
+    pub async fn discovery(&self) -> Result<Value> {
+        let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
+        let discovery = self.get(&url).await?;
         ensure!(discovery["issuer"] == *self.issuer, "it calls itself {}", discovery["issuer"]);
-        let set = get(discovery["jwks_uri"].as_str().context("it names no jwks_uri")?).await?;
+        Ok(discovery)
+    }
+
+    async fn fetch(&self) -> Result<Keys> {
+        let discovery = self.discovery().await?;
+        let set = self.get(discovery["jwks_uri"].as_str().context("it names no jwks_uri")?).await?;
         let read = |key: &Value| {
             let jwk =
                 Jwk::deserialize(key).ok().filter(|jwk| jwk.common.public_key_use != Some(PublicKeyUse::Encryption))?;

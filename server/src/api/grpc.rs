@@ -217,6 +217,21 @@ impl Gateway for Grpc {
         )
     }
 
+    async fn history(&self, request: Request<v1::HistoryRequest>) -> Reply<v1::HistoryPage> {
+        let (caller, r) = open(request);
+        reply(self.0.history(&caller, r.try_into()?).await?)
+    }
+
+    async fn list_jobs(&self, request: Request<v1::ListJobsRequest>) -> Reply<v1::JobPage> {
+        let (caller, r) = open(request);
+        reply(self.0.list_jobs(&caller, r.try_into()?).await?)
+    }
+
+    async fn get_ui(&self, request: Request<v1::GetUiRequest>) -> Reply<v1::UiLink> {
+        let (caller, r) = open(request);
+        reply(v1::UiLink { url: self.0.ui_link(run_call!(caller, r)).await?.url })
+    }
+
     type LogsStream = BoxStream<'static, Result<v1::LogChunk, Status>>;
 
     async fn logs(&self, request: Request<v1::LogsRequest>) -> Reply<Self::LogsStream> {

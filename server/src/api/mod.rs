@@ -1,5 +1,6 @@
-//! The gateway's faces. A request passes the `edge`, and `rest` or `grpc` converts it for the service.
+//! The gateway's faces. A request passes the `edge`, and `rest`, `grpc` or `console` converts it for the service.
 
+pub mod console;
 pub mod edge;
 pub mod grpc;
 mod protocol;

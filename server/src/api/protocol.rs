@@ -64,6 +64,8 @@ impl IntoResponse for ProblemResponse {
         if self.0.retryable {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(Problem::RETRY_AFTER.as_secs()));
         }
+        // The console shows it as a page.
+        response.extensions_mut().insert(self.0);
         response
     }
 }

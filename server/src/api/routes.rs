@@ -28,6 +28,13 @@ pub struct Face {
     pub policies: Policies,
 }
 
+impl Face {
+    pub fn merge(mut self, other: Self) -> Self {
+        self.policies.extend(other.policies);
+        Self { router: self.router.merge(other.router), ..self }
+    }
+}
+
 /// REST routes that are being put together.
 pub struct Routes<S> {
     router: OpenApiRouter<S>,

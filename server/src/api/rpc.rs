@@ -13,15 +13,20 @@ pub enum Rpc {
     WatchAll,
     ListRuns,
     List,
+    History,
+    ListJobs,
+    GetUi,
     Logs,
     ApplySchedule,
     GetSchedule,
     ListSchedules,
     DeleteSchedule,
+    /// A page of the console. It is no call of the contract, and is let in as one.
+    Console,
 }
 
 impl Rpc {
-    pub const ALL: [Self; 16] = {
+    pub const ALL: [Self; 19] = {
         use Rpc::*;
         [
             Submit,
@@ -35,6 +40,9 @@ impl Rpc {
             WatchAll,
             ListRuns,
             List,
+            History,
+            ListJobs,
+            GetUi,
             Logs,
             ApplySchedule,
             GetSchedule,
@@ -69,8 +77,12 @@ impl Rpc {
         match self {
             Self::Submit | Self::Replace | Self::ApplySchedule => (Shape::WriteWithManifest, Reach::OneName),
             Self::Cancel | Self::Heartbeat | Self::Rerun | Self::DeleteSchedule => (Shape::Write, Reach::OneName),
-            Self::Get | Self::GetManifest | Self::ListRuns | Self::GetSchedule => (Shape::Read, Reach::OneName),
-            Self::List | Self::ListSchedules => (Shape::Read, Reach::ManyNames),
+            Self::Get | Self::GetManifest | Self::GetUi | Self::ListRuns | Self::GetSchedule => {
+                (Shape::Read, Reach::OneName)
+            }
+            Self::List | Self::History | Self::ListJobs | Self::ListSchedules | Self::Console => {
+                (Shape::Read, Reach::ManyNames)
+            }
             Self::Watch | Self::Logs => (Shape::Stream, Reach::OneName),
             Self::WatchAll => (Shape::Stream, Reach::ManyNames),
         }

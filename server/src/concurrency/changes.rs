@@ -47,6 +47,10 @@ impl Backlog {
     /// Waits for names, and takes them all.
     pub async fn take(&self) -> HashSet<Name> {
         self.added.notified().await;
+        self.take_now()
+    }
+
+    pub fn take_now(&self) -> HashSet<Name> {
         std::mem::take(&mut self.names.lock())
     }
 }

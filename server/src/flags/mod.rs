@@ -1,14 +1,18 @@
 //! The server's command line. Each flag is also `SPARKGATE_<FLAG>` in the environment.
 
+mod database_url;
+mod public_url;
 mod url_template;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::anyhow;
+use axum::http::HeaderName;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use ipnet::IpNet;
 use sparkgate_core::name::check_namespace;
 
-pub use self::url_template::UrlTemplate;
+pub use self::{database_url::DatabaseUrl, public_url::PublicUrl, url_template::UrlTemplate};
 
 /// A REST and gRPC gateway that submits Spark jobs to Kubernetes without races.
 #[derive(Parser)]
@@ -84,6 +88,10 @@ pub struct Flags {
     #[arg(long, env = "SPARKGATE_HISTORY_URL", value_name = "TEMPLATE")]
     pub history_url: Option<UrlTemplate>,
 
+    /// The address at which browsers reach the gateway, with any path prefix. Runs then link to the console.
+    #[arg(long, env = "SPARKGATE_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<PublicUrl>,
+
     /// Send traces to this OTLP/HTTP receiver, such as http://collector:4318.
     #[arg(long, env = "SPARKGATE_OTLP_ENDPOINT", value_name = "URL")]
     pub otlp_endpoint: Option<url::Url>,
@@ -92,10 +100,25 @@ pub struct Flags {
     pub log_format: LogFormat,
 
     #[command(flatten)]
+    pub history: HistoryFlags,
+
+    #[command(flatten)]
     pub auth: AuthFlags,
 
     #[command(flatten)]
     pub limits: Limits,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "History")]
+pub struct HistoryFlags {
+    /// Keep runs and their manifests here: sqlite://PATH, or postgres://USER:PASSWORD@HOST/DATABASE.
+    #[arg(long, env = "SPARKGATE_HISTORY_DB", hide_env_values = true, value_parser = database_url::Parser, value_name = "URL")]
+    pub history_db: Option<DatabaseUrl>,
+
+    /// How long a finished run stays there.
+    #[arg(long, env = "SPARKGATE_HISTORY_RETENTION", default_value = "90d", value_parser = duration(600, 100 * YEAR))]
+    pub history_retention: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -110,6 +133,8 @@ pub enum Auth {
     Kubernetes,
     /// The JWTs of --oidc-issuer.
     Oidc,
+    /// The user that a proxy in --proxy-network names in a header.
+    Proxy,
     /// Anyone who can connect acts with the gateway's own rights.
     None,
 }
@@ -152,6 +177,50 @@ pub struct AuthFlags {
     /// Goes before the user's and each group's name, for RBAC.
     #[arg(long, env = "SPARKGATE_OIDC_PREFIX", default_value = "oidc:", value_name = "TEXT")]
     pub oidc_prefix: String,
+
+    /// The console's client at the provider, which turns on its login. Its ID tokens are accepted too.
+    #[arg(long, env = "SPARKGATE_OIDC_CLIENT_ID", value_name = "ID")]
+    pub oidc_client_id: Option<String>,
+
+    /// That client's secret, unless it is a public one.
+    #[arg(
+        long,
+        env = "SPARKGATE_OIDC_CLIENT_SECRET",
+        hide_env_values = true,
+        requires = "oidc_client_id",
+        value_name = "SECRET"
+    )]
+    pub oidc_client_secret: Option<String>,
+
+    /// What the login asks for beside openid; can be repeated.
+    #[arg(
+        long = "oidc-scope",
+        env = "SPARKGATE_OIDC_SCOPE",
+        value_delimiter = ',',
+        default_value = "profile,email",
+        value_name = "SCOPE"
+    )]
+    pub oidc_scopes: Vec<String>,
+
+    /// Where the authenticating proxy connects from, such as 10.0.4.7/32; can be repeated.
+    #[arg(long = "proxy-network", env = "SPARKGATE_PROXY_NETWORK", value_delimiter = ',', value_name = "CIDR")]
+    pub proxy_networks: Vec<IpNet>,
+
+    /// The header in which it names the user.
+    #[arg(long, env = "SPARKGATE_PROXY_USER_HEADER", default_value = "X-Forwarded-User", value_name = "HEADER")]
+    pub proxy_user_header: HeaderName,
+
+    /// The header in which it lists the user's groups, with commas. It must drop any that a caller sends.
+    #[arg(long, env = "SPARKGATE_PROXY_GROUPS_HEADER", value_name = "HEADER")]
+    pub proxy_groups_header: Option<HeaderName>,
+
+    /// Goes before that user's and each group's name, for RBAC.
+    #[arg(long, env = "SPARKGATE_PROXY_PREFIX", default_value = "proxy:", value_name = "TEXT")]
+    pub proxy_prefix: String,
+
+    /// Another site whose pages may change things through a user's browser; can be repeated.
+    #[arg(long = "trusted-origin", env = "SPARKGATE_TRUSTED_ORIGIN", value_delimiter = ',', value_name = "URL")]
+    pub trusted_origins: Vec<PublicUrl>,
 
     /// Serve TLS with this certificate chain, in PEM. It is reloaded when it changes.
     #[arg(long, env = "SPARKGATE_TLS_CERT", requires = "tls_key", value_name = "FILE")]

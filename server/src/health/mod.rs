@@ -40,6 +40,11 @@ impl Health {
             && faults.iter().flatten().all(|fault| matches!(fault, Unreadable::Forbidden(_)))
     }
 
+    pub async fn until_synced(&self) {
+        let mut changes = self.changes.health();
+        while !self.is_synced() && changes.changed().await.is_ok() {}
+    }
+
     pub fn is_uploading(&self, run_id: &str) -> bool {
         self.uploads.run_ids().iter().any(|id| id == run_id)
     }

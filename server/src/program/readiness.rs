@@ -31,8 +31,7 @@ impl Readiness {
             self.set(Some(why)).await;
             sleep(backoff.pause()).await;
         }
-        let mut changes = health.changes.health();
-        while !health.is_synced() && changes.changed().await.is_ok() {}
+        health.until_synced().await;
         heap::trim();
         self.set(None).await;
         std::future::pending().await

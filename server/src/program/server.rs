@@ -19,12 +19,14 @@ use super::{
 use crate::{
     access::Access,
     api::{
-        edge::{self, Limiter, Tls},
+        console::Console,
+        edge::{self, Limiter, OtherSites, Tls},
         grpc, rest,
     },
     concurrency::FairLimit,
-    flags::Flags,
+    flags::{Flags, PublicUrl},
     health::Health,
+    history::History,
     kubernetes::connect,
     logs::{Archive, Collector},
     reconciler::{Reconciler, Settings},
@@ -48,6 +50,7 @@ pub struct Server {
     health: Arc<Health>,
     is_checked: bool,
     archive: Option<Arc<Archive>>,
+    history: History,
     access: Option<Arc<Access>>,
     tls: Option<Arc<Tls>>,
     exporter: Option<Exporter>,
@@ -58,12 +61,12 @@ impl Server {
         let is_exposed = !flags.listen.ip().is_loopback();
         if is_exposed && flags.auth.modes.is_empty() {
             bail!(
-                "refusing to listen on {} without --auth; choose kubernetes, oidc or none, or listen on loopback",
+                "refusing to listen on {} without --auth; choose kubernetes, oidc, proxy or none, or listen on loopback",
                 flags.listen
             );
         }
         let connection = connect(&flags).await?;
-        let access = Access::new(&flags.auth, &connection)?;
+        let access = Access::new(&flags.auth, flags.public_url.as_ref(), &connection)?;
         let files = flags.auth.tls_cert.clone().zip(flags.auth.tls_key.clone());
         let tls = files.map(|(cert, key)| Tls::load(cert, key)).transpose()?;
         match (&access, &tls) {
@@ -76,6 +79,7 @@ impl Server {
         let exporter = Exporter::start(flags.otlp_endpoint.as_ref())?;
         let location = flags.log_archive.as_deref().filter(|location| !location.is_empty());
         let archive = location.map(Archive::open).transpose().context("cannot use --log-archive")?.map(Arc::new);
+        let history = History::new(&flags.history)?;
         // The gateway's state and its jobs are in one cluster, so they share a connection and its budget.
         let health = Arc::new(Health {
             store: Store::new(connection.clone(), flags.lease_namespace.clone()),
@@ -90,7 +94,7 @@ impl Server {
         };
         let listener = listen(flags.listen)
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", flags.listen))?;
-        Ok(Self { flags, listener, health, is_checked, archive, access, tls, exporter })
+        Ok(Self { flags, listener, health, is_checked, archive, history, access, tls, exporter })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -100,7 +104,7 @@ impl Server {
     /// Serves until `stop` completes. Calls in flight then finish, and the Lease is handed over.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         tracing::info!("listening on {}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address()?);
-        let Self { flags, listener, health, is_checked, archive, access, tls, exporter: _exporter } = self;
+        let Self { flags, listener, health, is_checked, archive, history, access, tls, exporter: _exporter } = self;
         let mut tasks = JoinSet::new();
         let Health { store, target, changes, uploads, hearing } = &*health;
         store.start(&mut tasks);
@@ -114,6 +118,7 @@ impl Server {
         let logs = Arc::new(Collector::new(target.clone(), archive.clone(), uploads.clone()));
         let reconciler = Reconciler::new(health.clone(), lease.clone(), logs.clone(), settings);
         tasks.spawn(lease.clone().run());
+        history.start(&health, &lease, &mut tasks);
         tasks.spawn(heap::keep_trimmed());
         tasks.extend(tls.clone().map(Tls::follow));
         let reconciling = tasks.spawn(reconciler.clone().run());
@@ -135,20 +140,22 @@ impl Server {
             health: health.clone(),
             lease: lease.clone(),
             archive,
+            history,
             start_timeout: flags.start_timeout,
             retention: flags.retention.try_into()?,
             ui_url: flags.ui_url,
             history_url: flags.history_url,
+            public_url: flags.public_url.clone(),
             stopping: stopping.clone(),
         });
-        let (rest, grpc) = (rest::face(service.clone(), readiness.rest.subscribe()), grpc::face(service, grpc_health)?);
-        let serving = edge::serve(
-            listener,
-            edge::router(rest, grpc, Limiter::new(access, manifests, hearing.clone(), &flags.limits)),
-            tls,
-            flags.limits,
-            stopping.clone(),
-        );
+        let console = Console { service: service.clone(), access: access.clone() };
+        let trusted = flags.public_url.iter().chain(&flags.auth.trusted_origins).map(PublicUrl::origin).collect();
+        let other_sites = OtherSites { trusted, is_open: access.is_none() };
+        let rest = rest::face(service.clone(), readiness.rest.subscribe()).merge(console.face());
+        let limiter = Limiter::new(access, manifests, hearing.clone(), &flags.limits);
+        let router = console.around(edge::router(rest, grpc::face(service, grpc_health)?, limiter, other_sites));
+        let router = edge::under_prefix(router, flags.public_url.as_ref().map_or("", PublicUrl::prefix));
+        let serving = edge::serve(listener, router, tls, flags.limits, stopping.clone());
         let serving = AbortOnDropHandle::new(tokio::spawn(serving));
 
         let outcome = tokio::select! {

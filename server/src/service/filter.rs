@@ -1,6 +1,9 @@
 //! Which runs a call on many names asks for, and which of those its caller may see.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
+use kube::core::Expression;
 use sparkgate_core::{
     adapter::{Kind, ResourceType, kind_of},
     name::{Name, check_namespace},
@@ -13,7 +16,10 @@ use super::{
     problems::{refused, unavailable},
     selector::Selector,
 };
-use crate::access::{Caller, Right};
+use crate::{
+    access::{Caller, Right},
+    history::Grant,
+};
 
 impl Service {
     pub(super) async fn filter(
@@ -23,13 +29,23 @@ impl Service {
         namespace: Option<&str>,
         labels: Option<&str>,
     ) -> Result<Filter, Problem> {
-        let selector = Selector::parse(labels.unwrap_or_default())?;
-        let kinds: Vec<ResourceType> = Kind::all().map(Kind::resource).collect();
-        let filter =
-            Filter { grants: self.grants(caller, verb, &kinds, namespace).await?, selector, key_prefix: String::new() };
+        let filter = self.filter_even_if_blind(caller, verb, namespace, labels).await?;
         // A cache that is behind could show a predecessor's verdict as a name's latest.
         let fault = filter.scopes().find_map(|scope| self.store.slots_fault(scope));
         fault.map_or(Ok(filter), |fault| Err(unavailable(fault)))
+    }
+
+    /// For an answer that says so if the caches cannot be relied on.
+    pub(super) async fn filter_even_if_blind(
+        &self,
+        caller: &Caller,
+        verb: &'static str,
+        namespace: Option<&str>,
+        labels: Option<&str>,
+    ) -> Result<Filter, Problem> {
+        let selector = Selector::parse(labels.unwrap_or_default())?;
+        let kinds: Vec<ResourceType> = Kind::all().map(Kind::resource).collect();
+        Ok(Filter { grants: self.grants(caller, verb, &kinds, namespace).await?, selector, key_prefix: String::new() })
     }
 
     /// Each namespace that a list covers, where "" stands for all, with each resource that the caller may see there.
@@ -85,6 +101,19 @@ impl Filter {
             (scope.is_empty() || *scope == run.name.namespace) && kind.is_none_or(|kind| kind == *resource)
         };
         self.grants.iter().any(grants) && self.selector.matches(&run.labels)
+    }
+
+    /// The same rights as in `matches`, for a search of the history.
+    pub fn grants(&self) -> Vec<Grant> {
+        let grant = |scope: &str| {
+            let hidden = Kind::all().map(Kind::resource).filter(|it| !self.grants.contains(&(scope.into(), *it)));
+            Grant { scope: scope.into(), hidden: hidden.map(|resource| resource.crd_name()).collect() }
+        };
+        BTreeSet::from_iter(self.scopes()).into_iter().map(grant).collect()
+    }
+
+    pub fn labels(&self) -> Vec<Expression> {
+        self.selector.0.clone()
     }
 
     pub fn needs(&self, verb: &'static str) -> Vec<Right> {

@@ -10,6 +10,7 @@ use sparkgate_core::{
     run::{KeptManifest, Request},
     schedule,
 };
+use sparkgate_crds::Unpacked;
 use sparkgate_proto::{ErrorReason, Problem};
 use sparkgate_text::quoted;
 use tokio::{
@@ -25,7 +26,6 @@ use crate::{
     access::{Caller, Right},
     concurrency::Permit,
     kubernetes::encode,
-    store::Unpacked,
     target::Target,
 };
 

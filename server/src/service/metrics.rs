@@ -14,6 +14,7 @@ impl Service {
         METRICS.retained_runs.set((finished.len() + retired) as i64);
         METRICS.waiting_manifest_bytes.set(self.store.manifest_bytes("").1 as i64);
         self.target.budget().report();
+        METRICS.history_failing.set(self.history.is_failing().into());
         METRICS.leader.set(self.lease.is_leader().into());
         telemetry::runs::scrape(unfinished.into_iter().map(|run| (run, self.is_stale(run))))
     }

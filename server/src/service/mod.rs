@@ -4,6 +4,7 @@ mod cancel;
 mod dry_runs;
 mod filter;
 mod heartbeat;
+mod history;
 mod launch;
 mod list;
 mod log_reader;
@@ -11,6 +12,7 @@ mod logs;
 mod manifest;
 mod metrics;
 mod options;
+mod overview;
 pub mod paging;
 mod present;
 mod problems;
@@ -22,10 +24,12 @@ mod schedules;
 pub mod selector;
 mod shared;
 mod transaction;
+mod ui_link;
 mod watch_all;
 
 pub use self::{
     dry_runs::DryRuns,
+    overview::Abilities,
     problems::{invalid_manifest, refused},
     shared::{Answer, ManifestCall, RunCall, Service},
 };

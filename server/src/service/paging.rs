@@ -6,6 +6,7 @@ use sparkgate_core::name::Name;
 use sparkgate_proto::Problem;
 
 use super::problems::within;
+use crate::history::Position;
 
 const DEFAULT_SIZE: i64 = 100;
 const MAX_SIZE: i64 = 1000;
@@ -25,6 +26,22 @@ impl Page<Name> {
 impl Page<Timestamp> {
     pub fn by_time(size: Option<i64>, token: Option<String>) -> Result<Self, Problem> {
         Self::new(size, token, |text| text.parse().ok())
+    }
+}
+
+impl Page<Position> {
+    pub fn by_position(size: Option<i64>, token: Option<String>) -> Result<Self, Problem> {
+        Self::new(size, token, |text| {
+            let (time, id) = text.split_once(' ')?;
+            Some(Position { accepted_at: time.parse().ok()?, id: id.into() })
+        })
+    }
+}
+
+impl Page<(String, String)> {
+    /// By namespace and job.
+    pub fn by_job(size: Option<i64>, token: Option<String>) -> Result<Self, Problem> {
+        Self::new(size, token, |text| text.split_once('/').map(|(namespace, job)| (namespace.into(), job.into())))
     }
 }
 

@@ -50,6 +50,8 @@ impl Service {
             (_, Some(live), own) if !run.is_final() => own.or_else(|| live.fill(&shown)),
             (.., own) => own,
         };
+        let page = || format!("ui/namespaces/{}/applications/{}/runs/{}", run.name.namespace, run.name.name, run.id);
+        shown.console_url = self.public_url.as_ref().map(|url| url.of(&page()));
         // This is not stored, since the write would have to wait too.
         let is_delayed = |class| self.lease.is_delayed(class, &run.name.namespace);
         let waits = match run.state {
@@ -81,7 +83,6 @@ impl Service {
 
 fn as_stored(run: &Run, stale: bool) -> api::Run {
     let (details, is_final) = (run.attempt.details.clone(), run.state.is_final());
-    let goes_on = !is_final && run.stop.is_none();
     let transition = |Transition { state: to, reason, time }| api::Transition { state: state(to), reason, time };
     let executors =
         |Executors { pending, running, finished, failed }| api::Executors { pending, running, finished, failed };
@@ -111,13 +112,14 @@ fn as_stored(run: &Run, stale: bool) -> api::Run {
         accepted_at: run.accepted_at,
         started_at: run.started_at,
         finished_at: run.finished_at,
-        job: run.job.clone().unwrap_or_else(|| run.name.name.clone()),
+        job: run.job_or_name().into(),
         attempts: attempts(run),
         rerun_of: run.rerun_of.clone(),
         heartbeat_seconds: run.recovery.options.heartbeat_seconds,
-        times_out_at: run.recovery.times_out_at.filter(|_| goes_on && run.state != State::Queued),
+        times_out_at: run.recovery.times_out_at.filter(|_| run.goes_on() && run.state != State::Queued),
         cancels_at: run.delayed_cancel.as_ref().map(|cancel| cancel.at),
         cause: None,
+        console_url: None,
     }
 }
 

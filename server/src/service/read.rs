@@ -53,15 +53,21 @@ impl Service {
         Ok((slot, retired))
     }
 
-    /// A cache miss is confirmed by a live read.
+    /// A cache miss is confirmed by a live read. Only then is the history asked.
     pub(super) async fn find_run(&self, name: &Name, which: &RunRef) -> Result<Run, Problem> {
         if let Some(run) = self.store.last_seen_run(name, which) {
             return Ok(run);
         }
-        let (slot, retired) = Box::pin(in_time(self.look_up(name, which))).await?;
-        let mut runs =
-            slot.iter().flat_map(|slot| &slot.value.runs).chain(retired.as_ref().map(|retired| &retired.run));
-        runs.find(|run| which.is(run)).cloned().ok_or_else(|| refused(which.not_found(name)))
+        let found = Box::pin(in_time(async {
+            let (slot, retired) = self.look_up(name, which).await?;
+            let mut runs =
+                slot.iter().flat_map(|slot| &slot.value.runs).chain(retired.as_ref().map(|retired| &retired.run));
+            match runs.find(|run| which.is(run)) {
+                Some(run) => Ok(Some(run.clone())),
+                None => self.expired_run(name, which).await,
+            }
+        }));
+        found.await?.ok_or_else(|| refused(which.not_found(name)))
     }
 
     /// The run that is named, or else the latest.

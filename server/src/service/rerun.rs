@@ -6,6 +6,7 @@ use sparkgate_core::{
     run::{KeptManifest, Options, Run, Verb},
     slot::{IfUnchanged, RunRef},
 };
+use sparkgate_crds::Unpacked;
 use sparkgate_proto::{ErrorReason, Problem, RerunParams, RunManifest, RunResult, SubmitParams};
 
 use super::{
@@ -14,7 +15,10 @@ use super::{
     problems::{in_time, refused, unavailable},
     read::run_id,
 };
-use crate::{access::Right, store::Unpacked, telemetry::Effect};
+use crate::{access::Right, telemetry::Effect};
+
+const NEVER_KEPT: &str =
+    "an earlier release handled the run, or the cluster lacked the CRD sparkmanifests.sparkgate.dev";
 
 impl Service {
     pub async fn manifest(&self, call: RunCall<'_>) -> Result<RunManifest, Problem> {
@@ -28,11 +32,20 @@ impl Service {
         .await
     }
 
+    /// The manifest as it was sent, and as intake left it, without what the gateway adds for each run.
+    pub async fn kept_forms(&self, call: RunCall<'_>) -> Result<Unpacked, Problem> {
+        in_time(async {
+            let (name, run) = self.run_to_read(&call).await?;
+            self.kept_manifest(&name, &run).await
+        })
+        .await
+    }
+
     pub async fn rerun(&self, call: RunCall<'_>, key: &str, params: RerunParams) -> Result<Answer, Problem> {
         in_time(async {
             call.caller.record.note().key = Some(key.into());
             let (name, earlier) = match self.run_to_read(&call).await {
-                Err(gone) if gone.reason == ErrorReason::NotFound => {
+                Err(gone) if matches!(gone.reason, ErrorReason::NotFound | ErrorReason::ClusterUnavailable) => {
                     return self.replay_rerun(&call, key).await.ok_or(gone);
                 }
                 found => found?,
@@ -61,7 +74,7 @@ impl Service {
     }
 
     /// Whoever may get a run may read its manifest, as they may its application.
-    async fn run_to_read(&self, call: &RunCall<'_>) -> Result<(Name, Run), Problem> {
+    pub(super) async fn run_to_read(&self, call: &RunCall<'_>) -> Result<(Name, Run), Problem> {
         let name = self.enter(call.caller, call.namespace, call.name, |name| Right::on_any_kind("get", name)).await?;
         let which = RunRef::Id(run_id(call.run_id.clone())?);
         let (run, _) = self.resolve_for(call.caller, "get", &name, Some(which)).await?;
@@ -79,7 +92,8 @@ impl Service {
         Some(Answer { result: RunResult { run, replayed: true, ..RunResult::default() }, accepted: false })
     }
 
-    /// A manifest moves only from the slot to its own object, so one that the run no longer has is there, or nowhere.
+    /// A manifest moves only from the slot to its own object, so one that the run no longer has is there, unless
+    /// that has expired.
     async fn kept_manifest(&self, name: &Name, run: &Run) -> Result<Unpacked, Problem> {
         let missing = |why: &str| {
             ErrorReason::NotFound
@@ -90,9 +104,10 @@ impl Service {
             _ if run.request.is_none() => return Err(missing("it was cancelled before it was submitted")),
             KeptManifest::TooLarge => return Err(missing("it is too large")),
             KeptManifest::InSlot(packed) => packed.clone(),
-            KeptManifest::Apart => self.store.read_manifest(name, &run.id).await.map_err(unavailable)?.ok_or_else(|| {
-                missing("an earlier release handled the run, or the cluster lacked the CRD sparkmanifests.sparkgate.dev")
-            })?,
+            KeptManifest::Apart => match self.store.read_manifest(name, &run.id).await.map_err(unavailable)? {
+                Some(packed) => packed,
+                None => self.expired_manifest(run).await?.ok_or_else(|| missing(NEVER_KEPT))?,
+            },
         };
         Unpacked::unpack(&packed).map_err(|error| missing(&format!("what is stored is damaged ({error})")))
     }

@@ -75,7 +75,7 @@ impl Rights<'_> {
         let is_hidden = |run: &&Run| run.submitted_by != ask.submitted_by && is_among(run, &self.hidden);
         let known = slot.by_key(&ask.key).or(retired);
         self.deny("get", known.filter(is_hidden).and_then(kind_of))?;
-        let live = slot.latest().filter(|latest| !latest.is_final() && latest.stop.is_none() && known.is_none());
+        let live = slot.latest().filter(|latest| latest.goes_on() && known.is_none());
         if ask.request.verb == Verb::Replace {
             self.deny("delete", live.filter(|live| is_among(live, &self.protected)).and_then(kind_of))?;
         }

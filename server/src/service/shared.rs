@@ -14,8 +14,9 @@ use super::{DryRuns, refused};
 use crate::{
     access::{Caller, Right},
     concurrency::{Changes, FairLimit},
-    flags::UrlTemplate,
+    flags::{PublicUrl, UrlTemplate},
     health::Health,
+    history::History,
     logs::Archive,
     store::{Store, lease::Lease},
     target::Target,
@@ -28,6 +29,7 @@ pub struct Service {
     pub health: Arc<Health>,
     pub lease: Arc<Lease>,
     pub archive: Option<Arc<Archive>>,
+    pub history: History,
     /// The bytes of the manifests of calls in flight.
     pub manifests: Arc<FairLimit>,
     /// The most bytes of manifests that runs without a driver may hold.
@@ -37,6 +39,7 @@ pub struct Service {
     pub retention: jiff::SignedDuration,
     pub ui_url: Option<UrlTemplate>,
     pub history_url: Option<UrlTemplate>,
+    pub public_url: Option<PublicUrl>,
     /// Ends streams and waits, so that callers move to another replica.
     pub stopping: CancellationToken,
 }

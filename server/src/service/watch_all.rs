@@ -70,9 +70,8 @@ impl Service {
 
     /// The name's runs that have changed since they were sent, oldest first.
     async fn news(&self, caller: &Caller, name: &Name, filter: &Filter, sent: &mut Sent) -> Vec<api::Run> {
-        let (slot, retired) = (self.store.last_seen_slot(name), self.store.last_seen_retired_of(name));
-        let runs = retired.iter().map(|retired| &retired.run).chain(slot.iter().flat_map(|slot| &slot.value.runs));
-        let runs: Vec<&Run> = runs.filter(|run| filter.matches(run)).collect();
+        let cached = self.store.last_seen_runs_of(name);
+        let runs: Vec<&Run> = cached.iter().filter(|run| filter.matches(run)).collect();
         let mut news = Vec::new();
         for run in &runs {
             // A verdict is always the last word, even if a restore of etcd has lowered its sequence.

@@ -6,7 +6,6 @@ mod events;
 pub mod lease;
 mod manifests;
 mod other_gateways;
-mod packing;
 mod probe;
 mod retired;
 mod shared;
@@ -14,7 +13,6 @@ mod slots;
 mod views;
 
 pub use self::{
-    packing::Unpacked,
     shared::{Store, WriteQueue},
     slots::SlotKind,
     views::Retired,

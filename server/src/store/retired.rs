@@ -9,7 +9,7 @@ use sparkgate_core::{
     run::{KeptManifest, Run},
     slot::{RunRef, Slot},
 };
-use sparkgate_crds::{Format, NAME_LABEL};
+use sparkgate_crds::{Format, NAME_LABEL, Stored};
 
 use super::{Retired, Store, WriteQueue};
 use crate::kubernetes::{ApiError, View};
@@ -19,6 +19,18 @@ fn object_name(name: &Name, which: &RunRef) -> Option<String> {
     match which {
         RunRef::Id(id) => name.spark_run_of_id(id),
         RunRef::Key(key) => Some(name.spark_run_of_key(key)),
+    }
+}
+
+/// All that the caches have of one name.
+pub struct RunsOfName {
+    slot: Option<Arc<Stored<Slot>>>,
+    retired: Vec<Arc<Retired>>,
+}
+
+impl RunsOfName {
+    pub fn iter(&self) -> impl Iterator<Item = &Run> {
+        self.retired.iter().map(|retired| &retired.run).chain(self.slot.iter().flat_map(|slot| &slot.value.runs))
     }
 }
 
@@ -42,6 +54,21 @@ impl Store {
         let in_slot =
             self.last_seen_slot(name).and_then(|slot| slot.value.runs.iter().find(|run| which.is(run)).cloned());
         in_slot.or_else(|| Some(self.last_seen_retired(name, which)?.run.clone()))
+    }
+
+    /// The slot is read first, so a run that moves meanwhile may come twice.
+    pub fn last_seen_runs_of(&self, name: &Name) -> RunsOfName {
+        RunsOfName { slot: self.last_seen_slot(name), retired: self.last_seen_retired_of(name) }
+    }
+
+    /// A name may come twice.
+    pub fn last_seen_names_with_runs(&self) -> Vec<Name> {
+        [self.slots.groups(), self.retired.groups()].concat()
+    }
+
+    /// Why the caches may lack some of the namespace's runs, if they may.
+    pub fn runs_fault(&self, namespace: &str) -> Option<Unreadable> {
+        self.slots_fault(namespace).or_else(|| self.retired_fault(namespace))
     }
 
     /// Whether the caches have nothing at all of this name.

@@ -86,6 +86,7 @@ metrics! {
     rival_writes: Counter, "Signs of a gateway with another Lease in a served namespace";
     panics: Counter, "Bugs that have held up one name, or made one object unreadable";
     log_failures: By<Counter>, "Failed tries to keep a driver's log";
+    history_failing: Gauge, "1 while this replica cannot write runs to the history";
     tls_reload_failures: Counter, "Changes of the certificate's files that could not be used";
 }
 

@@ -2,6 +2,7 @@
 
 mod apache;
 mod archive_faults;
+mod browsers;
 mod bytes;
 mod cancel;
 mod causes;
@@ -12,6 +13,8 @@ mod disturbances;
 mod examples;
 mod faults;
 mod heartbeats;
+mod history;
+mod history_database;
 mod keys;
 mod kueue;
 mod lifecycle;

@@ -11,7 +11,7 @@ use sparkgate_sandbox::{proxy::Fault, stand_in::Type};
 use sparkgate_tests::{Job, Operator, World, eventually, rbac, refusal, says};
 
 const CALLS: &str = "Submit DrySubmit Replace DryReplace Cancel ForceCancel Get Watch WatchAll ListRuns List Logs \
-                     Heartbeat GetManifest Rerun \
+                     Heartbeat GetManifest Rerun History ListJobs GetUi \
                      ApplySchedule DryApplySchedule ChangeSchedule RollOutSchedule GetSchedule ListSchedules DeleteSchedule";
 
 /// Each role's rights, where A stands for applications and S for schedules, and the calls that they allow.
@@ -22,12 +22,12 @@ const ROLES: &[(&[&str], &str)] = &[
     (&["delete A"], "Cancel Heartbeat"),
     (&["delete A", "delete pods"], "Cancel ForceCancel Heartbeat"),
     (&["create,delete A"], "Submit DrySubmit Replace DryReplace Cancel Heartbeat"),
-    (&["create,get A"], "Submit DrySubmit Get GetManifest Rerun"),
-    (&["get A"], "Get GetManifest"),
+    (&["create,get A"], "Submit DrySubmit Get GetManifest GetUi Rerun"),
+    (&["get A"], "Get GetManifest GetUi"),
     (&["get A another-name"], ""),
-    (&["get,watch A job"], "Get GetManifest Watch"),
+    (&["get,watch A job"], "Get GetManifest GetUi Watch"),
     (&["watch A"], "Watch WatchAll"),
-    (&["list A"], "ListRuns List"),
+    (&["list A"], "ListRuns List History ListJobs"),
     (&["get pods/log"], "Logs"),
     (&["create S"], "ApplySchedule DryApplySchedule"),
     (&["create,update S"], "ApplySchedule DryApplySchedule ChangeSchedule"),
@@ -78,6 +78,9 @@ async fn over_rest(
         "WatchAll" => ("GET", format!("/v1/watch?namespace={namespace}")),
         "ListRuns" => ("GET", format!("{apps}/{name}/runs")),
         "List" => ("GET", "/v1/applications".into()),
+        "History" => ("GET", "/v1/runs".into()),
+        "ListJobs" => ("GET", "/v1/jobs".into()),
+        "GetUi" => ("GET", format!("{apps}/{name}/runs/{run_id}/ui")),
         "Logs" => ("GET", format!("{apps}/{name}/logs")),
         "Heartbeat" => ("POST", format!("{apps}/{name}/runs/{run_id}/heartbeat")),
         "GetManifest" => ("GET", format!("{apps}/{name}/runs/{run_id}/manifest")),
@@ -139,6 +142,9 @@ async fn over_grpc(
         "WatchAll" => send!(watch_all, WatchAllRequest { namespace }),
         "ListRuns" => send!(list_runs, ListRunsRequest { namespace, name }),
         "List" => send!(list, ListRequest {}),
+        "History" => send!(history, HistoryRequest {}),
+        "ListJobs" => send!(list_jobs, ListJobsRequest {}),
+        "GetUi" => send!(get_ui, GetUiRequest { namespace, name, run_id: run_id.into() }),
         "Logs" => send!(logs, LogsRequest { namespace, name }),
         "Heartbeat" => send!(heartbeat, HeartbeatRequest { namespace, name, run_id: run_id.into() }),
         "GetManifest" => send!(get_manifest, GetManifestRequest { namespace, name, run_id: run_id.into() }),
@@ -172,6 +178,10 @@ async fn each_role_can_make_exactly_the_calls_that_its_rights_allow() {
                     Ok(()) => drop(allowed.insert(call)),
                     // It has passed the checks of rights, and the first run is still live.
                     Err(problem) if call == "Rerun" && problem.reason == ErrorReason::NameInUse => {
+                        allowed.insert(call);
+                    }
+                    // It has passed them too, and the run has no driver.
+                    Err(problem) if call == "GetUi" && problem.detail.contains("has no Spark UI") => {
                         allowed.insert(call);
                     }
                     // One who may get the run learns only then that it may not create.

@@ -3,6 +3,7 @@
 mod apache;
 mod both;
 mod causes;
+mod disk;
 mod jobs;
 mod kubeflow;
 mod kubelet;

@@ -1,6 +1,11 @@
 //! Accepts connections up to a limit, and closes those that say nothing.
 
-use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, SocketAddr},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{Router, extract::Request};
 use hyper::body::Incoming;
@@ -53,6 +58,10 @@ impl Peer {
     /// A permit for a request of which nothing else is known yet.
     pub fn enter(&self, permits: &Arc<FairLimit>) -> Result<Permit, Problem> {
         permits.enter(&[("host", &self.address.ip().to_string()), ("connection", &self.address.port().to_string())])
+    }
+
+    pub fn ip(&self) -> IpAddr {
+        self.address.ip()
     }
 
     pub fn busy(&self) -> Busy {

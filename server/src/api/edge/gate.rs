@@ -13,16 +13,17 @@ use sparkgate_proto::{ErrorReason, Problem};
 use sparkgate_text::quoted;
 use tower::ServiceExt;
 
-use super::{Limiter, connections::Peer};
+use super::{Limiter, OtherSites, connections::Peer};
 use crate::api::{
     protocol::Protocol,
     routes::{Face, Policies, Policy},
 };
 
 /// Both protocols as one service.
-pub fn router(rest: Face, grpc: Face, limiter: Arc<Limiter>) -> Router {
+pub fn router(rest: Face, grpc: Face, limiter: Arc<Limiter>, other_sites: OtherSites) -> Router {
+    let other_sites = Arc::new(other_sites);
     let guarded = |protocol: Protocol, Face { router, policies }: Face| {
-        let gate = Arc::new(Gate { protocol, policies, limiter: limiter.clone() });
+        let gate = Arc::new(Gate { protocol, policies, limiter: limiter.clone(), other_sites: other_sites.clone() });
         router.layer(from_fn(move |request, next| gate.clone().pass(request, next)))
     };
     let (rest, grpc) = (guarded(Protocol::Rest, rest), guarded(Protocol::Grpc, grpc));
@@ -35,12 +36,16 @@ struct Gate {
     protocol: Protocol,
     policies: Policies,
     limiter: Arc<Limiter>,
+    other_sites: Arc<OtherSites>,
 }
 
 impl Gate {
     async fn pass(self: Arc<Self>, request: Request, next: Next) -> Response {
         let peer = request.extensions().get::<Peer>().expect("every connection names its peer").clone();
         let busy = peer.busy();
+        if let Err(problem) = self.other_sites.check(&request) {
+            return self.protocol.refuse(problem);
+        }
         let method = if request.method() == Method::HEAD { Method::GET } else { request.method().clone() };
         // One route of tonic's takes all the methods of a service, so a gRPC request goes by its whole path.
         let path = match request.extensions().get::<MatchedPath>() {
@@ -93,6 +98,7 @@ mod tests {
             face(Method::GET),
             face(Method::POST),
             Limiter::new(None, FairLimit::new(1, ""), Arc::default(), &limits),
+            OtherSites::default(),
         );
         let request = Request::builder().method(method).uri(path).header("content-type", content_type);
         let request = request.extension(Peer::new(([127, 0, 0, 1], 1).into(), false)).body(Body::empty()).unwrap();

@@ -93,7 +93,7 @@ impl Limiter {
                 limits.max_streams.div_ceil(WIDE_STREAM_WEIGHT) as usize,
                 "--max-streams for WatchAll",
             ),
-            public_streams: FairLimit::new(limits.max_calls as usize, "--max-calls for reflection and health"),
+            public_streams: FairLimit::new(limits.max_calls as usize, "--max-calls for reflection, health and logins"),
             read_timeout: limits.read_timeout,
         })
     }
@@ -159,7 +159,7 @@ impl Limiter {
         record.note().name = rest.as_ref().map(|subject| subject.name.clone());
         // Until its caller and its namespace are known, a call counts against its connection.
         let unknown = (rest.is_none() || self.access.is_some()).then(|| peer.enter(permits)).transpose()?;
-        let caller = match Caller::identify(self.access.as_ref(), &head.headers, record.clone()).await {
+        let caller = match Caller::identify(self.access.as_ref(), peer.ip(), &head.headers, record.clone()).await {
             Ok(caller) => caller,
             Err(problem) => {
                 drop(unknown);

@@ -4,7 +4,11 @@ mod beats;
 mod connections;
 mod gate;
 mod limiter;
+mod other_sites;
+mod prefix;
 mod subject;
 mod tls;
 
-pub use self::{connections::serve, gate::router, limiter::Limiter, tls::Tls};
+pub use self::{
+    connections::serve, gate::router, limiter::Limiter, other_sites::OtherSites, prefix::under_prefix, tls::Tls,
+};

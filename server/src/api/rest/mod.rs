@@ -1,9 +1,10 @@
 //! The REST face of the service, and the OpenAPI document that its routes generate.
 
 mod applications;
-mod convert;
+pub(super) mod convert;
+mod history;
 mod logs;
-mod recovery;
+mod one_run;
 mod schedules;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ const PUBLIC: [&str; 7] = ["/healthz", "/readyz", "/metrics", "/openapi.json", "
     components(schemas(Problem, LogChunk, IfChanged, IfUnchanged, Until, Rollout)),
     tags(
         (name = "applications", description = "Runs of a Spark application, under one lock for each name."),
+        (name = "history", description = "Every run, and each job's figures."),
         (name = "schedules", description = "ScheduledSparkApplications, and the rollout of their templates."),
     )
 )]
@@ -41,7 +43,7 @@ struct Document;
 
 fn routes() -> (Router<Arc<Service>>, Policies, OpenApi) {
     let routes = Routes::new(<Document as utoipa::OpenApi>::openapi());
-    let files = [applications::add_to, recovery::add_to, logs::add_to, schedules::add_to];
+    let files = [applications::add_to, one_run::add_to, history::add_to, logs::add_to, schedules::add_to];
     let (router, policies, mut document) = files.iter().fold(routes, |routes, add_to| add_to(routes)).into_parts();
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let seconds = ObjectBuilder::new().schema_type(Type::Integer);

@@ -1,5 +1,7 @@
 //! Between the JSON shapes and their gRPC messages.
 
+mod history;
+
 use jiff::Timestamp;
 
 use crate::{
@@ -84,6 +86,7 @@ impl From<Run> for v1::Run {
             heartbeat_seconds: run.heartbeat_seconds,
             times_out_at: run.times_out_at.map(to_message),
             cancels_at: run.cancels_at.map(to_message),
+            console_url: run.console_url,
             cause: run.cause.map(|Cause { summary, source, hint }| v1::Cause { summary, source, hint }),
         }
     }
@@ -134,6 +137,7 @@ impl TryFrom<v1::Run> for Run {
             heartbeat_seconds: run.heartbeat_seconds,
             times_out_at: from_message(run.times_out_at),
             cancels_at: from_message(run.cancels_at),
+            console_url: run.console_url,
             cause: run.cause.map(|v1::Cause { summary, source, hint }| Cause { summary, source, hint }),
         })
     }

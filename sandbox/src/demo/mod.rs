@@ -1,12 +1,16 @@
 //! The main job, shown: submit, replace while it runs, and follow both runs to their verdicts.
 
+pub mod night;
+mod past;
+mod plan;
+
 use std::pin::pin;
 
 use anyhow::{Context, Result, ensure};
 use futures::TryStreamExt;
 use sparkgate::{Application, Client, RunResult, State, cli::status_line};
 
-pub const MANIFEST: &str = include_str!("../../examples/spark-pi.yaml");
+pub const MANIFEST: &str = include_str!("../../../examples/spark-pi.yaml");
 
 pub async fn run(url: &str) -> Result<()> {
     let job = Client::new(url)?.application("default", "spark-pi");

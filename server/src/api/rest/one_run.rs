@@ -1,10 +1,18 @@
-//! The routes for a run's heartbeat, manifest and rerun.
+//! The routes for a run's heartbeat, manifest, rerun and Spark UI.
 
 use std::sync::Arc;
 
-use axum::{Extension, Json, extract::State};
+use axum::{
+    Extension, Json,
+    extract::State,
+    http::{
+        HeaderMap, StatusCode,
+        header::{ACCEPT, CACHE_CONTROL, LOCATION},
+    },
+    response::IntoResponse,
+};
 use serde::Deserialize;
-use sparkgate_proto::{RerunParams, Run, RunManifest, RunResult};
+use sparkgate_proto::{RerunParams, Run, RunManifest, RunResult, UiLink};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
@@ -20,6 +28,7 @@ pub fn add_to(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
         .call(Rpc::Heartbeat, routes!(heartbeat))
         .call(Rpc::GetManifest, routes!(manifest))
         .call(Rpc::Rerun, routes!(rerun))
+        .call(Rpc::GetUi, routes!(ui))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -99,4 +108,30 @@ async fn rerun(
         return Err(invalid_manifest("Rerun takes no manifest; send a changed one with Submit or Replace").into());
     }
     Ok(service.rerun(path.call(&caller), &key, params).await?)
+}
+
+/// Go to a run's Spark UI, or once it has ended to the history server
+///
+/// With `Accept: application/json`, the answer is the address, and no redirect.
+#[utoipa::path(
+    get, path = "/v1/namespaces/{namespace}/applications/{name}/runs/{runId}/ui", tag = "applications",
+    operation_id = "getUi",
+    params(OneRun),
+    responses(
+        (status = 200, body = UiLink, description = "The address."),
+        (status = 302, body = UiLink, description = "A redirect to it.", headers(("Location" = String))),
+    ),
+)]
+async fn ui(
+    State(service): State<Arc<Service>>,
+    Extension(caller): Extension<Caller>,
+    Path(path): Path<OneRun>,
+    Query(NoParams {}): Query<NoParams>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, ProblemResponse> {
+    let link = service.ui_link(path.call(&caller)).await?;
+    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let redirect = (!accepted.contains("application/json")).then(|| [(LOCATION, link.url.clone())]);
+    let status = if redirect.is_some() { StatusCode::FOUND } else { StatusCode::OK };
+    Ok((status, redirect, [(CACHE_CONTROL, "no-store")], Json(link)))
 }

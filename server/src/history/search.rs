@@ -1,0 +1,125 @@
+//! Which runs a caller asks for and may see, as conditions on `sparkgate_runs r`.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use kube::core::Expression;
+use sparkgate_proto::State;
+
+use super::{
+    sql::Sql,
+    write::{LONG, searchable},
+};
+
+#[derive(Clone, Default)]
+pub struct Search {
+    /// A run must be within one of these.
+    pub grants: Vec<Grant>,
+    pub name: Option<String>,
+    pub job: Option<String>,
+    pub state: Option<State>,
+    pub reason: Option<String>,
+    pub submitted_by: Option<String>,
+    pub cluster: Option<String>,
+    pub labels: Vec<Expression>,
+    /// The run had not ended before this.
+    pub since: Option<Timestamp>,
+    /// It was accepted before this.
+    pub until: Option<Timestamp>,
+}
+
+/// The runs of one namespace, or with "" of all, except those of the kinds with these CRDs.
+#[derive(Clone)]
+pub struct Grant {
+    pub scope: String,
+    pub hidden: Vec<String>,
+}
+
+impl Search {
+    /// `FROM` and `WHERE`, and the column by which the rows come soonest in the order of their acceptance.
+    pub(super) fn rows(&self) -> (Sql, &'static str) {
+        let (mut sql, mut time) = (Sql::new(" FROM sparkgate_runs r"), "r.accepted_at");
+        // Joined, a label's own index can lead the search. A name or a job is narrower still.
+        let is_narrow = self.name.is_some() || self.job.is_some();
+        let leading = self.labels.iter().position(|term| !is_narrow && matches!(term, Expression::Equal(..)));
+        if let Some(Expression::Equal(label, value)) = leading.map(|at| &self.labels[at]) {
+            sql = sql.then(" JOIN sparkgate_labels lead ON lead.accepted_at = r.accepted_at AND lead.id = r.id");
+            sql = sql.with(" AND lead.label = ", label.as_str()).with(" AND lead.value = ", value.as_str());
+            time = "lead.accepted_at";
+        }
+        sql = sql.then(" WHERE (").and(within(&self.grants)).then(")");
+        let state = self.state.map(|state| state.to_string());
+        let equal = [
+            (" AND r.name = ", &self.name),
+            (" AND r.job = ", &self.job),
+            (" AND r.state = ", &state),
+            (" AND r.reason = ", &self.reason),
+            (" AND r.submitted_by = ", &self.submitted_by),
+            (" AND r.cluster = ", &self.cluster),
+        ];
+        for (text, wanted) in equal.into_iter().filter_map(|(text, wanted)| Some((text, wanted.as_deref()?))) {
+            sql = sql.with(text, searchable(wanted));
+        }
+        for (_, term) in self.labels.iter().enumerate().filter(|(at, _)| Some(*at) != leading) {
+            sql = sql.and(label_condition(term));
+        }
+        if let Some(since) = self.since {
+            sql = sql.with(" AND r.ends_at >= ", microsecond_from(since));
+        }
+        if let Some(until) = self.until {
+            sql = sql.then(" AND ").then(time).with(" < ", microsecond_from(until));
+        }
+        (sql, time)
+    }
+
+    /// The same rows in parts, the newest part first. Each is a range of an index: of the runs that were accepted long
+    /// before `since`, only the few long ones can have lasted until then.
+    pub(super) fn parts(&self) -> Vec<(Sql, &'static str)> {
+        let (rows, time) = self.rows();
+        let Some(since) = self.since else { return vec![(rows, time)] };
+        let split = microsecond_from(since) - LONG.as_micros() as i64;
+        let recent = rows.clone().then(" AND ").then(time).with(" >= ", split);
+        vec![(recent, time), (rows.with(" AND r.is_long = 1 AND r.accepted_at < ", split), "r.accepted_at")]
+    }
+}
+
+/// The first whole microsecond that is not before the time.
+fn microsecond_from(time: Timestamp) -> i64 {
+    time.as_microsecond() + i64::from(time.subsec_nanosecond() % 1000 > 0)
+}
+
+/// Namespaces with the same rights are listed together, so the condition stays shallow however many there are.
+pub(super) fn within(grants: &[Grant]) -> Sql {
+    let alike = |hidden: &Vec<String>| {
+        let scopes = Vec::from_iter(grants.iter().filter(|grant| grant.hidden == *hidden).map(|grant| &*grant.scope));
+        let sql =
+            if scopes.contains(&"") { Sql::new("1 = 1") } else { Sql::default().with_list("r.namespace IN ", scopes) };
+        if hidden.is_empty() {
+            sql
+        } else {
+            sql.with_list(" AND r.resource NOT IN ", hidden.iter().map(String::as_str))
+        }
+    };
+    let kinds_of_grant = BTreeSet::from_iter(grants.iter().map(|grant| &grant.hidden));
+    if grants.is_empty() {
+        Sql::new("1 = 0")
+    } else {
+        Sql::default().joining(" OR ", kinds_of_grant.into_iter().map(alike))
+    }
+}
+
+fn label_condition(term: &Expression) -> Sql {
+    let (must_exist, label, values): (_, _, Vec<&String>) = match term {
+        Expression::Equal(label, value) => (true, label, vec![value]),
+        Expression::In(label, values) => (true, label, values.iter().collect()),
+        Expression::Exists(label) => (true, label, Vec::new()),
+        Expression::NotEqual(label, value) => (false, label, vec![value]),
+        Expression::NotIn(label, values) => (false, label, values.iter().collect()),
+        Expression::DoesNotExist(label) => (false, label, Vec::new()),
+    };
+    let sql = Sql::new(if must_exist { " AND EXISTS" } else { " AND NOT EXISTS" })
+        .then(" (SELECT 1 FROM sparkgate_labels l WHERE l.accepted_at = r.accepted_at AND l.id = r.id")
+        .with(" AND l.label = ", label.as_str());
+    if values.is_empty() { sql } else { sql.with_list(" AND l.value IN ", values.into_iter().map(String::as_str)) }
+        .then(")")
+}
