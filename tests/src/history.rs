@@ -33,8 +33,8 @@ pub async fn until_it_has(client: &Client, count: usize, filters: Value) -> Hist
     eventually(&format!("{count} runs in the history"), async || client.history(&params).await.ok().filter(is_it)).await
 }
 
-/// The SparkRun of a success that has just ended, with these of the Run's fields in place of the usual.
-pub fn spark_run(namespace: &str, number: usize, fields: Value) -> Value {
+/// The SparkRun of a success that has just ended, apart from these fields.
+fn spark_run(namespace: &str, number: usize, fields: Value) -> Value {
     let mut run = json!({
         "runId": format!("{number:020x}-00000000"), "namespace": namespace, "name": "job", "idempotencyKey": format!("key-{number}"),
         "apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "labels": {}, "state": "SUCCEEDED", "final": true,
@@ -45,6 +45,7 @@ pub fn spark_run(namespace: &str, number: usize, fields: Value) -> Value {
     let notes = json!({"job": fields.remove("job"), "cause": fields.remove("cause").map(|summary| json!({"driver": "uid", "summary": summary, "source": "log"}))});
     let name = run["name"].as_str().unwrap();
     json!({
+        "apiVersion": "sparkgate.dev/v1", "kind": "SparkRun",
         "metadata": {
             "name": format!("{name}.{number:020x}"), "labels": {"sparkgate.dev/name": name},
             "annotations": {"sparkgate.dev/notes": json!({run["runId"].as_str().unwrap(): notes}).to_string()},
@@ -54,7 +55,7 @@ pub fn spark_run(namespace: &str, number: usize, fields: Value) -> Value {
 }
 
 impl World {
-    /// Writes a finished run into the cluster, as for [`spark_run`], and gives its id.
+    /// Writes a finished run into the cluster, with these of the Run's fields, and gives its id.
     pub async fn plant_run(&self, number: usize, fields: Value) -> String {
         let namespace = fields["namespace"].as_str().unwrap_or(&self.namespace).to_owned();
         let spark_runs = Objects(Type("sparkgate.dev/v1", "SparkRun").within(&self.kube, &namespace));

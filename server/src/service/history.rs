@@ -13,7 +13,7 @@ use crate::{
 
 /// A run that another replica has accepted has reached this one's caches by then.
 const CACHE_LAG: SignedDuration = SignedDuration::from_mins(1);
-const UNSEEN_END: &str = "Kubernetes no longer has this run, and its end was never seen";
+const UNSEEN_END: &str = "Kubernetes no longer has this run, and the history lacks its end";
 const BLIND: &str = "the gateway cannot see the cluster now, so the latest runs and verdicts may be missing";
 const UNREADABLE: &str = "the history has runs that this replica cannot read, and they are left out";
 

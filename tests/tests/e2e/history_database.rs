@@ -242,7 +242,7 @@ async fn runs_go_when_their_time_is_up_and_one_whose_end_was_never_seen_gets_no_
     until_count(&url, &format!("sparkgate_runs WHERE id = '{old}'"), 0).await;
     let runs = until_it_has(&world.client, 3, json!({})).await.runs;
     assert_eq!(ids(&runs), [&vanished.run_id, &recent, &retained]);
-    assert!(runs[0].stale && !runs[0].is_final && says(&runs[0], "its end was never seen"), "{:?}", runs[0]);
+    assert!(runs[0].stale && !runs[0].is_final && says(&runs[0], "lacks its end"), "{:?}", runs[0]);
     assert_eq!(refusal(world.app("vanished").wait(&vanished.run_id).await).reason, ErrorReason::NotFound);
     for (table, rows) in [("labels", 2), ("records", 3), ("manifests", 3)] {
         assert_eq!(count(&url, &format!("sparkgate_{table}")).await, rows, "{table}");
