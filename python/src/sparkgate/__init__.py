@@ -3,17 +3,21 @@
 from sparkgate.async_client import AsyncClient
 from sparkgate.client import Client
 from sparkgate.errors import Refused, SparkGateError, Unavailable
+from sparkgate.history import BriefRun, Counts, JobSummary, Spread
 from sparkgate.run import Attempt, Cause, Driver, DryRun, KeptManifest, LogChunk, Result, Run, State, Synced, Transition
 from sparkgate.schedule import Child, Schedule, ScheduleResult
 
 __all__ = [
     "AsyncClient",
     "Attempt",
+    "BriefRun",
     "Cause",
     "Child",
     "Client",
+    "Counts",
     "Driver",
     "DryRun",
+    "JobSummary",
     "KeptManifest",
     "LogChunk",
     "Refused",
@@ -22,6 +26,7 @@ __all__ = [
     "Schedule",
     "ScheduleResult",
     "SparkGateError",
+    "Spread",
     "State",
     "Synced",
     "Transition",

@@ -6,11 +6,13 @@ import json
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
 from typing import Any
 from urllib.parse import quote
 
 Manifest = str | bytes | Mapping[str, Any]
 Params = Mapping[str, str | float | bool | None]
+Moment = datetime | timedelta
 
 _EVENTS = {"Accept": "text/event-stream"}
 
@@ -121,6 +123,11 @@ def manifest(namespace: str, name: str, run_id: str) -> Call:
     return Call("GET", f"{_run(namespace, name, run_id)}/manifest", {})
 
 
+def ui(namespace: str, name: str, run_id: str) -> Call:
+    # Without this header, the answer is a redirect.
+    return Call("GET", f"{_run(namespace, name, run_id)}/ui", {}, {"Accept": "application/json"})
+
+
 def dry_run(
     namespace: str, name: str, manifest: Manifest, as_replace: bool, strict: bool | None, options: Params
 ) -> Call:
@@ -161,6 +168,39 @@ def runs(namespace: str, name: str) -> Call:
 def listing(collection: str, namespace: str | None, label_selector: str | None, **params: str | None) -> Call:
     everywhere = {"namespace": namespace, "labelSelector": label_selector, "pageSize": 1000}
     return Call("GET", f"v1/{collection}", {**everywhere, **params})
+
+
+def _time(argument: str, moment: Moment | None) -> str | None:
+    if moment is None:
+        return None
+    if isinstance(moment, timedelta):
+        if moment < timedelta(0):
+            raise ValueError(f"{argument} counts back from now, so its timedelta cannot be negative")
+        moment = datetime.now(timezone.utc) - moment
+    if not isinstance(moment, datetime):
+        raise TypeError(f"{argument} must be a datetime or a timedelta, not {moment!r}")
+    if moment.utcoffset() is None:
+        raise ValueError(f"{argument} has no time zone; give it one, such as tzinfo=timezone.utc, or pass a timedelta")
+    return moment.astimezone(timezone.utc).isoformat()
+
+
+def search(
+    collection: str,
+    namespace: str | None,
+    name: str | None,
+    job: str | None,
+    state: str | None,
+    reason: str | None,
+    label_selector: str | None,
+    submitted_by: str | None,
+    cluster: str | None,
+    since: Moment | None,
+    until: Moment | None,
+) -> Call:
+    """History or ListJobs. A timedelta becomes a time here, so that all pages have the same one."""
+    filters = {"name": name, "job": job, "state": state, "reason": reason, "submittedBy": submitted_by}
+    times = {"since": _time("since", since), "until": _time("until", until)}
+    return listing(collection, namespace, label_selector, cluster=cluster, **filters, **times)
 
 
 def next_page(call: Call, page: Mapping[str, Any]) -> Call | None:

@@ -11,9 +11,11 @@ from typing import Any, Literal, TypeVar
 import httpx
 
 from sparkgate import _calls
+from sparkgate._gaps import Gaps, OnIncomplete
 from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
 from sparkgate.errors import Unavailable
+from sparkgate.history import JobSummary
 from sparkgate.run import DryRun, KeptManifest, LogChunk, Result, Run, Synced
 from sparkgate.schedule import Rollout, Schedule, ScheduleResult
 
@@ -103,6 +105,9 @@ class AsyncClient(Endpoint):
     async def manifest(self, namespace: str, name: str, *, run_id: str) -> KeptManifest:
         return KeptManifest.parse(await self._send(_calls.manifest(namespace, name, run_id)))
 
+    async def ui_url(self, namespace: str, name: str, *, run_id: str) -> str:
+        return str((await self._send(_calls.ui(namespace, name, run_id)))["url"])
+
     async def dry_run(
         self,
         namespace: str,
@@ -148,6 +153,46 @@ class AsyncClient(Endpoint):
         self, namespace: str | None = None, *, state: str | None = None, label_selector: str | None = None
     ) -> AsyncIterator[Run]:
         return self._pages(_calls.listing("applications", namespace, label_selector, state=state), "runs", Run.parse)
+
+    def history(
+        self,
+        namespace: str | None = None,
+        *,
+        name: str | None = None,
+        job: str | None = None,
+        state: str | None = None,
+        reason: str | None = None,
+        label_selector: str | None = None,
+        submitted_by: str | None = None,
+        cluster: str | None = None,
+        since: _calls.Moment | None = None,
+        until: _calls.Moment | None = None,
+        on_incomplete: OnIncomplete | None = None,
+    ) -> AsyncIterator[Run]:
+        call = _calls.search(
+            "runs", namespace, name, job, state, reason, label_selector, submitted_by, cluster, since, until
+        )
+        return self._pages(call, "runs", Run.parse, Gaps(on_incomplete))
+
+    def jobs(
+        self,
+        namespace: str | None = None,
+        *,
+        name: str | None = None,
+        job: str | None = None,
+        state: str | None = None,
+        reason: str | None = None,
+        label_selector: str | None = None,
+        submitted_by: str | None = None,
+        cluster: str | None = None,
+        since: _calls.Moment | None = None,
+        until: _calls.Moment | None = None,
+        on_incomplete: OnIncomplete | None = None,
+    ) -> AsyncIterator[JobSummary]:
+        call = _calls.search(
+            "jobs", namespace, name, job, state, reason, label_selector, submitted_by, cluster, since, until
+        )
+        return self._pages(call, "jobs", JobSummary.parse, Gaps(on_incomplete))
 
     def watch_all(
         self, namespace: str | None = None, *, label_selector: str | None = None, key_prefix: str | None = None
@@ -210,9 +255,13 @@ class AsyncClient(Endpoint):
     async def delete_schedule(self, namespace: str, name: str, *, key: str | None = None) -> ScheduleResult:
         return ScheduleResult.parse(await self._send(_calls.delete_schedule(namespace, name, key)))
 
-    async def _pages(self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item]) -> AsyncIterator[Item]:
+    async def _pages(
+        self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item], gaps: Gaps | None = None
+    ) -> AsyncIterator[Item]:
         while call:
             page = await self._send(call)
+            if gaps:
+                gaps.note(page)
             for item in page[field]:
                 yield parse(item)
             call = _calls.next_page(call, page)

@@ -10,9 +10,11 @@ from typing import Any, Literal, TypeVar
 import httpx
 
 from sparkgate import _calls
+from sparkgate._gaps import Gaps, OnIncomplete
 from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
 from sparkgate.errors import Unavailable
+from sparkgate.history import JobSummary
 from sparkgate.run import DryRun, KeptManifest, LogChunk, Result, Run, Synced
 from sparkgate.schedule import Rollout, Schedule, ScheduleResult
 
@@ -107,6 +109,10 @@ class Client(Endpoint):
         """What the run ran. Refused with NOT_FOUND if the gateway has not kept it."""
         return KeptManifest.parse(self._send(_calls.manifest(namespace, name, run_id)))
 
+    def ui_url(self, namespace: str, name: str, *, run_id: str) -> str:
+        """The run's Spark UI, or once it has ended the history server's page. Refused with NOT_FOUND if it has none."""
+        return str(self._send(_calls.ui(namespace, name, run_id))["url"])
+
     def dry_run(
         self,
         namespace: str,
@@ -157,6 +163,53 @@ class Client(Endpoint):
     ) -> Iterator[Run]:
         """Each name's latest run, in one namespace or in all."""
         return self._pages(_calls.listing("applications", namespace, label_selector, state=state), "runs", Run.parse)
+
+    def history(
+        self,
+        namespace: str | None = None,
+        *,
+        name: str | None = None,
+        job: str | None = None,
+        state: str | None = None,
+        reason: str | None = None,
+        label_selector: str | None = None,
+        submitted_by: str | None = None,
+        cluster: str | None = None,
+        since: _calls.Moment | None = None,
+        until: _calls.Moment | None = None,
+        on_incomplete: OnIncomplete | None = None,
+    ) -> Iterator[Run]:
+        """Every matching run that the history has, newest first.
+
+        It leaves out the runs that ended before `since`, and those accepted from `until` on. Each is a datetime with
+        a time zone, or a timedelta back from now. If runs may be missing, `on_incomplete` is given each cause before
+        the items of its page. Without it, the logger `sparkgate` warns.
+        """
+        call = _calls.search(
+            "runs", namespace, name, job, state, reason, label_selector, submitted_by, cluster, since, until
+        )
+        return self._pages(call, "runs", Run.parse, Gaps(on_incomplete))
+
+    def jobs(
+        self,
+        namespace: str | None = None,
+        *,
+        name: str | None = None,
+        job: str | None = None,
+        state: str | None = None,
+        reason: str | None = None,
+        label_selector: str | None = None,
+        submitted_by: str | None = None,
+        cluster: str | None = None,
+        since: _calls.Moment | None = None,
+        until: _calls.Moment | None = None,
+        on_incomplete: OnIncomplete | None = None,
+    ) -> Iterator[JobSummary]:
+        """Each job's figures over its matching runs, by namespace and job. The arguments are those of `history`."""
+        call = _calls.search(
+            "jobs", namespace, name, job, state, reason, label_selector, submitted_by, cluster, since, until
+        )
+        return self._pages(call, "jobs", JobSummary.parse, Gaps(on_incomplete))
 
     def watch_all(
         self, namespace: str | None = None, *, label_selector: str | None = None, key_prefix: str | None = None
@@ -227,9 +280,13 @@ class Client(Endpoint):
         """Stops a schedule's children, and deletes it. It returns before they are gone."""
         return ScheduleResult.parse(self._send(_calls.delete_schedule(namespace, name, key)))
 
-    def _pages(self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item]) -> Iterator[Item]:
+    def _pages(
+        self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item], gaps: Gaps | None = None
+    ) -> Iterator[Item]:
         while call:
             page = self._send(call)
+            if gaps:
+                gaps.note(page)
             for item in page[field]:
                 yield parse(item)
             call = _calls.next_page(call, page)

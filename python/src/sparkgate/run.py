@@ -78,6 +78,7 @@ class Run:
     """One accepted request to run an application. `document` has every field that the gateway sent.
 
     A gateway of release 0.1.0 sends none of the fields from `job` on. Only a caller who may read logs gets `cause`.
+    Only a gateway that knows its public address sends `console_url`.
     """
 
     run_id: str
@@ -103,6 +104,7 @@ class Run:
     cancels_at: str | None = field(default=None, compare=False)
     cause: Cause | None = field(default=None, compare=False)
     attempts: tuple[Attempt, ...] = field(default=(), repr=False, compare=False)
+    console_url: str | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> Run:
@@ -130,6 +132,7 @@ class Run:
             cancels_at=document.get("cancelsAt"),
             cause=Cause(cause["summary"], cause["source"], cause.get("hint")) if cause else None,
             attempts=tuple(Attempt.parse(attempt) for attempt in document.get("attempts", ())),
+            console_url=document.get("consoleUrl"),
         )
 
     @property

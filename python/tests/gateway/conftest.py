@@ -1,10 +1,20 @@
 import inspect
 import json
+from contextlib import ExitStack
 
 import pytest
 
+from rig.cluster import Gateway
 from rig.task import context
 from sparkgate.airflow import SparkGateOperator
+
+
+@pytest.fixture
+def public_gateway(tmp_path, cluster, gateway):
+    """A second replica, which knows its public address and those of the Spark UIs."""
+    options = ["--public-url", "https://data.example/spark", "--ui-url", "https://ui.example/{name}"]
+    with ExitStack() as stack:
+        yield Gateway(tmp_path, stack, cluster, *options, "--history-url", "https://history.example/{runId}")
 
 
 @pytest.fixture

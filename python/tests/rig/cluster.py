@@ -118,11 +118,12 @@ def is_running(pod):
 
 
 class Gateway:
-    def __init__(self, folder, cleanup, cluster):
+    def __init__(self, folder, cleanup, cluster, *options):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._folder = folder
         self._cluster = cluster
+        self._options = options
         (folder / "archive").mkdir()
         cleanup.callback(self.stop)
         self.start()
@@ -130,7 +131,7 @@ class Gateway:
     def start(self):
         command = [BIN / "sparkgate-server", "--kubeconfig", self._cluster.kubeconfig]
         command += ["--listen", f"127.0.0.1:{self.port}", "--log-archive", self._folder / "archive"]
-        self._process = Process(command, self._folder / "gateway.log")
+        self._process = Process([*command, *self._options], self._folder / "gateway.log")
         self._process.until("the gateway", lambda: answers(f"{self.url}/readyz"))
 
     def stop(self):
