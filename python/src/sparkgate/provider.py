@@ -36,5 +36,5 @@ def provider_info() -> dict[str, Any]:
                 "ui-field-behaviour": {name.replace("_", "-"): value for name, value in FIELD_BEHAVIOUR.items()},
             }
         ],
-        "extra-links": ["sparkgate.airflow.link.SparkUiLink"],
+        "extra-links": ["sparkgate.airflow.link.SparkUiLink", "sparkgate.airflow.link.ConsoleLink"],
     }

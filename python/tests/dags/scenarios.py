@@ -7,11 +7,17 @@ from kubernetes.client import V1EnvVar
 
 from sparkgate.airflow import SparkGateOperator, SparkGateSensor
 
+
+def report(context):
+    print(f"The callback saw the run as {context['exception'].run.state}")
+
+
 JOB = {"name": "{{ dag_run.conf['name'] }}", "application_file": "{{ dag_run.conf['manifest'] | tojson }}"}
 RETRY = {"retries": 2, "retry_delay": timedelta(seconds=1)}
 VARIANTS = {
     "retried": RETRY,
     "fixed": {"random_name_suffix": False},
+    "reporting": {"random_name_suffix": False, "on_failure_callback": report},
     "fixed_retried": {"random_name_suffix": False, **RETRY},
     "timed": {"random_name_suffix": False, "execution_timeout": timedelta(seconds=20)},
     "beating": {"random_name_suffix": False, "heartbeat_seconds": 20},
@@ -52,11 +58,6 @@ for kind, arguments in SLOW_SENSORS.items():
 
 with DAG("renamed", schedule=None):
     SparkGateOperator(task_id="job", **JOB | {"name": JOB["name"] + "-{{ task_instance.try_number }}"}, **RETRY)
-
-
-def report(context):
-    print(f"The callback saw the run as {context['exception'].run.state}")
-
 
 with DAG("cancellable", schedule=None):
     SparkGateOperator(

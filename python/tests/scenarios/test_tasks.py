@@ -24,6 +24,22 @@ def test_the_spark_ui_is_linked_while_the_job_runs(start, driver, cluster, name,
     assert task.end() == "success"
 
 
+def test_the_console_is_linked_before_the_job_starts_and_after_it_fails(airflow, client, gateway, name, mode):
+    manifest = job()
+    manifest["spec"]["driver"]["annotations"]["sandbox.sparkgate.dev/unschedulable"] = "no node"
+    task = airflow.trigger(f"reporting_{mode}", name=name, manifest=manifest).task()
+    task.until_logged("is STARTING", source=".trigger" if mode == "deferred" else "")
+    run = client.get("default", name)
+    page = f"{gateway.url}/ui/namespaces/default/applications/{name}/runs/{run.run_id}"
+    assert task.links()["sparkgate console"] == page
+    client.cancel("default", name, run_id=run.run_id)
+    assert task.end() == "failed"
+    # Airflow 3 stores the links once more after the task's state, before the worker runs this callback.
+    task.until_logged("The callback saw the run as CANCELLED")
+    assert task.links()["sparkgate console"] == page
+    assert task.log().count(f"page is at {page}") == 1
+
+
 def test_a_deferred_task_copies_output_as_it_goes_and_skips_on_an_exit_code(start, driver, cluster, name):
     task = start("skipping_deferred")
     task.until_logged("simulated")

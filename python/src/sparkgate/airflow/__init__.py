@@ -2,12 +2,13 @@
 
 from sparkgate.airflow.errors import SparkJobCancelled, SparkJobFailed
 from sparkgate.airflow.hook import SparkGateHook
-from sparkgate.airflow.link import SparkUiLink
+from sparkgate.airflow.link import ConsoleLink, SparkUiLink
 from sparkgate.airflow.operator import SparkGateOperator
 from sparkgate.airflow.sensor import SparkGateSensor
 from sparkgate.airflow.trigger import SparkGateTrigger
 
 __all__ = [
+    "ConsoleLink",
     "SparkGateHook",
     "SparkGateOperator",
     "SparkGateSensor",

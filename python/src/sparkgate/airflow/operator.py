@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, NoReturn, get_args
 
-from sparkgate import Client, Refused, Result, Run, State
+from sparkgate import Client, Refused, Run, State
 from sparkgate.airflow import heartbeat, heartbeat_gaps, models, spelling
 from sparkgate.airflow.claim import Blocked, Claim, IfNameInUse
 from sparkgate.airflow.errors import SparkJobCancelled, SparkJobFailed
@@ -22,10 +22,10 @@ from sparkgate.airflow.kill import (
     retry_delay_seconds,
     was_stopped_from_outside,
 )
-from sparkgate.airflow.link import UI_URL_KEY, SparkUiLink
+from sparkgate.airflow.link import UI_URL_KEY, ConsoleLink, SparkUiLink, link_console
 from sparkgate.airflow.manifest import Manifest
 from sparkgate.airflow.pod_arguments import POD_ARGUMENTS
-from sparkgate.airflow.report import DriverOutput, StateLog, copy_output, failure
+from sparkgate.airflow.report import DriverOutput, StateLog, announce, copy_output, failure, summary
 from sparkgate.airflow.trigger import SparkGateTrigger
 from sparkgate.airflow.versions import (
     AirflowException,
@@ -88,7 +88,7 @@ class SparkGateOperator(BaseOperator):
     )
     template_ext: Sequence[str] = (".yaml", ".yml", ".json")
     template_fields_renderers = {"application_file": "yaml", "template_spec": "py"}  # noqa: RUF012
-    operator_extra_links = (SparkUiLink(),)
+    operator_extra_links = (SparkUiLink(), ConsoleLink())
     ui_color = "#f6c28b"
 
     def __init__(
@@ -275,11 +275,12 @@ class SparkGateOperator(BaseOperator):
             heartbeat_gaps.warn_operator(self, run, grace)
             context["ti"].xcom_push(key="pod_namespace", value=namespace)
             context["ti"].xcom_push(key="sparkgate_run_id", value=run.run_id)
+            link_console(context["ti"], self.log, run, hook.url)
             self._publish(context, run)
             states = StateLog(self.log)
             states.show(run)
             if not self.wait_for_completion and not run.final:
-                return _summary(run)
+                return summary(run)
             if self.deferrable and not run.final:
                 self._defer_run(context, hook, run, states.seen_until, None)
             return self._conclude(self._follow(context, hook, client, run, states))
@@ -344,18 +345,8 @@ class SparkGateOperator(BaseOperator):
                 self.defer(trigger=trigger, method_name="resume_claim", kwargs={"deadline": self._deadline})
             else:
                 claim.client.wait(claim.namespace, claim.current_name, run_id=result.run_id)
-        self._announce(result)
+        announce(self.log, result)
         return result.run
-
-    def _announce(self, result: Result) -> None:
-        run = result.run
-        self.log.info(
-            "%s run %s of %s/%s", "Found" if result.replayed else "Started", run.run_id, run.namespace, run.name
-        )
-        for warning in result.warnings:
-            # The name differs from the manifest's by design.
-            if not warning.startswith("metadata.name: the request's"):
-                self.log.warning("%s", warning)
 
     def _follow(self, context: Any, hook: SparkGateHook, client: Client, run: Run, states: StateLog) -> Run:
         output = DriverOutput(hook, self.log, run)
@@ -419,8 +410,4 @@ class SparkGateOperator(BaseOperator):
         if not run.succeeded:
             raise SparkJobFailed(failure(run), run)
         self.log.info("%s/%s succeeded", run.namespace, run.name)
-        return _summary(run)
-
-
-def _summary(run: Run) -> dict[str, Any]:
-    return {"metadata": {"name": run.name, "namespace": run.namespace}, "run_id": run.run_id, "state": str(run.state)}
+        return summary(run)

@@ -1,4 +1,4 @@
-"""Writes a run's changes of state, its attempts and its driver's output to the task log, and words its failure."""
+"""Writes a run's changes of state, its attempts and its driver's output to the task log, and words its end."""
 
 from __future__ import annotations
 
@@ -8,12 +8,21 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from sparkgate import Attempt, Client, LogChunk, Refused, Run
+from sparkgate import Attempt, Client, LogChunk, Refused, Result, Run
 from sparkgate.airflow.hook import SparkGateHook
 
 # How long output may stall after the verdict before the task ends without the rest.
 STALL_SECONDS = 30
 MAX_LINE = 64 * 1024
+
+
+def announce(log: Any, result: Result) -> None:
+    run = result.run
+    log.info("%s run %s of %s/%s", "Found" if result.replayed else "Started", run.run_id, run.namespace, run.name)
+    for warning in result.warnings:
+        # The name differs from the manifest's by design.
+        if not warning.startswith("metadata.name: the request's"):
+            log.warning("%s", warning)
 
 
 class StateLog:
@@ -120,6 +129,11 @@ def copy_output(hook: SparkGateHook, log: Any, run: Run, cursor: str | None = No
     output.start()
     output.finish()
     return output.cursor
+
+
+def summary(run: Run) -> dict[str, Any]:
+    """What a task returns."""
+    return {"metadata": {"name": run.name, "namespace": run.namespace}, "run_id": run.run_id, "state": str(run.state)}
 
 
 def failure(run: Run) -> str:

@@ -58,6 +58,7 @@ __all__ = [
     "default_deferrable",
     "default_lineage",
     "is_test_command",
+    "stored_xcom",
     "task_state",
 ]
 
@@ -78,6 +79,16 @@ def is_test_command(context: Any) -> bool:
     """Whether the task runs under `airflow dags test`. Airflow 2's test commands run without a job."""
     has_no_job = getattr(context["ti"], "job_id", "") is None
     return has_no_job or getattr(context["dag_run"], "triggering_user_name", "") == "dag_test"
+
+
+def stored_xcom(ti_key: Any, key: str) -> Any:
+    """What a task instance has pushed under that key, or None."""
+    if TYPE_CHECKING or AIRFLOW_3:
+        from airflow.sdk.execution_time.xcom import XCom
+    else:
+        from airflow.models import XCom
+
+    return XCom.get_value(ti_key=ti_key, key=key)
 
 
 def task_state(dag_id: str, task_id: str, run_id: str, map_index: int) -> str | None:
