@@ -17,7 +17,7 @@ ipv6: false
 namespaces: []
 
 auth:
-  # kubernetes, oidc or both. With [none], whoever reaches the port has the gateway's rights.
+  # Any of kubernetes, oidc and proxy. With [none], whoever reaches the port has the gateway's rights.
   modes: [kubernetes]
   # Accept only Kubernetes tokens for one of these audiences. Empty for the API server's own.
   tokenAudiences: []
@@ -31,6 +31,23 @@ auth:
     userClaim: sub
     groupsClaim: groups
     prefix: "oidc:"
+    # The console's client at the issuer, which turns on its login. It needs publicUrl.
+    clientId: ""
+    # The Secret with that client's secret, unless it is a public client.
+    clientSecret:
+      name: ""
+      key: client-secret
+    # What the login asks for beside openid.
+    scopes: [profile, email]
+  proxy:
+    # Where the authenticating proxy connects from, as CIDRs. Whoever connects from there can pose as any user.
+    networks: []
+    userHeader: X-Forwarded-User
+    # The header that lists the user's groups, if any. The proxy must drop one that a caller sends.
+    groupsHeader: ""
+    prefix: "proxy:"
+  # Other sites whose pages may change things through a user's browser, such as https://portal.example.com.
+  trustedOrigins: []
 
 tls:
   # A Secret with the keys tls.crt and tls.key. Without it, tokens cross the pod network in the clear.
@@ -45,6 +62,17 @@ logArchive: ""
 # URL templates for a run's Spark UI and its page on the history server.
 uiUrl: ""
 historyUrl: ""
+# The address at which browsers reach the gateway, with any path prefix. Runs then link to the console.
+publicUrl: ""
+
+history:
+  # The Secret with the database's URL, postgres://USER:PASSWORD@HOST/DATABASE. Without it, the history has only
+  # the retained runs.
+  databaseSecret:
+    name: ""
+    key: url
+  # How long a finished run stays in that database.
+  retention: 90d
 
 # Any other flag, such as --retention=168h.
 extraArgs: []
@@ -65,6 +93,8 @@ resources:
   limits:
     memory: 1Gi
 # /tmp holds the log of each running driver that is being captured. A pod that outgrows it is evicted.
+# It also holds the history's index, of about 3 KB for each retained run: 300 MB at the default --max-retained-runs.
+# That file is unlinked, so du does not show it.
 tmpSizeLimit: 4Gi
 
 podAnnotations: {}
@@ -105,6 +135,7 @@ ingress:
   annotations: {}
   tlsSecretName: ""
   # /v1 is the REST API. / would also publish /metrics, which needs no token.
+  # If publicUrl has this host, the console and the API are published under its path as well, and this may be empty.
   paths: [/v1]
 
 # These two need the Prometheus operator's CRDs.

@@ -277,3 +277,20 @@ tests:
           - exp_labels: {severity: critical, namespace: gate}
             exp_annotations:
               summary: A gateway with another Lease serves one of the same namespaces.
+
+  - name: one replica cannot write the history for long, and another for a moment
+    interval: 1m
+    input_series:
+      - series: sparkgate_history_failing{job="sparkgate", namespace="gate", instance="a"}
+        values: 0x4 1x24 0x10
+      - series: sparkgate_history_failing{job="sparkgate", namespace="gate", instance="b"}
+        values: 0x14 1x9 0x15
+    alert_rule_test:
+      - {eval_time: 18m, alertname: SparkgateHistoryFailing, exp_alerts: []}
+      - eval_time: 22m
+        alertname: SparkgateHistoryFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate, job: sparkgate, instance: a}
+            exp_annotations:
+              summary: The replica a cannot write runs to the history.
+      - {eval_time: 32m, alertname: SparkgateHistoryFailing, exp_alerts: []}

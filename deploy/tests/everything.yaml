@@ -6,9 +6,17 @@ image:
 ipv6: true
 namespaces: [default, "2026"]
 auth:
-  modes: [kubernetes, oidc]
+  modes: [kubernetes, oidc, proxy]
   tokenAudiences: [sparkgate]
-  oidc: {issuer: "https://127.0.0.1:1", audience: sparkgate, caConfigMap: issuer-ca}
+  oidc:
+    issuer: https://127.0.0.1:1
+    audience: sparkgate
+    caConfigMap: issuer-ca
+    clientId: console
+    clientSecret: {name: console-client}
+    scopes: [email, groups]
+  proxy: {networks: [127.0.0.2/32, "::1/128"], userHeader: X-User, groupsHeader: X-Groups, prefix: "sso:"}
+  trustedOrigins: [https://portal.example]
 tls: {secretName: sparkgate-tls}
 otlpEndpoint: http://127.0.0.1:1
 logArchive: /archive
@@ -36,3 +44,5 @@ prometheusRule: {enabled: true, labels: {release: monitoring}}
 dashboard: {enabled: true}
 uiUrl: https://spark.example/{namespace}/{name}
 historyUrl: https://history.example/history/{sparkApplicationId}
+publicUrl: https://sparkgate.example/spark
+history: {databaseSecret: {name: history, key: uri}, retention: 30d}

@@ -1,14 +1,18 @@
 """The chart in a sandbox. That runs no Deployment or Job, so their containers are started here, as processes."""
 
+import base64
 import json
 import re
 import shutil
+import sqlite3
 import subprocess
 import time
 import unittest
 import urllib.error
 import urllib.request
+from contextlib import closing
 from pathlib import Path
+from urllib.parse import urljoin, urlsplit
 
 import yaml
 
@@ -23,6 +27,15 @@ FINALIZED = "jsonpath={.metadata.finalizers}"
 
 def kubectl(line: str, *arguments: str | Path, stdin: str = "") -> str:
     return run(tool("kubectl"), *line.split(), *arguments, stdin=stdin)
+
+
+def value_of(variable: Object, namespace: str) -> str:
+    """What a kubelet would give a container's variable."""
+    if "value" in variable:
+        return variable["value"]
+    source = variable["valueFrom"]["secretKeyRef"]
+    secret = json.loads(kubectl(f"get secret {source['name']} -n {namespace} -o json"))
+    return base64.b64decode(secret["data"][source["key"]]).decode()
 
 
 class Installed(unittest.TestCase):
@@ -88,6 +101,37 @@ class Installed(unittest.TestCase):
         self.assertTrue(self.may("gate", "list pods -n 2026"))
         self.uninstall("gate", "default", release="spark")
 
+    def test_with_a_database_and_the_console_under_a_prefix(self) -> None:
+        database = Path(SCRATCH.name, "history.db")
+        kubectl(f"create secret generic history -n gate --from-literal url=sqlite://{database}")
+        values = [
+            "namespaces={etl},history.databaseSecret.name=history,publicUrl=https://data.example/spark",
+            "auth.modes={kubernetes,proxy},auth.proxy.networks={127.0.0.2/32},auth.trustedOrigins={https://a.example}",
+            "ingress.enabled=true,ingress.host=data.example",
+        ]
+        settings = [f"--set={','.join(values)}", "--set-json=ingress.paths=[]", SHORT_LEASE]
+        helm("install", "spark", CHART, "-n", "gate", "--take-ownership", "--force-conflicts", *settings)
+        self.addCleanup(helm, "uninstall", "spark", "-n", "gate", "--no-hooks")
+        self.serve("gate")
+        self.run_a_job("etl", "prefixed")
+        published = kubectl("get ingress sparkgate -n gate -o jsonpath={..path}").split()
+
+        def through_ingress(url: str) -> str:
+            path = urlsplit(url).path
+            self.assertTrue(any(f"{path}/".startswith(f"{it}/") for it in published), f"{path} is not in {published}")
+            status, text = self.call(path)
+            self.assertEqual(status, 200, url)
+            return text
+
+        page = json.loads(through_ingress("/spark/v1/namespaces/etl/applications/prefixed"))["consoleUrl"]
+        for url in [page, "https://data.example/spark/ui/login"]:
+            links = re.findall(r'(?:href|src|action)="([^"#]+)', through_ingress(url))
+            targets = {urlsplit(urljoin(url, link)).path for link in links if not link.startswith("data:")}
+            self.assertTrue(any(target.startswith("/spark/ui/assets/") for target in targets), targets)
+            self.assertEqual({it for it in targets if "/".join(it.split("/")[:3]) not in published}, set())
+        with closing(sqlite3.connect(database)) as stored:
+            until("the run in the database", lambda: "prefixed" in "".join(stored.iterdump()))
+
     def test_every_optional_part_is_admitted(self) -> None:
         objects = render("-n", "gate", "--values", EVERYTHING)
         # The sandbox lacks the Prometheus operator's CRDs.
@@ -119,7 +163,7 @@ class Installed(unittest.TestCase):
         kubeconfig = Path(SCRATCH.name, pod["serviceAccountName"])
         kubeconfig.write_text(json.dumps(config))
         arguments = [re.sub("^--listen=.*", "--listen=127.0.0.1:0", argument) for argument in container["args"]]
-        env = {variable["name"]: variable["value"] for variable in container.get("env", [])}
+        env = {it["name"]: value_of(it, workload["metadata"]["namespace"]) for it in container.get("env", [])}
         return Process(BIN / container["command"][0], *arguments, env={**env, "SPARKGATE_KUBECONFIG": str(kubeconfig)})
 
     def serve(self, namespace: str) -> None:

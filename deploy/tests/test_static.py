@@ -8,9 +8,19 @@ from pathlib import Path
 
 import yaml
 
-from chart import ALERTS, CHART, DEPLOY, EVERYTHING, helm, only, panel_queries, render, rules
+from chart import ALERTS, CHART, DEPLOY, EVERYTHING, Object, helm, only, panel_queries, render, rules
 from harness.process import REPOSITORY, SCRATCH, run
 from harness.sandbox import BIN
+
+OIDC = 'auth.modes=["oidc"],auth.oidc.issuer="https://issuer.example",auth.oidc.audience="sparkgate"'
+
+
+def server(objects: list[Object]) -> Object:
+    return only(objects, "Deployment")["spec"]["template"]["spec"]["containers"][0]
+
+
+def secrets(container: Object) -> dict[str, Object]:
+    return {it["name"]: it["valueFrom"]["secretKeyRef"] for it in container.get("env", []) if "valueFrom" in it}
 
 
 class Static(unittest.TestCase):
@@ -34,6 +44,17 @@ class Static(unittest.TestCase):
             ('logFormat="xml"', "/logFormat"),
             ("terminationGracePeriodSeconds=30", "/terminationGracePeriodSeconds"),
             ("ingress.enabled=true", "/ingress/host"),
+            ('ingress.enabled=true,ingress.host="a.example",ingress.paths=[]', "ingress.paths can be empty only"),
+            ('publicUrl="data.example"', "/publicUrl"),
+            ('publicUrl="https://data.example/ui"', "/publicUrl"),
+            ('publicUrl="https://me:hush@data.example"', "/publicUrl"),
+            ('history.databaseSecret="postgres://db"', "/history/databaseSecret"),
+            ('history.retention="90"', "/history/retention"),
+            ('auth.modes=["proxy"]', "set auth.proxy.networks"),
+            ('auth.proxy.networks=["10.0.4.7"]', "/auth/proxy/networks"),
+            ('auth.trustedOrigins=["*"]', "/auth/trustedOrigins"),
+            (f'{OIDC},auth.oidc.clientId="console"', "set publicUrl"),
+            (f'{OIDC},auth.oidc.clientSecret.name="console"', "set auth.oidc.clientId"),
             ('tls.secretName="tls",serviceMonitor.enabled=true', "serviceMonitor.tlsConfig"),
         ]:
             with self.subTest(values), self.assertRaisesRegex(AssertionError, f"(?s)failed:.*{named}"):
@@ -56,6 +77,69 @@ class Static(unittest.TestCase):
         flags = {argument.split("=")[0] for argument in pod["containers"][0]["args"]}
         self.assertEqual(flags - set(re.findall(r"--[a-z-]+", run(BIN / "sparkgate-server", "--help"))), set())
 
+    def test_the_history_and_the_console_get_their_flags_and_secrets(self) -> None:
+        container = server(render("--values", EVERYTHING))
+        self.assertEqual(
+            [it for it in container["args"] if re.match("--(history-[dr]|oidc-(cl|sc)|proxy|public|trusted)", it)],
+            [
+                "--oidc-client-id=console",
+                "--oidc-scope=email,groups",
+                "--proxy-network=127.0.0.2/32",
+                "--proxy-network=::1/128",
+                "--proxy-user-header=X-User",
+                "--proxy-groups-header=X-Groups",
+                "--proxy-prefix=sso:",
+                "--trusted-origin=https://portal.example",
+                "--public-url=https://sparkgate.example/spark",
+                "--history-retention=30d",
+            ],
+        )
+        self.assertEqual(
+            secrets(container),
+            {
+                "SPARKGATE_HISTORY_DB": {"name": "history", "key": "uri"},
+                "SPARKGATE_OIDC_CLIENT_SECRET": {"name": "console-client", "key": "client-secret"},
+            },
+        )
+        self.assertIn({"name": "RUST_LOG", "value": "info"}, container["env"])
+        no_scopes = server(render("--values", EVERYTHING, "--set-json", "auth.oidc.scopes=[]"))
+        self.assertIn("--oidc-scope=openid", no_scopes["args"])
+
+    def test_an_upgrade_may_reuse_the_values_of_the_first_release(self) -> None:
+        # With --reuse-values, the old chart's defaults take the place of this one's.
+        chart = shutil.copytree(CHART, Path(SCRATCH.name, "reused"))
+        shutil.copy(REPOSITORY / "tests/released/0.1.0/chart/defaults.yaml", chart / "values.yaml")
+
+        def reused(values: str) -> list[Object]:
+            return [it for it in yaml.safe_load_all(helm("template", "sparkgate", chart, "--set-json", values)) if it]
+
+        old = f'{OIDC},ingress.enabled=true,ingress.host="data.example"'
+        for kind in ["Deployment", "Ingress"]:
+            self.assertEqual(only(reused(old), kind), only(render("--set-json", old), kind))
+        new = [
+            'publicUrl="https://data.example",history.databaseSecret.name="history"',
+            'auth.oidc.clientId="console",auth.oidc.clientSecret.name="client"',
+            'auth.modes=["oidc","proxy"],auth.proxy.networks=["10.0.4.7/32"]',
+        ]
+        container = server(reused(",".join([old, *new])))
+        self.assertEqual([it["key"] for it in secrets(container).values()], ["url", "client-secret"])
+        self.assertLessEqual({"--oidc-client-id=console", "--proxy-network=10.0.4.7/32"}, set(container["args"]))
+
+    def test_the_ingress_publishes_the_console_at_the_public_url(self) -> None:
+        routes = ["/v1", "/ui", "/login", "/callback", "/logout"]
+        prefixed = [f"/a/b{route}" for route in routes]
+        for values, paths in [
+            ('publicUrl=""', ["/v1"]),
+            ('publicUrl="https://proxy.example/a/b"', ["/v1"]),
+            ('publicUrl="https://data.example/"', routes),
+            ('publicUrl="https://data.example:8443/a/b/"', ["/v1", *prefixed]),
+            ('publicUrl="https://data.example/a/b",ingress.paths=[]', prefixed),
+        ]:
+            with self.subTest(values):
+                objects = render("--set-json", f'ingress.enabled=true,ingress.host="data.example",{values}')
+                (rule,) = only(objects, "Ingress")["spec"]["rules"]
+                self.assertEqual([it["path"] for it in rule["http"]["paths"]], paths)
+
     def test_probes_and_the_grace_period_follow_the_values(self) -> None:
         pod = only(render("--values", EVERYTHING), "Deployment")["spec"]["template"]["spec"]
         probes = [pod["containers"][0][f"{kind}Probe"] for kind in ["startup", "readiness", "liveness"]]
@@ -64,8 +148,14 @@ class Static(unittest.TestCase):
 
     def test_reviews_are_granted_only_where_needed(self) -> None:
         oidc = "auth.oidc.issuer=https://issuer.example,auth.oidc.audience=sparkgate"
-        for mode, reviews in [("none", []), ("oidc", ["subjectaccess"]), ("kubernetes", ["token", "subjectaccess"])]:
-            role = only(render("--no-hooks", "--set", f"auth.modes={{{mode}}},{oidc}"), "ClusterRole")
+        proxy = "auth.proxy.networks={10.0.4.7/32}"
+        for mode, reviews in [
+            ("none", []),
+            ("oidc", ["subjectaccess"]),
+            ("proxy", ["subjectaccess"]),
+            ("kubernetes", ["token", "subjectaccess"]),
+        ]:
+            role = only(render("--no-hooks", "--set", f"auth.modes={{{mode}}},{oidc},{proxy}"), "ClusterRole")
             self.assertEqual(re.findall(r"(\w+)reviews", json.dumps(role)), reviews)
 
     def test_the_flow_schema_is_on_unless_it_is_turned_off(self) -> None:

@@ -146,3 +146,12 @@ groups:
           severity: critical
         annotations:
           summary: A gateway with another Lease serves one of the same namespaces.
+
+      # Runs are lost from the database only if this outlasts --retention.
+      - alert: SparkgateHistoryFailing
+        expr: sparkgate_history_failing{job="sparkgate"} == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The replica {{ $labels.instance }} cannot write runs to the history.

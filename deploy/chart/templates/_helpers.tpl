@@ -29,6 +29,62 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 {{- end }}
 
+{{/*
+The flags of the console's login, of a proxy and of other sites. After `helm upgrade --reuse-values` from 0.1.0,
+none of their values exist.
+*/}}
+{{- define "sparkgate.browserArgs" -}}
+{{- $auth := .Values.auth }}
+{{- if and (has "oidc" $auth.modes) $auth.oidc.clientId }}
+{{- if not .Values.publicUrl }}
+{{- fail "with auth.oidc.clientId, set publicUrl: the issuer sends users back there" }}
+{{- end }}
+- {{ print "--oidc-client-id=" $auth.oidc.clientId | quote }}
+{{- /* Without the flag, the server would ask for its default scopes. */}}
+{{- if hasKey $auth.oidc "scopes" }}
+- {{ print "--oidc-scope=" ($auth.oidc.scopes | join "," | default "openid") | quote }}
+{{- end }}
+{{- end }}
+{{- if has "proxy" $auth.modes }}
+{{- if not ($auth.proxy).networks }}
+{{- fail "with the auth mode proxy, set auth.proxy.networks: only connections from there may name a user" }}
+{{- end }}
+{{- range $auth.proxy.networks }}
+- {{ print "--proxy-network=" . | quote }}
+{{- end }}
+{{- range $key := list "userHeader" "groupsHeader" "prefix" }}
+{{- with get $auth.proxy $key }}
+- {{ printf "--proxy-%s=%s" (kebabcase $key) . | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range $auth.trustedOrigins }}
+- {{ print "--trusted-origin=" . | quote }}
+{{- end }}
+{{- end }}
+
+{{/* The server's variables. Secrets go here, since arguments show in the pod's spec and in the node's processes. */}}
+{{- define "sparkgate.env" -}}
+{{- $database := (.Values.history).databaseSecret | default dict }}
+{{- if $database.name }}
+- name: SPARKGATE_HISTORY_DB
+  valueFrom:
+    secretKeyRef: {name: {{ quote $database.name }}, key: {{ $database.key | default "url" | quote }}}
+{{- end }}
+{{- $client := .Values.auth.oidc.clientSecret | default dict }}
+{{- if and (has "oidc" .Values.auth.modes) $client.name }}
+{{- if not .Values.auth.oidc.clientId }}
+{{- fail "with auth.oidc.clientSecret, set auth.oidc.clientId" }}
+{{- end }}
+- name: SPARKGATE_OIDC_CLIENT_SECRET
+  valueFrom:
+    secretKeyRef: {name: {{ quote $client.name }}, key: {{ $client.key | default "client-secret" | quote }}}
+{{- end }}
+{{- with .Values.extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
 {{/* What the server's pod and the clean-up's have in common. */}}
 {{- define "sparkgate.pod" -}}
 # A Service named sparkgate would otherwise add variables that begin like the server's own.

@@ -60,20 +60,26 @@ spec:
             {{- if $issuerCA }}
             - --oidc-ca-file=/etc/sparkgate/oidc/ca.crt
             {{- end }}
+            {{- with include "sparkgate.browserArgs" . | trim }}
+            {{- nindent 12 . }}
+            {{- end }}
             {{- if $values.tls.secretName }}
             - --tls-cert=/etc/sparkgate/tls/tls.crt
             - --tls-key=/etc/sparkgate/tls/tls.key
             {{- end }}
-            {{- range $key := list "otlpEndpoint" "logArchive" "uiUrl" "historyUrl" }}
+            {{- range $key := list "otlpEndpoint" "logArchive" "uiUrl" "historyUrl" "publicUrl" }}
             {{- with get $values $key }}
             - {{ printf "--%s=%s" (kebabcase $key) . | quote }}
             {{- end }}
             {{- end }}
+            {{- if and (($values.history).databaseSecret).name ($values.history).retention }}
+            - --history-retention={{ $values.history.retention }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with $values.extraEnv }}
-          env: {{- toYaml . | nindent 12 }}
+          {{- with include "sparkgate.env" . | trim }}
+          env: {{- nindent 12 . }}
           {{- end }}
           {{- with $values.extraEnvFrom }}
           envFrom: {{- toYaml . | nindent 12 }}

@@ -1,4 +1,15 @@
 {{- if .Values.ingress.enabled -}}
+{{- $paths := .Values.ingress.paths }}
+{{- /* The server takes the prefix off by itself. The prefix alone would also publish /metrics. */}}
+{{- $public := urlParse (.Values.publicUrl | default "") }}
+{{- if eq (lower $public.hostname) .Values.ingress.host }}
+{{- range list "/v1" "/ui" "/login" "/callback" "/logout" }}
+{{- $paths = append $paths (print (regexReplaceAll "/+$" $public.path "") .) }}
+{{- end }}
+{{- end }}
+{{- if not $paths }}
+{{- fail "ingress.paths can be empty only if publicUrl has the host ingress.host" }}
+{{- end -}}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -21,7 +32,7 @@ spec:
     - host: {{ quote .Values.ingress.host }}
       http:
         paths:
-          {{- range .Values.ingress.paths }}
+          {{- range uniq $paths }}
           - path: {{ quote . }}
             pathType: Prefix
             backend:
