@@ -33,7 +33,7 @@ def before_call(ctx, case, kwargs):
     if steering.rng.random() < 0.75 or steering.writes_to_fixture(case):
         steering.steer(case)
     # A wait is cut to a second. Values past the limit of 60 are refused at once, so they can stay.
-    if isinstance(case.query, dict) and "until" in case.query:
+    if isinstance(case.query, dict) and "until" in case.query and case.path not in steering.HISTORY:
         seconds = str(case.query.get("waitSeconds", 30))
         if seconds.isdecimal() and 1 < int(seconds) <= 60:
             case.query["waitSeconds"] = 1
@@ -41,6 +41,6 @@ def before_call(ctx, case, kwargs):
 
 @schemathesis.hook
 def after_call(ctx, case, response):
-    if 200 <= response.status_code < 300 and case.method == case.operation.method.upper():
+    if 200 <= response.status_code < 400 and case.method == case.operation.method.upper():
         steering.remember(response)
         checks.count_success(case, response)

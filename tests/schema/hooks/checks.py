@@ -1,6 +1,7 @@
 """The gateway's own checks, which run beside those of schemathesis."""
 
 import json
+import os
 from collections import Counter
 
 import jsonschema_rs
@@ -35,12 +36,12 @@ def prepare(raw_schema):
         parameters = {parameter["name"] for parameter in operation.get("parameters", [])}
         wanted.add((operation["operationId"], "2xx"))
         wanted.update((operation["operationId"], name) for name in parameters & {"runId", "cursor", "pageToken"})
-        wanted.update((operation["operationId"], status) for status in operation["responses"] if status == "202")
+        wanted.update((operation["operationId"], status) for status in operation["responses"].keys() & {"202", "302"})
 
 
 def count_success(case, response):
     used = [name for name, value in {**case.path_parameters, **case.query}.items() if value]
-    for what in ["2xx", str(response.status_code), *used]:
+    for what in [str(response.status_code), *(["2xx", *used] if response.status_code < 300 else [])]:
         successes[case.operation.definition.raw["operationId"], what] += 1
 
 
@@ -64,6 +65,14 @@ def problem_conformance(ctx, response, case):
 
 
 @schemathesis.check
+def redirect_conformance(ctx, response, case):
+    assert response.request.url.startswith(os.environ["SPARKGATE_SERVER"] + "/"), "a redirect was followed"
+    if response.status_code == 302:
+        assert response.headers.get("location") == [response.json()["url"]], "Location and the body disagree"
+        assert "application/json" not in response.request.headers.get("Accept", ""), "a call for JSON was redirected"
+
+
+@schemathesis.check
 def deletion_shows_at_once(ctx, response, case):
     if response.request.method == "DELETE" and response.status_code == 202:
         after = requests.get(response.request.url.partition("?")[0], timeout=15)
@@ -72,7 +81,7 @@ def deletion_shows_at_once(ctx, response, case):
 
 @schemathesis.check
 class EveryOperationSucceeds:
-    """Each operation must have had a 2xx, its 202, and a 2xx with each run id, cursor or page token that it takes."""
+    """Each operation needs a 2xx, its 202 or 302, and a 2xx with each run id, cursor or page token that it takes."""
 
     def after_run(self, ctx):
         missed = [f"{operation} ({what})" for operation, what in sorted(wanted) if not successes[operation, what]]

@@ -21,6 +21,8 @@ NAMES = ["one", "two", "three", "four"]
 FIXTURES = ["fixed-a", "fixed-b"]
 # Each of these names has a live run that only the call of that name meets, so each of its answers is sure to come.
 RESERVED = ["cancel", "rerun"]
+# Here `until` is a time, and not a state to wait for.
+HISTORY = ["/v1/runs", "/v1/jobs"]
 SIMULATION = {"submit-takes": "10ms", "stop-takes": "10ms", "log-lines": "20"}
 ODD_VALUES = [None, True, -1, 2**63, 1.5, "", "x" * 300, "é\0\n", "*/0 * * * *", [], [None], {}, {"": {}}]
 
@@ -93,8 +95,8 @@ def populate():
         application = f"/v1/namespaces/default/applications/{name}"
         call("GET", f"{application}?until=final&waitSeconds=60")
         call("GET", f"{application}/logs", headers={"Accept": "text/event-stream"})
-    call("GET", "/v1/applications?pageSize=1")
-    call("GET", "/v1/schedules?pageSize=1")
+    for listing in ["/v1/applications", "/v1/schedules", *HISTORY]:
+        call("GET", f"{listing}?pageSize=1")
 
 
 def writes_to_fixture(case):
@@ -152,6 +154,10 @@ def steer(case):
         "dryRun": ["true"],
         "strict": ["true"],
     }
+    if case.path in HISTORY:
+        times = ["2000-01-01T00:00:00Z", "2200-01-01T05:30:00.5+05:30"]
+        real.update(since=times, until=times, name=NAMES + FIXTURES, job=["nightly", *FIXTURES], cluster=["home"])
+        real.update(state=["RUNNING", "SUCCEEDED", "FAILED"], reason=["DRIVER_FAILED", "CANCEL_REQUESTED"])
     declared = [parameter.name for parameter in case.operation.query if real.get(parameter.name)]
     if rng.random() < 0.5:
         query.clear()
@@ -177,3 +183,5 @@ def steer(case):
         case.body = manifest(SCHEDULES if "/schedules/" in case.path else JOBS, mutate=rng.random() < 0.4)
     if case.path.endswith("/logs") and rng.random() < 0.5:
         case.headers["Accept"] = "text/event-stream"
+    if case.path.endswith("/ui") and rng.random() < 0.5:
+        case.headers["Accept"] = "application/json"
