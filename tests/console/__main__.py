@@ -1,0 +1,35 @@
+"""Run by tests/console/check. The classes are gathered here, so that an argument can name one without its module."""
+
+from harness.process import main
+from rig import demo, users
+from rig.browser import browser
+from test_actions import Actions
+from test_keyboard import Keyboard
+from test_lists import Lists
+from test_live import Live
+from test_logins import AuthenticatingProxy, PastedToken, Provider
+from test_long_log import LongLog
+from test_markup import Markup
+from test_nothing_to_show import NothingToShow
+from test_other_sites import OtherSites
+from test_overview import Overview
+from test_prefix import Prefix
+from test_rights import Rights
+from test_run import RunPage
+
+PAGES = Overview, Lists, RunPage, NothingToShow, LongLog, Live, Actions, Keyboard
+GUARDS = PastedToken, Provider, AuthenticatingProxy, Rights, OtherSites, Markup, Prefix
+
+# The harness stops its processes whenever unittest leaves a module, and all of these share one cluster and browser.
+for case in PAGES + GUARDS:
+    case.__module__ = __name__
+del case
+
+
+def setUpModule() -> None:
+    demo.process()
+    browser()
+    users.create()
+
+
+main()
