@@ -140,6 +140,8 @@ pub struct BriefRun {
     pub run_id: String,
     pub name: String,
     pub state: State,
+    /// The gateway cannot see the run, or Kubernetes no longer has it.
+    pub stale: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub reason: Option<String>,

@@ -23,10 +23,9 @@ export function clock(time) {
 export function localise(root) {
   for (const element of root.querySelectorAll("[datetime]")) {
     let form = element.dataset.form;
-    // A chart has room for either the day or the hour.
     if (form === "tick") {
-      const first = element.parentNode.querySelector("[datetime]");
-      form = Date.now() - timeOf(first) > 2 * DAY_MILLIS ? "day" : "hour";
+      const days = (Date.now() - timeOf(element.parentNode.querySelector("[datetime]"))) / DAY_MILLIS;
+      form = days < 1 ? "hour" : days < 10 ? "minute" : "day";
     }
     if (form) element.textContent = FORMS[form].format(timeOf(element));
     element.setAttribute("title", FORMS.second.format(timeOf(element)));

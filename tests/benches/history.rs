@@ -55,6 +55,7 @@ fn searches(random: &mut fastrand::Rng) -> Vec<(&'static str, Value)> {
     let (namespace, team) = (format!("ns-{}", job % 50), format!("team=t{}", job % 50));
     let ago = |hours: i64| Timestamp::now() - SignedDuration::from_hours(hours);
     let past = random.i64(48..(DAYS - 2) * 24);
+    let batch = format!("b{}name-{job}", ago(past).as_second() / 86_400);
     vec![
         ("no filter", json!({})),
         ("namespace", json!({"namespace": namespace})),
@@ -67,8 +68,10 @@ fn searches(random: &mut fastrand::Rng) -> Vec<(&'static str, Value)> {
         ("submitter", json!({"submittedBy": format!("user-{}", job % 20), "cluster": "home"})),
         ("a team's failures last night", json!({"labelSelector": team, "state": "FAILED", "since": ago(24)})),
         ("a team's failures", json!({"labelSelector": team, "state": "FAILED"})),
-        ("a rare label", json!({"labelSelector": format!("batch=b{}name-{job}", ago(past).as_second() / 86_400)})),
+        ("a rare label", json!({"labelSelector": format!("batch={batch}")})),
         ("a label that all have, and a team", json!({"labelSelector": format!("tier=batch,{team}")})),
+        ("a label that all have, and a rare one", json!({"labelSelector": format!("tier=batch,batch={batch}")})),
+        ("one of two rare values", json!({"labelSelector": format!("batch in ({batch},none)")})),
         ("one of two teams", json!({"labelSelector": format!("team in (t{},t7)", job % 50)})),
         ("not a team", json!({"labelSelector": team.replace('=', "!="), "state": "FAILED"})),
         ("a day in the past", json!({"since": ago(past), "until": ago(past - 24), "namespace": namespace})),
@@ -98,6 +101,9 @@ async fn measure(client: &Client) {
         assert!(!client.jobs(&params).await.unwrap().incomplete);
         jobs.push(began.elapsed());
     }
+    let began = Instant::now();
+    let lacking = client.history(&params(json!({"labelSelector": "!tier"}))).await.unwrap();
+    println!("  the lack of a label that all have: {:.2?}, incomplete: {}", began.elapsed(), lacking.incomplete);
     let line = |name: &str, times: &Times| {
         format!("  {name:<36} median {:>6.1} ms   p95 {:>6.1} ms", times.median(), times.percentile(95))
     };

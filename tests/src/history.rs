@@ -78,13 +78,17 @@ impl World {
     }
 }
 
-async fn connect(url: &str) -> AnyConnection {
+pub async fn connect(url: &str) -> AnyConnection {
     sqlx::any::install_default_drivers();
     AnyConnection::connect(url).await.unwrap()
 }
 
 pub async fn execute(url: &str, statements: &str) {
-    sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut connect(url).await).await.unwrap();
+    execute_on(&mut connect(url).await, statements).await;
+}
+
+pub async fn execute_on(connection: &mut AnyConnection, statements: &str) {
+    sqlx::raw_sql(AssertSqlSafe(statements)).execute(connection).await.unwrap();
 }
 
 /// The number of rows in a table, which a condition may follow. A table that does not exist has -1.

@@ -1,7 +1,7 @@
 //! The filters of `sparkgate history` and `sparkgate jobs`.
 
 use clap::Args;
-use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::{Span, SpanRelativeTo, Timestamp, civil::DateTime, tz::TimeZone};
 use sparkgate_proto::State;
 
 use super::names::Target;
@@ -41,8 +41,11 @@ pub struct HistoryArgs {
 
 /// A date or a time without an offset is in the local zone.
 fn time(text: &str) -> Result<Timestamp, &'static str> {
-    let back =
-        || Timestamp::now().checked_sub(SignedDuration::try_from(humantime::parse_duration(text).ok()?).ok()?).ok();
+    let back = || {
+        Timestamp::now()
+            .checked_sub(text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.abs())
+            .ok()
+    };
     let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
     text.parse()
         .ok()

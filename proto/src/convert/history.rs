@@ -70,9 +70,9 @@ impl From<JobSummary> for v1::JobSummary {
 }
 
 impl From<BriefRun> for v1::BriefRun {
-    fn from(BriefRun { run_id, name, state, reason, accepted_at, started_at, finished_at }: BriefRun) -> Self {
+    fn from(BriefRun { run_id, name, state, stale, reason, accepted_at, started_at, finished_at }: BriefRun) -> Self {
         let [accepted_at, started_at, finished_at] =
             [Some(accepted_at), started_at, finished_at].map(|it| it.map(to_message));
-        Self { run_id, name, state: v1::State::from(state).into(), reason, accepted_at, started_at, finished_at }
+        Self { run_id, name, state: v1::State::from(state).into(), stale, reason, accepted_at, started_at, finished_at }
     }
 }

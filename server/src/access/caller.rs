@@ -44,7 +44,7 @@ impl Caller {
     ) -> Result<Self, Problem> {
         let Some(access) = access.cloned() else { return Ok(Self { credentials: None, record }) };
         let by_proxy = access.proxy.as_ref().map(|proxy| proxy.identity(from, headers)).transpose()?.flatten();
-        let session = session::token(headers).filter(|_| !headers.contains_key(AUTHORIZATION));
+        let session = session::token(headers).filter(|_| !session::has_bearer(headers));
         let (identity, proof) = match (by_proxy, session) {
             (Some(identity), _) => (Arc::new(identity), Proof::Proxy),
             _ if !access.takes_tokens() => return Err(only_by_proxy()),

@@ -3,7 +3,10 @@
 //! No cookie names a path. Each is set by a route at the top level, so a browser sends it to all of the gateway's routes
 //! and to no others, whatever prefix an ingress has put before them.
 
-use axum::http::{HeaderMap, header::COOKIE};
+use axum::http::{
+    HeaderMap,
+    header::{AUTHORIZATION, COOKIE},
+};
 use cookie::{Cookie, SameSite, time::Duration};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sparkgate_proto::Problem;
@@ -23,6 +26,14 @@ pub fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines = headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
     let mut all = lines.flat_map(Cookie::split_parse).flatten();
     all.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
+}
+
+/// A bearer token comes before the cookies. Another scheme, such as a proxy's basic authentication, is not for us.
+pub fn has_bearer(headers: &HeaderMap) -> bool {
+    let scheme = |value: &axum::http::HeaderValue| {
+        value.as_bytes().get(..6).is_some_and(|it| it.eq_ignore_ascii_case(b"bearer"))
+    };
+    headers.get_all(AUTHORIZATION).iter().any(scheme)
 }
 
 pub(super) fn token(headers: &HeaderMap) -> Option<String> {

@@ -26,7 +26,9 @@ const WRITERS: u32 = 2;
 const CONNECT_TIME: Duration = Duration::from_secs(3);
 const STATEMENT_TIME: Duration = Duration::from_secs(60);
 /// A replica that froze in a transaction must not keep its locks from the others.
-const POSTGRES_SETTINGS: &str = "SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '30s'";
+const POSTGRES_WRITER: &str = "SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '30s'";
+/// Postgres would go on with a search that its caller has given up.
+const POSTGRES_READER: &str = "SET statement_timeout = '4s'";
 const FILE_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8192";
 
 #[derive(Debug, thiserror::Error)]
@@ -75,19 +77,23 @@ impl Database {
     }
 
     pub fn open(url: &DatabaseUrl) -> anyhow::Result<Self> {
-        let (options, settings) = match url {
+        let (options, reader_settings, writer_settings) = match url {
             DatabaseUrl::Postgres(url) => {
                 url.parse::<PgConnectOptions>()?;
-                (options(url)?, POSTGRES_SETTINGS)
+                (options(url)?, POSTGRES_READER, POSTGRES_WRITER)
             }
             DatabaseUrl::Sqlite(path) => {
                 // It holds manifests, so it is for its owner alone.
                 let file = File::options().append(true).create(true).mode(0o600).open(path);
                 file.with_context(|| format!("cannot open {path}"))?;
-                (options(&format!("sqlite:{}", utf8_percent_encode(path, NON_ALPHANUMERIC)))?, FILE_SETTINGS)
+                (
+                    options(&format!("sqlite:{}", utf8_percent_encode(path, NON_ALPHANUMERIC)))?,
+                    FILE_SETTINGS,
+                    FILE_SETTINGS,
+                )
             }
         };
-        let pool = |size: u32| {
+        let pool = |size: u32, settings: &'static str| {
             let pool = AnyPoolOptions::new().max_connections(size).acquire_timeout(CONNECT_TIME);
             pool.after_connect(move |connection, _| {
                 Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
@@ -95,8 +101,8 @@ impl Database {
             .connect_lazy_with(options.clone())
         };
         Ok(Self {
-            readers: pool(READERS),
-            writers: pool(WRITERS),
+            readers: pool(READERS, reader_settings),
+            writers: pool(WRITERS, writer_settings),
             is_postgres: matches!(url, DatabaseUrl::Postgres(_)),
         })
     }

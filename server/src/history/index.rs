@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::database::{Database, DatabaseError, Result};
-use crate::flags::HistoryFlags;
+use crate::{concurrency::Locks, flags::HistoryFlags};
 
 /// How long a caller waits for the index to take in what the caches have.
 const CATCH_UP_TIME: Duration = Duration::from_secs(1);
@@ -25,8 +25,7 @@ const LASTING_TIME: Duration = Duration::from_secs(4);
 const EMBEDDED_TIME: Duration = Duration::from_secs(3);
 
 const BEHIND: &str = "the history is still taking in runs, so some may be missing or out of date";
-const ONLY_RETAINED: &str =
-    "the history's database cannot be used now, so only the runs that Kubernetes still retains are shown";
+const ONLY_RETAINED: &str = "the history's database cannot be used now, or is too slow, so only the runs that Kubernetes still retains are shown";
 
 pub struct History {
     pub(super) embedded: Arc<Index>,
@@ -44,6 +43,7 @@ pub struct Index {
     pub(super) asked: AtomicU64,
     pub(super) met: watch::Sender<Option<u64>>,
     pub(super) hurry: Notify,
+    turns: Locks<String>,
 }
 
 impl History {
@@ -61,16 +61,17 @@ impl History {
     }
 
     /// Reads from the lasting index, or from the embedded one if there is no other that works. Also says why runs may
-    /// be missing from the answer.
+    /// be missing from the answer. `tenant` is whose turn the read takes.
     pub async fn read<T, F: Future<Output = Result<T>>>(
         &self,
+        tenant: &str,
         read: impl Fn(Arc<Index>) -> F,
     ) -> Result<(T, Vec<String>)> {
         let (mut warnings, behind) = (Vec::new(), |is_current: bool| (!is_current).then(|| BEHIND.into()));
         if let Some(lasting) = &self.lasting {
             if !lasting.is_failing() {
                 let is_current = lasting.catch_up().await;
-                match lasting.in_time(read(lasting.clone())).await {
+                match lasting.in_turn(tenant, read(lasting.clone())).await {
                     Ok(found) => return Ok((found, Vec::from_iter(behind(is_current)))),
                     Err(error) => tracing::warn!("cannot read --history-db: {error}"),
                 }
@@ -78,14 +79,14 @@ impl History {
             warnings.push(ONLY_RETAINED.into());
         }
         warnings.extend(behind(self.embedded.catch_up().await));
-        Ok((self.embedded.in_time(read(self.embedded.clone())).await?, warnings))
+        Ok((self.embedded.in_turn(tenant, read(self.embedded.clone())).await?, warnings))
     }
 }
 
 impl Index {
     fn new(database: Database, retention: Option<SignedDuration>) -> Arc<Self> {
-        let (is_failing, asked, met, hurry) = Default::default();
-        Arc::new(Self { database, retention, is_failing, asked, met, hurry })
+        let (is_failing, asked, met, hurry, turns) = Default::default();
+        Arc::new(Self { database, retention, is_failing, asked, met, hurry, turns })
     }
 
     pub fn is_failing(&self) -> bool {
@@ -96,6 +97,15 @@ impl Index {
     pub async fn in_time<T>(&self, read: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = if self.retention.is_some() { LASTING_TIME } else { EMBEDDED_TIME };
         timeout(limit, read).await.map_err(|_| DatabaseError::TimedOut)?
+    }
+
+    /// A tenant searches one thing at a time, so no number of its slow searches keeps another's waiting for long.
+    async fn in_turn<T>(&self, tenant: &str, read: impl Future<Output = Result<T>>) -> Result<T> {
+        self.in_time(async {
+            let _turn = self.turns.lock(tenant.into()).await;
+            read.await
+        })
+        .await
     }
 
     /// Waits briefly until it has all that the caches have now, and says whether it does.

@@ -63,6 +63,7 @@ async fn last_runs(session: &mut Session, rows: Sql) -> Result<Vec<BriefRun>> {
             run_id,
             name,
             state: state(&text),
+            stale: false,
             reason: (!reason.is_empty()).then_some(reason),
             accepted_at: time(accepted_at).unwrap_or_default(),
             started_at: started_at.and_then(time),

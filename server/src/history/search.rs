@@ -4,12 +4,18 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use kube::core::Expression;
-use sparkgate_proto::State;
+use sparkgate_proto::{Problem, State};
 
 use super::{
     sql::Sql,
     write::{LONG, searchable},
 };
+
+/// The names under which labels are joined, each with its column of the time.
+const JOINED: [(&str, &str); 3] = [("a", "a.accepted_at"), ("b", "b.accepted_at"), ("c", "c.accepted_at")];
+/// Each term is a look into the labels for every run that a search goes through.
+const MAX_TERMS: usize = 12;
+const MAX_VALUES: usize = 100;
 
 #[derive(Clone, Default)]
 pub struct Search {
@@ -36,16 +42,33 @@ pub struct Grant {
 }
 
 impl Search {
+    pub fn check(&self) -> Result<(), Problem> {
+        let values: usize = self.labels.iter().map(|term| Term::of(term).values.len()).sum();
+        let limits =
+            format!("a search of the history takes a selector of up to {MAX_TERMS} terms and {MAX_VALUES} values");
+        (self.labels.len() <= MAX_TERMS && values <= MAX_VALUES)
+            .then_some(())
+            .ok_or_else(|| Problem::invalid("labelSelector", limits))
+    }
+
     /// `FROM` and `WHERE`, and the column by which the rows come soonest in the order of their acceptance.
     pub(super) fn rows(&self) -> (Sql, &'static str) {
         let (mut sql, mut time) = (Sql::new(" FROM sparkgate_runs r"), "r.accepted_at");
+        let (mut conditions, mut aliases) = (Vec::new(), JOINED.iter());
         // Joined, a label's own index can lead the search. A name or a job is narrower still.
         let is_narrow = self.name.is_some() || self.job.is_some();
-        let leading = self.labels.iter().position(|term| !is_narrow && matches!(term, Expression::Equal(..)));
-        if let Some(Expression::Equal(label, value)) = leading.map(|at| &self.labels[at]) {
-            sql = sql.then(" JOIN sparkgate_labels lead ON lead.accepted_at = r.accepted_at AND lead.id = r.id");
-            sql = sql.with(" AND lead.label = ", label.as_str()).with(" AND lead.value = ", value.as_str());
-            time = "lead.accepted_at";
+        for term in self.labels.iter().map(Term::of) {
+            let can_lead = !is_narrow && term.must_exist && !term.values.is_empty();
+            let Some((alias, its_time)) = can_lead.then(|| aliases.next()).flatten() else {
+                let sql = Sql::new(if term.must_exist { " AND EXISTS" } else { " AND NOT EXISTS" });
+                conditions
+                    .push(sql.then(" (SELECT 1 FROM sparkgate_labels l WHERE ").and(term.holds_for("l")).then(")"));
+                continue;
+            };
+            sql = sql.then(" JOIN sparkgate_labels ").then(alias).then(" ON ").and(term.holds_for(alias));
+            if term.values.len() == 1 && time == "r.accepted_at" {
+                time = its_time;
+            }
         }
         sql = sql.then(" WHERE (").and(within(&self.grants)).then(")");
         let state = self.state.map(|state| state.to_string());
@@ -60,9 +83,7 @@ impl Search {
         for (text, wanted) in equal.into_iter().filter_map(|(text, wanted)| Some((text, wanted.as_deref()?))) {
             sql = sql.with(text, searchable(wanted));
         }
-        for (_, term) in self.labels.iter().enumerate().filter(|(at, _)| Some(*at) != leading) {
-            sql = sql.and(label_condition(term));
-        }
+        sql = sql.joining("", conditions);
         if let Some(since) = self.since {
             sql = sql.with(" AND r.ends_at >= ", microsecond_from(since));
         }
@@ -108,18 +129,33 @@ pub(super) fn within(grants: &[Grant]) -> Sql {
     }
 }
 
-fn label_condition(term: &Expression) -> Sql {
-    let (must_exist, label, values): (_, _, Vec<&String>) = match term {
-        Expression::Equal(label, value) => (true, label, vec![value]),
-        Expression::In(label, values) => (true, label, values.iter().collect()),
-        Expression::Exists(label) => (true, label, Vec::new()),
-        Expression::NotEqual(label, value) => (false, label, vec![value]),
-        Expression::NotIn(label, values) => (false, label, values.iter().collect()),
-        Expression::DoesNotExist(label) => (false, label, Vec::new()),
-    };
-    let sql = Sql::new(if must_exist { " AND EXISTS" } else { " AND NOT EXISTS" })
-        .then(" (SELECT 1 FROM sparkgate_labels l WHERE l.accepted_at = r.accepted_at AND l.id = r.id")
-        .with(" AND l.label = ", label.as_str());
-    if values.is_empty() { sql } else { sql.with_list(" AND l.value IN ", values.into_iter().map(String::as_str)) }
-        .then(")")
+/// One term of a selector: a run must, or must not, have the label with one of the values. No values stand for any.
+struct Term<'a> {
+    must_exist: bool,
+    label: &'a str,
+    values: Vec<&'a String>,
+}
+
+impl<'a> Term<'a> {
+    fn of(expression: &'a Expression) -> Self {
+        let (must_exist, label, values) = match expression {
+            Expression::Equal(label, value) => (true, label, vec![value]),
+            Expression::In(label, values) => (true, label, values.iter().collect()),
+            Expression::Exists(label) => (true, label, Vec::new()),
+            Expression::NotEqual(label, value) => (false, label, vec![value]),
+            Expression::NotIn(label, values) => (false, label, values.iter().collect()),
+            Expression::DoesNotExist(label) => (false, label, Vec::new()),
+        };
+        Self { must_exist, label, values }
+    }
+
+    /// The condition that this row of `sparkgate_labels` is such a label of the run.
+    fn holds_for(&self, row: &'static str) -> Sql {
+        let sql = Sql::new(row).then(".accepted_at = r.accepted_at AND ").then(row).then(".id = r.id AND ");
+        let sql = sql.then(row).with(".label = ", self.label);
+        match &self.values[..] {
+            [] => sql,
+            values => sql.then(" AND ").then(row).with_list(".value IN ", values.iter().map(|value| value.as_str())),
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! An index's work that nobody waits for: copying manifests, ending the retention of runs, and statistics.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::SignedDuration;
 use sparkgate_core::{name::Name, slot::RunRef};
@@ -16,10 +16,12 @@ use super::{
 use crate::{
     kubernetes::budget::{Class, Work},
     store::{Store, lease::Lease},
-    time::clock,
+    time::{backoff::Backoff, clock},
 };
 
 const COPY_EVERY: Duration = Duration::from_secs(2);
+/// After this many manifests of a namespace that cannot be read, the others wait for the next round too.
+const MAX_FAILURES: usize = 3;
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 /// A process that has not written for this long is taken to have ended. If it has not, it only writes all runs again.
 const WRITER_SILENCE: SignedDuration = SignedDuration::from_hours(24);
@@ -33,30 +35,26 @@ pub struct Upkeep {
 impl Upkeep {
     pub async fn run(self) {
         let _ = self.index.met.subscribe().wait_for(Option::is_some).await;
-        let mut next_tidying = Instant::now();
+        let (mut next_tidying, mut backoff) = (Instant::now(), Backoff::new(COPY_EVERY, TIDY_EVERY));
         loop {
             // The indexer reports a database that is down.
-            if !self.index.is_failing() {
-                let is_due = Instant::now() >= next_tidying;
-                next_tidying = if is_due { Instant::now() + TIDY_EVERY } else { next_tidying };
-                if let Err(error) = self.round(is_due).await {
-                    tracing::warn!("cannot tidy the history: {error}");
-                }
+            if !self.index.is_failing() && Instant::now() >= next_tidying {
+                next_tidying = Instant::now() + TIDY_EVERY;
+                self.tidy().await.unwrap_or_else(|error| tracing::warn!("cannot tidy the history: {error}"));
             }
-            sleep(COPY_EVERY).await;
+            // One replica is enough to ask the API server for each.
+            let copies = self.index.retention.is_some() && self.lease.is_leader() && !self.index.is_failing();
+            if !copies || self.copy_manifests().await.is_ok_and(|has_all| has_all) {
+                backoff.reset();
+            }
+            sleep(backoff.pause()).await;
         }
     }
 
-    async fn round(&self, is_time_to_tidy: bool) -> Result<()> {
-        if is_time_to_tidy {
-            self.index.database.gather_statistics().await?;
-        }
+    async fn tidy(&self) -> Result<()> {
+        self.index.database.gather_statistics().await?;
         let Some(retention) = self.index.retention else { return Ok(()) };
-        if is_time_to_tidy {
-            self.delete_expired(retention).await?;
-        }
-        // One replica is enough to ask the API server for each.
-        if self.lease.is_leader() { self.copy_manifests().await } else { Ok(()) }
+        self.delete_expired(retention).await
     }
 
     /// Gateways that serve other namespaces may share the database.
@@ -65,9 +63,9 @@ impl Upkeep {
         Sql::new("(").and(within(&Vec::from_iter(grants))).then(")")
     }
 
-    /// Fetches the manifests that had left their slots before the indexer saw them there.
-    async fn copy_manifests(&self) -> Result<()> {
-        let (mut after, mut forbidden) = (String::new(), HashSet::new());
+    /// Fetches the manifests that had left their slots before the indexer saw them there. Returns whether it got all.
+    async fn copy_manifests(&self) -> Result<bool> {
+        let (mut after, mut failures) = (String::new(), HashMap::<String, usize>::new());
         loop {
             let wanted = Sql::new("SELECT m.id, r.namespace, r.name FROM sparkgate_manifests m")
                 .then(" JOIN sparkgate_runs r ON r.id = m.id WHERE m.packed IS NULL AND ")
@@ -75,21 +73,20 @@ impl Upkeep {
                 .with(" AND m.id > ", &*after)
                 .with(" ORDER BY m.id LIMIT ", BATCH as i64);
             let wanted: Vec<(String, String, String)> = self.index.database.writer().await?.all(wanted).await?;
-            let Some((last, ..)) = wanted.last() else { return Ok(()) };
+            let Some((last, ..)) = wanted.last() else { return Ok(failures.is_empty()) };
             after = last.clone();
             for (id, namespace, name) in wanted {
-                if forbidden.contains(&namespace) {
+                if failures.get(&namespace) >= Some(&MAX_FAILURES) {
                     continue;
                 }
                 let name = Name { namespace, name };
                 let packed = match Work::new(Class::Start).run(self.store.read_manifest(&name, &id)).await {
                     Ok(packed) => packed.unwrap_or_default(),
-                    Err(error) if error.code() == Some(403) => {
-                        forbidden.insert(name.namespace);
+                    // Unreadable is not absent, so a later round tries again.
+                    Err(_) => {
+                        *failures.entry(name.namespace).or_default() += 1;
                         continue;
                     }
-                    // The next round tries again.
-                    Err(_) => return Ok(()),
                 };
                 let update = Sql::default().with("UPDATE sparkgate_manifests SET packed = ", &*packed);
                 self.index

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sparkgate_core::{name::Name, run::Run, slot::RunRef};
-use sparkgate_proto::{self as api, ErrorReason, HistoryPage, HistoryParams, JobPage, Problem};
+use sparkgate_proto::{self as api, HistoryPage, HistoryParams, JobPage, Problem};
 
 use super::{Service, filter::Filter, paging::Page, present, problems::unavailable};
 use crate::{
@@ -23,6 +23,11 @@ fn unreadable(error: DatabaseError) -> Problem {
     unavailable("the history cannot be read now")
 }
 
+/// The user, or without `--auth` the namespace.
+fn tenant(caller: &Caller, params: &HistoryParams) -> String {
+    caller.user().or_else(|| params.namespace.clone()).unwrap_or_default()
+}
+
 impl Service {
     /// Checks the caller's rights, as List does.
     async fn search(&self, caller: &Caller, params: HistoryParams) -> Result<(Search, Filter), Problem> {
@@ -41,7 +46,12 @@ impl Service {
             since: params.since,
             until: params.until,
         };
-        Ok((search, filter))
+        search.check().map(|()| (search, filter))
+    }
+
+    /// How long a finished run stays in the history.
+    pub fn history_reach(&self) -> SignedDuration {
+        self.history.lasting.as_ref().and_then(|lasting| lasting.retention).unwrap_or_default().max(self.retention)
     }
 
     fn blindness(&self, filter: &Filter) -> Option<String> {
@@ -50,9 +60,10 @@ impl Service {
 
     pub async fn history(&self, caller: &Caller, params: HistoryParams) -> Result<HistoryPage, Problem> {
         let page = Page::by_position(params.page_size, params.page_token.clone())?;
+        let tenant = tenant(caller, &params);
         let (search, filter) = &self.search(caller, params).await?;
         let (after, size) = (page.after.as_ref(), page.size + 1);
-        let read = self.history.read(|index| async move { index.runs(search, after, size).await });
+        let read = self.history.read(&tenant, |index| async move { index.runs(search, after, size).await });
         let (found, mut warnings) = read.await.map_err(unreadable)?;
         let (found, next_page_token) = page.cut(found, |(at, _)| format!("{} {}", at.accepted_at, at.id));
         warnings.extend(self.blindness(filter));
@@ -68,15 +79,18 @@ impl Service {
         Ok(HistoryPage { runs, next_page_token, incomplete: !warnings.is_empty(), warnings })
     }
 
-    /// What Kubernetes has of a run comes before the history's copy.
+    /// What Kubernetes has of a run comes before the history's copy, unless that has a verdict which is on its way here.
     async fn present_from_history(&self, caller: &Caller, copy: Run) -> (Run, api::Run) {
         let cached = self.store.last_seen_run(&copy.name, &RunRef::Id(copy.id.clone()));
         let is_out_of_sight = cached.is_none() && !copy.is_final();
-        let run = cached.unwrap_or(copy);
+        let (is_blind, is_recent) = (self.store.runs_fault(&copy.name.namespace).is_some(), |time| {
+            clock::now().duration_since(time) <= CACHE_LAG
+        });
+        let is_ahead = copy.finished_at.is_some_and(|end| is_blind || is_recent(end));
+        let run = cached.filter(|cached| cached.is_final() || !is_ahead).unwrap_or(copy);
         let mut shown = self.present(caller, &run).await;
         shown.stale |= is_out_of_sight;
-        let is_old = clock::now().duration_since(run.accepted_at) > CACHE_LAG;
-        if is_out_of_sight && is_old && self.store.runs_fault(&run.name.namespace).is_none() {
+        if is_out_of_sight && !is_recent(run.accepted_at) && !is_blind {
             shown.message = Some(UNSEEN_END.into());
         }
         (run, shown)
@@ -84,13 +98,21 @@ impl Service {
 
     pub async fn list_jobs(&self, caller: &Caller, params: HistoryParams) -> Result<JobPage, Problem> {
         let page = &Page::by_job(params.page_size, params.page_token.clone())?;
+        let tenant = tenant(caller, &params);
         let (search, filter) = &self.search(caller, params).await?;
-        let read = self.history.read(|index| async move {
+        let read = self.history.read(&tenant, |index| async move {
             let names = index.job_names(search, page.after.as_ref(), page.size + 1).await?;
             let (names, token) = page.cut(names, |(namespace, job)| format!("{namespace}/{job}"));
             Ok((index.jobs(search, names).await?, token))
         });
-        let ((jobs, next_page_token), mut warnings) = read.await.map_err(unreadable)?;
+        let ((mut jobs, next_page_token), mut warnings) = read.await.map_err(unreadable)?;
+        for job in &mut jobs {
+            for run in job.last_runs.iter_mut().filter(|run| !run.state.is_final()) {
+                let cached =
+                    self.store.last_seen_run(&Name::new(&job.namespace, &run.name), &RunRef::Id(run.run_id.clone()));
+                run.stale = cached.is_none_or(|cached| self.is_stale(&cached));
+            }
+        }
         warnings.extend(self.blindness(filter));
         Ok(JobPage { jobs, next_page_token, incomplete: !warnings.is_empty(), warnings })
     }
@@ -102,19 +124,17 @@ impl Service {
         params: HistoryParams,
         (start, span, count): (Timestamp, SignedDuration, i32),
     ) -> Result<(Vec<Bucket>, Vec<String>), Problem> {
+        let tenant = tenant(caller, &params);
         let (search, _) = &self.search(caller, params).await?;
-        let read = self.history.read(|index| async move { index.buckets(search, start, span, count).await });
+        let read = self.history.read(&tenant, |index| async move { index.buckets(search, start, span, count).await });
         read.await.map_err(unreadable)
     }
 
     /// A run that Kubernetes no longer has. A key is never looked up here, since it is free again.
     pub(super) async fn expired_run(&self, name: &Name, which: &RunRef) -> Result<Option<Run>, Problem> {
         let (Some(lasting), RunRef::Id(id)) = (&self.history.lasting, which) else { return Ok(None) };
-        match lasting.in_time(lasting.run(name, id)).await.map_err(unreadable)? {
-            // Whoever waited for its verdict would wait for ever.
-            Some(run) if !run.is_final() => Err(ErrorReason::NotFound.because(UNSEEN_END).about_run(id)),
-            found => Ok(found),
-        }
+        // Whoever waited for the verdict of one that has none would wait for ever.
+        Ok(lasting.in_time(lasting.run(name, id)).await.map_err(unreadable)?.filter(Run::is_final))
     }
 
     /// In its packed form.

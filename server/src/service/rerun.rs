@@ -104,9 +104,10 @@ impl Service {
             _ if run.request.is_none() => return Err(missing("it was cancelled before it was submitted")),
             KeptManifest::TooLarge => return Err(missing("it is too large")),
             KeptManifest::InSlot(packed) => packed.clone(),
-            KeptManifest::Apart => match self.store.read_manifest(name, &run.id).await.map_err(unavailable)? {
-                Some(packed) => packed,
-                None => self.expired_manifest(run).await?.ok_or_else(|| missing(NEVER_KEPT))?,
+            KeptManifest::Apart => match self.store.read_manifest(name, &run.id).await {
+                Ok(Some(packed)) => packed,
+                Err(error) if error.code() != Some(404) => return Err(unavailable(error)),
+                _ => self.expired_manifest(run).await?.ok_or_else(|| missing(NEVER_KEPT))?,
             },
         };
         Unpacked::unpack(&packed).map_err(|error| missing(&format!("what is stored is damaged ({error})")))

@@ -53,12 +53,10 @@ impl Store {
         }
     }
 
-    /// In its packed form.
+    /// In its packed form. Without the CRD it fails, with 404.
     pub async fn read_manifest(&self, name: &Name, run_id: &str) -> Result<Option<String>, ApiError> {
-        match self.manifests(&name.namespace).get(&object_name(name, run_id)).await {
-            Err(error) if error.code() == Some(404) => Ok(None),
-            found => Ok(found?.and_then(|object| object["spec"]["packed"].as_str().map(Into::into))),
-        }
+        let found = self.manifests(&name.namespace).get(&object_name(name, run_id)).await?;
+        Ok(found.and_then(|object| object["spec"]["packed"].as_str().map(Into::into)))
     }
 
     pub(super) async fn delete_manifest(&self, run: &Run) -> Result<(), ApiError> {

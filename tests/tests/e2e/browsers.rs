@@ -77,6 +77,21 @@ async fn a_proxys_header_counts_only_from_its_network_and_under_the_prefix() {
 }
 
 #[tokio::test]
+async fn a_session_counts_beside_a_proxys_basic_authentication_and_a_login_takes_no_large_form() {
+    let world = World::setup().flags("--auth kubernetes").operator(Operator::None).start().await;
+    let session =
+        format!("sparkgate-token-0={}", world.caller("ann", &["list sparkapplications.sparkoperator.k8s.io"]).await);
+    for (authorization, status) in [("Basic YTpi", 200), ("Bearer expired", 401)] {
+        let request = world.raw("GET", "/v1/runs").header("cookie", &session).header("authorization", authorization);
+        assert_eq!(request.send().await.unwrap().status(), status, "{authorization}");
+    }
+    for (length, status) in [(20_000, 401), (70_000, 400)] {
+        let form = world.raw("POST", "/login").header("content-type", "application/x-www-form-urlencoded");
+        assert_eq!(form.body(format!("token={}", "x".repeat(length))).send().await.unwrap().status(), status);
+    }
+}
+
+#[tokio::test]
 async fn the_public_url_gives_each_run_its_link_and_its_path_may_come_before_any_route() {
     let world =
         World::setup().flags("--public-url https://gate.example/data/spark/").operator(Operator::None).start().await;

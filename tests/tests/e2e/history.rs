@@ -184,6 +184,7 @@ async fn every_search_finds_exactly_its_runs_in_each_kind_of_database() {
         for bad in [
             json!({"pageToken": "x"}),
             json!({"labelSelector": "a b"}),
+            json!({"labelSelector": "!a,".repeat(12) + "b"}),
             json!({"namespace": "A"}),
             json!({"pageSize": -1}),
         ] {

@@ -12,7 +12,7 @@ use sparkgate_sandbox::{
 };
 use sparkgate_tests::{
     Gateway, Job, Operator, Setup, World, eventually,
-    history::{Relay, client, count, execute, ids, until_count, until_it_has},
+    history::{Relay, client, connect, count, execute, execute_on, ids, params, until_count, until_it_has},
     refusal, says,
 };
 
@@ -32,8 +32,7 @@ async fn until_only_retained(world: &World) -> HistoryPage {
     eventually("a warning", async || world.client.history(&Default::default()).await.ok().filter(says_so)).await
 }
 
-const ONLY_RETAINED: &str =
-    "the history's database cannot be used now, so only the runs that Kubernetes still retains are shown";
+const ONLY_RETAINED: &str = "the history's database cannot be used now, or is too slow, so only the runs that Kubernetes still retains are shown";
 
 async fn until_it_logs(gateway: &Gateway, words: &str) {
     eventually(words, async || gateway.log().contains(words).then_some(())).await
@@ -188,7 +187,42 @@ async fn two_replicas_make_the_tables_and_write_each_run_once_and_one_that_lags_
     eventually("its write", async || client(&lagging).history(&Default::default()).await.ok().filter(has_written))
         .await;
     assert_eq!(count(&url, "sparkgate_runs WHERE state = 'CANCELLED'").await, 1);
+    let cancelled = async || client(&lagging).history(&params(json!({"state": "CANCELLED"}))).await.ok()?.runs.pop();
+    assert_eq!(eventually("the verdict on the replica that lags", cancelled).await.run_id, run.run_id);
     assert_eq!(count(&url, r#"sparkgate_records WHERE record LIKE '%"state":"CANCELLED"%'"#).await, 1);
+}
+
+#[tokio::test]
+async fn a_write_that_another_replica_overtakes_changes_nothing() {
+    let (_server, url) = postgres().await;
+    let world = on(&url).start().await;
+    let run = world.run("job", &Job::quick().endless()).await;
+    until_count(&url, "sparkgate_runs WHERE state = 'RUNNING'", 1).await;
+    // The other's later state is committed only after the gateway has looked at the row, and has begun to write it.
+    let mut other = connect(&url).await;
+    execute_on(&mut other, &format!("BEGIN; UPDATE sparkgate_runs SET state = 'FAILED', version = {}", i64::MAX)).await;
+    world.cancel(&run).await;
+    until_count(&url, "pg_stat_activity WHERE wait_event_type = 'Lock'", 1).await;
+    execute_on(&mut other, "COMMIT").await;
+    world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
+    until_it_has(&world.client, 1, json!({})).await;
+    assert_eq!(count(&url, "sparkgate_runs WHERE state = 'FAILED'").await, 1);
+}
+
+#[tokio::test]
+async fn a_manifest_that_cannot_be_read_is_not_taken_for_absent() {
+    let (_server, url) = postgres().await;
+    let mut world = World::setup().proxied().operator(Operator::None).start().await;
+    let run = world.submit("job", &Job::quick()).await;
+    world.slots().until("job", |slot| !slot["metadata"]["annotations"].to_string().contains("manifest")).await;
+    world.gateway.stop().await;
+    world.proxy().inject([Fault::TypeNotFound.on("get", "sparkmanifests")]);
+    let flags = format!("--namespace {0} --lease-namespace {0} --history-db {url}", world.namespace);
+    let gateway = Gateway::start(&world.proxy().access.kubeconfig, &flags).await;
+    until_it_has(&client(&gateway), 1, json!({})).await;
+    eventually("a second try", async || (world.proxy().count("get", "sparkmanifests") >= 2).then_some(())).await;
+    world.proxy().heal();
+    until_count(&url, &format!("sparkgate_manifests WHERE packed <> '' AND id = '{}'", run.run_id), 1).await;
 }
 
 #[tokio::test]
@@ -243,6 +277,7 @@ async fn runs_go_when_their_time_is_up_and_one_whose_end_was_never_seen_gets_no_
     let runs = until_it_has(&world.client, 3, json!({})).await.runs;
     assert_eq!(ids(&runs), [&vanished.run_id, &recent, &retained]);
     assert!(runs[0].stale && !runs[0].is_final && says(&runs[0], "lacks its end"), "{:?}", runs[0]);
+    assert!(world.client.jobs(&params(json!({"job": "vanished"}))).await.unwrap().jobs[0].last_runs[0].stale);
     assert_eq!(refusal(world.app("vanished").wait(&vanished.run_id).await).reason, ErrorReason::NotFound);
     for (table, rows) in [("labels", 2), ("records", 3), ("manifests", 3)] {
         assert_eq!(count(&url, &format!("sparkgate_{table}")).await, rows, "{table}");

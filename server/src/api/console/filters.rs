@@ -1,11 +1,11 @@
 //! The filters in a page's URL. They have the API's names, and take a time also as a duration back from now.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::Deserialize;
 use sparkgate_proto::{HistoryParams, Problem};
 use sparkgate_text::quoted;
 
-use super::show::with_query;
+use super::show::{between, span, with_query};
 use crate::time::clock;
 
 /// What a page offers for `since`, in the URL's words and the user's.
@@ -33,11 +33,15 @@ pub struct Filters {
     pub since: String,
     pub until: String,
     pub page_token: String,
+    /// How far back the history goes.
+    #[serde(skip)]
+    pub reach: Option<SignedDuration>,
 }
 
 impl Filters {
-    pub fn or_since(self, default: &str) -> Self {
-        Self { since: if self.since.is_empty() { default.into() } else { self.since }, ..self }
+    /// For a page that always has a window of time.
+    pub fn or_since(self, default: &str, reach: SignedDuration) -> Self {
+        Self { since: if self.since.is_empty() { default.into() } else { self.since }, reach: Some(reach), ..self }
     }
 
     pub fn params(&self, page_size: i64) -> Result<HistoryParams, Problem> {
@@ -85,8 +89,12 @@ impl Filters {
         self.pairs()[1..].iter().any(|(_, value)| !value.is_empty())
     }
 
-    /// `since` in the user's words.
+    /// `since` in the user's words, unless the history does not go back that far.
     pub fn window(&self) -> String {
+        let asked = time("since", &self.since).ok().flatten().map(|since| between(since, None).as_mins());
+        if let Some(reach) = self.reach.filter(|reach| asked > Some(reach.as_mins())) {
+            return format!("in the {} of history", span(reach));
+        }
         match WINDOWS.iter().find(|(value, _)| *value == self.since) {
             Some((_, words)) => format!("in the last {}", words.trim_start_matches("1 ")),
             None if self.since.parse::<Timestamp>().is_ok() => format!("since {}", self.since),
@@ -97,10 +105,29 @@ impl Filters {
 
 fn time(field: &str, text: &str) -> Result<Option<Timestamp>, Problem> {
     let text = text.trim();
-    let back = || clock::now().checked_sub(SignedDuration::try_from(humantime::parse_duration(text).ok()?).ok()?).ok();
+    let back = || {
+        clock::now()
+            .checked_sub(text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.abs())
+            .ok()
+    };
     let unknown = || {
         let forms = "a duration back from now, such as 12h, or a time, such as 2026-01-31T06:00:00Z";
         Problem::invalid(field, format!("{field} is {}; it must be {forms}", quoted(text)))
     };
     (!text.is_empty()).then(|| text.parse().ok().or_else(back).ok_or_else(unknown)).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_a_moment_or_a_duration_back_and_nothing_else_gets_through() {
+        let hours_back = |text| time("since", text).map(|time| between(time.unwrap(), None).as_hours()).ok();
+        assert_eq!(["12h", "7d", "1w", "90m"].map(hours_back), [12, 168, 168, 1].map(Some));
+        assert_eq!(time("since", "1970-01-01T01:00:00+01:00").unwrap(), Some(Timestamp::UNIX_EPOCH));
+        for text in ["yesterday", "18446744073709551615s1000000000ns", "7000000d", "1y"] {
+            assert_eq!(hours_back(text), None, "{text}");
+        }
+    }
 }

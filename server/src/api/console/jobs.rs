@@ -31,7 +31,7 @@ pub async fn list(
     frame: Frame,
     Query(filters): Query<Filters>,
 ) -> Page {
-    let filters = filters.or_since("7d");
+    let filters = filters.or_since("7d", service.history_reach());
     let page = service.list_jobs(&caller, filters.params(JOBS)?).await?;
     let frame = frame.live("jobs", 5, page.warnings);
     Ok(render(Jobs { frame, filters, jobs: page.jobs, next_page_token: page.next_page_token }))
@@ -57,7 +57,8 @@ pub async fn one(
     if namespace.trim().is_empty() || job.is_empty() {
         return Err(Problem::invalid("job", "a job's page needs a namespace and a job").into());
     }
-    let filters = Filters { namespace, job, since, page_token, ..Filters::default() }.or_since("30d");
+    let filters =
+        Filters { namespace, job, since, page_token, ..Filters::default() }.or_since("30d", service.history_reach());
     let whole = Filters { page_token: String::new(), ..filters.clone() }.params(1)?;
     let (runs, mut jobs) =
         tokio::try_join!(service.history(&caller, filters.params(RUNS)?), service.list_jobs(&caller, whole))?;

@@ -32,13 +32,12 @@ pub async fn runs(
     Query(filters): Query<Filters>,
 ) -> Page {
     let page = service.history(&caller, filters.params(PAGE_SIZE)?).await?;
-    let lasting = service.history.lasting.as_ref().and_then(|lasting| lasting.retention);
     Ok(render(Runs {
         frame: frame.live("runs", 2, page.warnings),
         filters,
         runs: page.runs,
         next_page_token: page.next_page_token,
-        reach: show::span(lasting.unwrap_or_default().max(service.retention)),
+        reach: show::span(service.history_reach()),
     }))
 }
 

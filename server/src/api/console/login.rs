@@ -7,8 +7,8 @@ use axum::{
     Form,
     extract::{FromRequest, Request, State},
     http::{
-        HeaderMap, StatusCode,
-        header::{ORIGIN, SET_COOKIE},
+        HeaderMap, HeaderValue, StatusCode,
+        header::{CONTENT_TYPE, ORIGIN, REFRESH, SET_COOKIE},
     },
     response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
@@ -26,7 +26,7 @@ use super::{
 use crate::{
     access::{
         code_flow::{CodeFlow, Pending},
-        session::{cookie, private_cookie, removal, token_cookies},
+        session::{cookie, has_bearer, private_cookie, removal, token_cookies},
     },
     api::rest::convert::Query,
     telemetry::CallRecord,
@@ -114,9 +114,9 @@ impl Console {
         let check = async {
             let no_login = || ErrorReason::NotFound.because("this gateway has no --auth, so it needs no login");
             let (access, token) = (self.access.as_ref().ok_or_else(no_login)?, token.await?);
-            let user = access.user_of(&token).await?;
+            let (cookies, user) = (token_cookies(&token)?, access.user_of(&token).await?);
             record.note().user = Some(user);
-            token_cookies(&token)
+            Ok::<_, Problem>(cookies)
         };
         let cookies = check.await;
         record.answered(cookies.as_ref().err().map(|problem| problem.reason));
@@ -133,6 +133,12 @@ pub async fn page(
     let next = next_page(&fields.next);
     match console.access {
         None => Redirect::to(&format!("{}{next}", frame.root)).into_response(),
+        // The gateway would go by that header again after any login.
+        Some(_) if has_bearer(&headers) => {
+            let why =
+                "a proxy adds a bearer token to your requests, and the gateway goes by that; renew it at the proxy";
+            console.login_page(frame, next, false, Some(ErrorReason::Unauthenticated.because(why)))
+        }
         Some(_) => console.login_page(frame, next, cookie(&headers, RETURNS).is_some(), None),
     }
 }
@@ -149,7 +155,20 @@ pub async fn with_token(State(console): State<Console>, frame: Frame, request: R
         token => Ok(token.to_owned()),
     };
     Ok(match console.session(async { given }, &headers).await {
-        Ok(cookies) => console.redirect(&format!("./{next}"), [cookies, vec![removal(RETURNS)]].concat(), &headers),
+        Ok(cookies) => {
+            let mut response =
+                console.redirect(&format!("./{next}"), [cookies, vec![removal(RETURNS)]].concat(), &headers);
+            // The link to a Spark UI leads off this site, where the security policy lets no form's redirect go.
+            if next.starts_with("v1/")
+                && let Ok(refresh) = format!("0; url=./{next}").parse()
+            {
+                *response.status_mut() = StatusCode::OK;
+                response
+                    .headers_mut()
+                    .extend([(REFRESH, refresh), (CONTENT_TYPE, HeaderValue::from_static("text/html"))]);
+            }
+            response
+        }
         Err(problem) => console.login_page(frame, next, false, Some(problem)),
     })
 }

@@ -63,7 +63,8 @@ pub async fn page(
     frame: Frame,
     Query(Filters { namespace, label_selector, since, .. }): Query<Filters>,
 ) -> Page {
-    let filters = Filters { namespace, label_selector, since, ..Filters::default() }.or_since("24h");
+    let filters =
+        Filters { namespace, label_selector, since, ..Filters::default() }.or_since("24h", service.history_reach());
     let params = filters.params(FAILURES)?;
     let spans = spans(params.since.unwrap_or_default().clamp(Timestamp::UNIX_EPOCH, clock::now()));
     let mut only_failed = params.clone();

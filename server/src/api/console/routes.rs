@@ -2,7 +2,7 @@
 
 use axum::{
     Router,
-    extract::State,
+    extract::{DefaultBodyLimit, State},
     http::Method,
     middleware::from_fn,
     response::Redirect,
@@ -17,6 +17,8 @@ use crate::{
         rpc::Rpc,
     },
 };
+
+const MAX_FORM_BYTES: usize = 64 * 1024;
 
 impl Console {
     pub fn face(&self) -> Face {
@@ -37,7 +39,12 @@ impl Console {
             (Method::GET, "/ui/login", Policy::Public, get(login::page)),
             (Method::GET, "/login", Policy::PublicStream, get(login::begin)),
             (Method::GET, CALLBACK, Policy::PublicStream, get(login::finish)),
-            (Method::POST, "/login", Policy::PublicStream, post(login::with_token)),
+            (
+                Method::POST,
+                "/login",
+                Policy::PublicStream,
+                post(login::with_token).layer(DefaultBodyLimit::max(MAX_FORM_BYTES)),
+            ),
             (Method::POST, "/logout", Policy::Public, post(login::log_out)),
         ];
         let (mut router, mut policies) = (Router::new(), Policies::new());

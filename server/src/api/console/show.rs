@@ -26,11 +26,11 @@ pub fn job_page(namespace: &str, job: &str) -> String {
 /// One of the gateway's messages, as a sentence. One that begins with a name keeps its first letter.
 pub fn sentence(text: &str) -> String {
     let first_word = text.split(' ').next().unwrap_or_default();
-    let mut text = text.trim_end_matches('.').to_owned();
+    let mut text = text.to_owned();
     if !first_word.is_empty() && first_word.bytes().all(|byte| byte.is_ascii_lowercase()) {
         text[..1].make_ascii_uppercase();
     }
-    text + "."
+    if text.ends_with(['.', '!', '?', '…']) { text } else { text + "." }
 }
 
 /// The two largest units, as in "3m 20s".
@@ -99,6 +99,11 @@ pub trait ShownRun {
     fn in_state_for(&self) -> SignedDuration;
 }
 
+/// Its end. For a run that is out of sight that is its last change, so that its times do not grow for ever.
+fn known_until(run: &Run) -> Option<Timestamp> {
+    run.finished_at.or(run.history.last().filter(|_| run.stale).map(|last| last.time))
+}
+
 impl ShownRun for Run {
     fn route(&self) -> String {
         run_route(&self.namespace, &self.name, &self.run_id)
@@ -114,11 +119,11 @@ impl ShownRun for Run {
     }
 
     fn waited(&self) -> SignedDuration {
-        between(self.accepted_at, self.started_at.or(self.finished_at))
+        between(self.accepted_at, self.started_at.or(known_until(self)))
     }
 
     fn ran(&self) -> Option<SignedDuration> {
-        self.started_at.map(|start| between(start, self.finished_at))
+        self.started_at.map(|start| between(start, known_until(self)))
     }
 
     fn in_state_for(&self) -> SignedDuration {
