@@ -1,8 +1,7 @@
 """Run by tests/console/check. The classes are gathered here, so that an argument can name one without its module."""
 
 from harness.process import main
-from rig import demo, users
-from rig.browser import browser
+from rig import browser, demo, replicas, users
 from test_actions import Actions
 from test_keyboard import Keyboard
 from test_lists import Lists
@@ -28,7 +27,9 @@ del case
 
 def setUpModule() -> None:
     demo.process()
-    browser()
+    # These start while the demo does.
+    browser.tab()
+    replicas.provider()
     users.create()
 
 

@@ -13,7 +13,7 @@ class Actions(ConsoleTest):
         self.network = Proxy(demo.url())
         self.base, self.dialog = self.network.url, self.page.get_by_role("dialog")
         self.posts: list[str] = []
-        self.page.on("request", lambda request: request.method == "POST" and self.posts.append(request.url))
+        self.listen("request", lambda request: request.method == "POST" and self.posts.append(request.url))
 
     def click_twice_before_the_answer(self, name: str) -> None:
         self.network.answers.clear()
@@ -30,6 +30,7 @@ class Actions(ConsoleTest):
             self.button(action).click()
             expect(self.dialog).to_have_accessible_name(question)
             expect(self.dialog).to_contain_text(f"{run.namespace}/{run.name}")
+            expect(self.button(no)).to_be_focused()
             self.assert_accessible()
             self.button(no).click()
             expect(self.dialog).to_have_count(0)

@@ -45,7 +45,13 @@ class Keyboard(ConsoleTest):
 
         self.skip_the_menu()
         self.tab_to(self.button("Cancel"))
+        # The way out has the focus first, so that a key pressed twice does no harm.
+        keys.press("Enter")
+        expect(self.button("Keep it")).to_be_focused()
+        keys.press("Enter")
+        expect(self.button("Cancel")).to_be_focused()
         keys.press("Space")
+        keys.press("Shift+Tab")
         expect(self.page.get_by_label("Why")).to_be_focused()
         keys.type("by keys")
         # The page goes on updating behind the dialog.

@@ -1,18 +1,25 @@
 """Pages that keep themselves current, and say so when they cannot."""
 
-from playwright.sync_api import expect
+from playwright.sync_api import Request, expect
 
 from harness.process import until
 from rig import demo, runs
 from rig.case import ConsoleTest
 from rig.proxy import Proxy
 
+FETCHES = """performance.getEntriesByType("resource")
+  .filter((entry) => entry.initiatorType === "fetch").map((entry) => entry.startTime)"""
+
 
 class Live(ConsoleTest):
     def watch(self, route: str) -> None:
         """Opens a page that must not be loaded again."""
         self.visit(route)
-        self.page.on("load", lambda _: self.mishaps.append("the page was loaded again"))
+        self.listen("request", self.note_reload)
+
+    def note_reload(self, request: Request) -> None:
+        if request.is_navigation_request():
+            self.mishaps.append("the page was loaded again")
 
     def test_a_new_run_appears_and_the_focus_and_a_half_typed_filter_stay(self) -> None:
         first = runs.submit("arrives-first", job="arrivals")
@@ -25,17 +32,17 @@ class Live(ConsoleTest):
         expect(self.page.get_by_label("Labels")).to_have_value("team=da")
 
     def test_a_paused_overview_catches_up_when_it_is_resumed(self) -> None:
-        self.page.clock.install()
-        self.watch(f"ui/?namespace={demo.NAMESPACE}")
+        self.visit(f"ui/?namespace={demo.NAMESPACE}")
         self.button("Live").click()
-        asked = []
-        self.page.on("request", lambda request: request.resource_type == "fetch" and asked.append(request.url))
-        self.page.clock.run_for(60_000)
+        paused_at = self.page.evaluate("performance.now()")
+        unpaused = self.context.new_page()
+        unpaused.goto(self.page.url)
         run = runs.submit("while-paused", runs.manifest(unschedulable="the cluster is full"))
-        expect(self.button("Paused")).to_be_visible()
-        self.assertEqual(asked, [])
+        expect(unpaused.locator(f"#waiting-{run.id}")).to_contain_text("the cluster is full")
+        self.assertEqual([start for start in self.page.evaluate(FETCHES) if start > paused_at], [])
         self.button("Paused").click()
         expect(self.page.locator(f"#waiting-{run.id}")).to_contain_text("the cluster is full")
+        self.assertGreater(self.page.evaluate(FETCHES)[-1], paused_at)
 
     def test_a_runs_page_goes_from_its_wait_through_its_log_to_its_verdict(self) -> None:
         run = runs.submit("watched", runs.manifest(unschedulable="no node has room", exit_codes="3"))
@@ -83,16 +90,14 @@ class Live(ConsoleTest):
             until("the gateway to see again", lambda: not run.get()["stale"], runs.PATIENCE_SECONDS)
 
         run = runs.latest("lake-compaction").reaches("RUNNING")
-        overview = self.context.new_page()
-        self.watch(run.page)
+        self.visit(run.page)
         self.addCleanup(heal)
         demo.set_faults({"fault": {"status": 503}, "verbs": ["list", "watch"], "resources": ["pods"]})
         expect(self.page.locator("#verdict .stale")).to_have_text("stale")
         expect(self.page.locator("#warnings")).to_contain_text("cannot see the cluster now, so this run may have moved")
-        overview.goto(f"{self.base}/ui/?namespace=etl")
-        expect(overview.locator(f"#running-{run.id} .stale")).to_be_visible()
-        expect(overview.locator("#warnings")).to_contain_text("the runs that are marked stale may have moved on")
-        overview.close()
+        self.watch("ui/?namespace=etl")
+        expect(self.page.locator(f"#running-{run.id} .stale")).to_be_visible()
+        expect(self.page.locator("#warnings")).to_contain_text("the runs that are marked stale may have moved on")
         self.assert_accessible()
         heal()
         expect(self.page.locator(".stale")).to_have_count(0)

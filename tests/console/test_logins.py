@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from playwright.sync_api import expect
 
-from rig import demo, replicas, runs, users
+from rig import demo, replicas, runs, site, users
 from rig.case import ConsoleTest
 from rig.proxy import Proxy
 
@@ -53,7 +53,8 @@ class PastedToken(LoginTest):
         self.assert_accessible()
 
     def test_logging_out_ends_the_session_in_every_tab(self) -> None:
-        self.log_in(users.ADMIN, WANTED)
+        self.log_in(users.ADMIN)
+        self.visit(WANTED)
         other = self.context.new_page()
         other.goto(f"{self.base}/{runs.latest('lake-compaction').page}")
         expect(other.locator("h1")).to_have_text("lake-compaction")
@@ -61,8 +62,16 @@ class PastedToken(LoginTest):
         self.assert_logged_out()
         expect(other.locator("h1")).to_have_text("Log in")
 
+    def test_a_login_for_a_link_to_the_spark_ui_goes_on_to_it(self) -> None:
+        run, self.other_origins = runs.latest("orders-enrich"), {site.elsewhere()}
+        self.visit(f"v1/{run.application}/runs/{run.id}/ui")
+        self.paste_token(users.token(users.ADMIN))
+        expect(self.page).to_have_url(f"{site.elsewhere()}/history/{run.id}")
+        self.assert_heading("Elsewhere")
+
     def test_a_login_does_not_lead_to_another_site(self) -> None:
-        self.log_in(users.ADMIN, "ui/login?" + urlencode({"next": demo.console()}))
+        self.visit("ui/login?" + urlencode({"next": demo.console()}))
+        self.paste_token(users.token(users.ADMIN))
         self.assert_at("ui/")
 
 
@@ -102,9 +111,8 @@ class Provider(LoginTest):
     def test_a_session_that_has_ended_is_renewed_unasked(self) -> None:
         self.begin()
         self.sign_in()
-        self.page.close()
+        self.page.goto("about:blank")
         self.context.clear_cookies(name=re.compile("^sparkgate-token"))
-        self.page = self.context.new_page()
         self.page.goto(f"{self.base}/ui/jobs?namespace={demo.NAMESPACE}", wait_until="commit")
         self.assert_heading("Jobs")
         self.assert_user("oidc:ada")
@@ -141,5 +149,5 @@ class AuthenticatingProxy(LoginTest):
 
     def test_its_header_counts_for_nothing_from_elsewhere(self) -> None:
         self.base = replicas.guarded()
-        self.context.set_extra_http_headers({"X-Forwarded-User": "grace"})
+        self.page.set_extra_http_headers({"X-Forwarded-User": "grace"})
         self.assert_logged_out()

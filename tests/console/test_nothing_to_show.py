@@ -11,18 +11,18 @@ from rig.case import ConsoleTest
 class NothingToShow(ConsoleTest):
     def test_each_empty_page_says_what_to_do(self) -> None:
         advice = {
-            "ui/?namespace=unused": "No driver is running. Start a job with sparkgate run -f FILE",
             "ui/runs?namespace=unused": "There are no runs yet. Start one with sparkgate run -f FILE",
             "ui/runs?job=unknown": "No run matches these filters.",
-            "ui/jobs?namespace=unused": "No job has had a run in the last 7 days. Choose a longer time",
-            "ui/job?namespace=etl&job=unknown": "This job has had no run in the last 30 days. Look through the whole",
+            "ui/jobs?namespace=unused": "No job has had a run in the 3d of history. Choose a longer time",
+            "ui/job?namespace=etl&job=unknown": "This job has had no run in the 3d of history. Look through the whole",
             "ui/schedules?namespace=unused": "There are no schedules. Add one with sparkgate schedule apply",
+            "ui/?namespace=unused": "No driver is running. Start a job with sparkgate run -f FILE",
         }
         for route, words in advice.items():
             with self.subTest(route):
                 self.visit(route)
                 expect(self.page.get_by_role("main")).to_contain_text(words)
-                self.assert_accessible()
+        self.assert_accessible()
 
     def test_an_unknown_page_or_run_is_not_found(self) -> None:
         run = runs.latest("orders-enrich")

@@ -51,7 +51,7 @@ class Prefix(ConsoleTest):
         self.visit("ui/no/such/page", status=404)
         self.follow(self.link("Go to the overview"))
         self.follow(self.button("Log out"))
-        self.assert_at("ui/login")
+        self.assert_heading("Log in")
         self.assertEqual(self.context.cookies(), [])
 
     def test_an_ingress_that_strips_it_needs_no_public_url(self) -> None:

@@ -15,6 +15,7 @@ class Rights(ConsoleTest):
         self.log_in(users.VIEWER)
 
     def test_the_front_page_offers_only_that_namespace(self) -> None:
+        self.visit("ui/")
         self.assert_heading("Choose a namespace")
         expect(self.page.locator(".choices a")).to_have_text(["ml"])
         self.follow(self.link("ml"))

@@ -47,7 +47,8 @@ class RunPage(ConsoleTest):
         expect(manifest).to_contain_text("The history has no earlier success of this job")
 
     def test_a_retried_run_has_its_attempts_and_the_log_of_each(self) -> None:
-        self.visit(runs.latest("customers-dedupe").page)
+        self.visit("ui/runs?name=customers-dedupe")
+        self.follow(self.page.get_by_role("row", name="attempt 2").get_by_role("link", name="customers-dedupe"))
         self.assert_verdict("Succeeded")
         expect(self.page.locator("#timeline")).to_contain_text("RESTARTING")
         first = re.compile("DRIVER_EVICTED.*exit code 143.*the node is being drained", re.DOTALL)

@@ -4,6 +4,7 @@ from functools import cache
 
 from playwright.sync_api import Page
 
+from rig.browser import DESK
 from rig.replicas import NODE_MODULES
 
 PHONE = {"width": 375, "height": 700}
@@ -35,8 +36,7 @@ def findings(page: Page) -> list[str]:
         f"dark: {it}" for it in page.evaluate(SERIOUS_FINDINGS, {"runOnly": ["color-contrast", "link-in-text-block"]})
     ]
     page.emulate_media(color_scheme="light")
-    desk = page.viewport_size
     page.set_viewport_size(PHONE)
     found += [f"phone: {it}" for it in page.evaluate(OVERFLOWS)]
-    page.set_viewport_size(desk)
+    page.set_viewport_size(DESK)
     return found

@@ -1,18 +1,17 @@
-"""What every test has: a browser profile of its own, which is watched for what no page may do."""
+"""What every test has: a blank tab without cookies, which is watched for what no page may do."""
 
 import unittest
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 from playwright.sync_api import ConsoleMessage, Error, Locator, Request, Response, expect
 
 from harness.process import REPOSITORY
-from rig import audit, demo, users
-from rig.browser import PATIENCE_MILLIS, browser
+from rig import audit, browser, demo, users
 
 SCREENSHOTS = REPOSITORY / "target/console/failed"
-REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
-  console.error(`the security policy has refused ${event.blockedURI}, by ${event.effectiveDirective}`))"""
 
 
 def origin_of(url: str) -> str:
@@ -29,15 +28,17 @@ class ConsoleTest(unittest.TestCase):
         self.base = demo.url()
         self.other_origins: set[str] = set()
         self.mishaps: list[str] = []
-        self.context = browser().new_context(viewport={"width": 1280, "height": 800}, timezone_id="Asia/Tokyo")
-        self.addCleanup(self.context.close)
-        self.context.set_default_timeout(PATIENCE_MILLIS)
-        self.context.add_init_script(REPORT_VIOLATIONS)
-        self.context.on("weberror", lambda thrown: self.mishaps.append(f"a script has thrown {thrown.error}"))
-        self.context.on("console", self.note_message)
-        self.context.on("request", self.note_request)
-        self.context.on("response", self.note_response)
-        self.page = self.context.new_page()
+        self.page = browser.tab()
+        self.context = self.page.context
+        self.addCleanup(browser.reset)
+        self.listen("weberror", lambda thrown: self.mishaps.append(f"a script has thrown {thrown.error}"))
+        self.listen("console", self.note_message)
+        self.listen("request", self.note_request)
+        self.listen("response", self.note_response)
+
+    def listen(self, event: str, listener: Callable[[Any], object]) -> None:
+        self.context.on(event, listener)
+        self.addCleanup(self.context.remove_listener, event, listener)
 
     def run(self, result: unittest.TestResult) -> unittest.TestResult | None:
         failures = len(result.failures + result.errors)
@@ -85,9 +86,10 @@ class ConsoleTest(unittest.TestCase):
         self.page.get_by_label("Token", exact=True).fill(token)
         self.follow(self.button("Log in with the token"))
 
-    def log_in(self, account: str, route: str = "ui/") -> None:
-        self.visit(route)
-        self.paste_token(users.token(account))
+    def log_in(self, account: str) -> None:
+        """Gets the session's cookies without loading a page."""
+        answer = self.context.request.post(f"{self.base}/login", form={"token": users.token(account)}, max_redirects=0)
+        self.assertEqual(answer.status, 303)
 
     def assert_heading(self, words: str) -> None:
         expect(self.page.locator("h1")).to_have_text(words)

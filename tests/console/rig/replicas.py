@@ -50,12 +50,18 @@ class SingleSignOn:
 
 
 @cache
-def single_sign_on() -> SingleSignOn:
+def provider() -> tuple[str, proxy.Proxy]:
+    """Its issuer, and the ingress to which it sends users back."""
     ingress = proxy.Proxy(prefix="/data/spark")
     arguments = [site.OTHER_HOST, CLIENT, SECRET, f"{ingress.url}/callback", str(demo.LIFETIME_SECONDS)]
     script = Path(__file__).with_name("provider.cjs")
-    provider = Process("node", script, *arguments, env=ENV | {"NODE_PATH": str(NODE_MODULES)})
-    issuer = provider.says(r"The issuer is (\S+)\n", seconds=60)
+    process = Process("node", script, *arguments, env=ENV | {"NODE_PATH": str(NODE_MODULES)})
+    return process.says(r"The issuer is (\S+)\n", seconds=60), ingress
+
+
+@cache
+def single_sign_on() -> SingleSignOn:
+    issuer, ingress = provider()
     oidc = ["--auth", "oidc", "--oidc-issuer", issuer, "--oidc-client-id", CLIENT, "--oidc-client-secret", SECRET]
     first, second = map(address, [start(*oidc, "--public-url", ingress.url) for _ in range(2)])
     ingress.upstream, ingress.detours["/callback"] = first, second

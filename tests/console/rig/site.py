@@ -18,6 +18,8 @@ class Server(ThreadingHTTPServer):
 
 
 class QuietHandler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
     def log_message(self, *_: object) -> None:
         pass
 
