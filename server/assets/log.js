@@ -126,6 +126,7 @@ function open(attempt) {
   const url = new URL(section.dataset.url, location.href);
   if (attempt) url.searchParams.set("attempt", attempt);
   byId("heading").textContent = attempt ? `Driver log of attempt ${attempt}` : "Driver log";
+  byId("latest").hidden = !attempt;
   byId("download").href = url;
   url.searchParams.set("follow", "true");
   url.searchParams.set("tailLines", MAX_LINES);
@@ -154,7 +155,7 @@ if (section.dataset.url) {
   byId("previous").addEventListener("click", () => step(-1));
   document.addEventListener("click", ({ target }) => {
     const attempt = target.closest("[data-attempt]")?.dataset.attempt;
-    if (!attempt) return;
+    if (attempt === undefined) return;
     open(attempt);
     section.scrollIntoView();
     words.focus({ preventScroll: true });

@@ -32,21 +32,22 @@ async fn fill(url: &str, runs: i64, original: &str) {
         "WITH RECURSIVE numbers (n) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < {runs}),
          made (n, job, at, is_long) AS (SELECT n, n * 7919 % 2000, {now} - ({runs} - n + 300) * {step}, CASE WHEN n % 1999 = 0 THEN 1 ELSE 0 END FROM numbers)
          INSERT INTO sparkgate_runs
-         SELECT (10000000000 + n * 2654435761 % 4294967296) || '000000000-' || (10000000 + n), 'ns-' || job % 50, 'name-' || job, 'dag.task-' || job,
-             'home', 'sparkapplications.sparkoperator.k8s.io', 'user-' || job % 20,
+         SELECT (10000000000 + n * 2654435761 % 4294967296) || '000000000-' || (10000000 + n), 'ns-' || (job % 50), 'name-' || job, 'dag.task-' || job,
+             'home', 'sparkapplications.sparkoperator.k8s.io', 'user-' || (job % 20),
              CASE WHEN n % 23 = 0 OR n % 997 = 0 THEN 'FAILED' ELSE 'SUCCEEDED' END,
              CASE WHEN n % 997 = 0 THEN 'DRIVER_OOM_KILLED' WHEN n % 23 = 0 THEN 'DRIVER_FAILED' ELSE '' END,
              at, at + 20000000, at + CASE WHEN is_long = 1 THEN 259200000000 ELSE 60000000 + n % 1800 * 1000000 END, is_long, 5
          FROM made;
          INSERT INTO sparkgate_labels SELECT accepted_at, id, label,
-             CASE label WHEN 'team' THEN 't' || substr(namespace, 4) WHEN 'tier' THEN 'batch' ELSE 'b' || accepted_at / 86400000000 || name END
+             CASE label WHEN 'team' THEN 't' || substr(namespace, 4) WHEN 'tier' THEN 'batch' ELSE 'b' || (accepted_at / 86400000000) || name END
          FROM sparkgate_runs, (SELECT 'team' AS label UNION ALL SELECT 'tier' UNION ALL SELECT 'batch') labels WHERE id <> '{original}' ORDER BY 1;
          INSERT INTO sparkgate_records
          SELECT r.id, replace(replace(o.record, '{original}', r.id), '\"state\":\"SUCCEEDED\"',
              '\"state\":\"' || r.state || '\"' || CASE WHEN r.reason = '' THEN '' ELSE ',\"reason\":\"' || r.reason || '\"' END)
          FROM sparkgate_runs r, sparkgate_records o WHERE o.id = '{original}' AND r.id <> o.id ORDER BY 1;"
     );
-    execute(url, &statements).await;
+    let roomy = if url.starts_with("sqlite") { "PRAGMA cache_size = -2000000;" } else { "SET work_mem = '1GB';" };
+    execute(url, &format!("{roomy} {statements}")).await;
 }
 
 /// Each search's name, and its filters for one round.
@@ -101,6 +102,7 @@ async fn measure(client: &Client) {
         assert!(!client.jobs(&params).await.unwrap().incomplete);
         jobs.push(began.elapsed());
     }
+    each.iter().for_each(|(name, _, found)| assert_eq!(*found == 0, name.contains("none has"), "{name}"));
     let began = Instant::now();
     let lacking = client.history(&params(json!({"labelSelector": "!tier"}))).await.unwrap();
     println!("  the lack of a label that all have: {:.2?}, incomplete: {}", began.elapsed(), lacking.incomplete);
@@ -135,6 +137,9 @@ async fn main() {
         eventually("statistics", async || has_statistics().await.then_some(())).await;
         until_it_has(&client(&gateway), 1, json!({"name": "job"})).await;
         println!("{name}, {runs} runs, filled in {:.0?}:", began.elapsed());
+        if let Some(file) = url.strip_prefix("sqlite://") {
+            println!("  {} bytes a run", std::fs::metadata(file).unwrap().len() as i64 / runs);
+        }
         measure(&client(&gateway)).await;
     }
 }

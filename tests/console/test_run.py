@@ -61,8 +61,9 @@ class RunPage(ConsoleTest):
         expect(lines.locator("div").nth(-2)).to_contain_text("stage 3 has finished")
         expect(self.link("Download")).to_have_attribute("href", re.compile("attempt=1"))
         self.assert_accessible()
-        self.button("Log of attempt 2").click()
+        self.button("Back to the latest").click()
         expect(lines.locator("div").nth(-2)).to_contain_text("stage 11 has finished")
+        expect(self.page.locator("#log h2")).to_have_text("Driver log")
 
     def test_a_live_run_has_its_details_and_both_actions(self) -> None:
         run = runs.latest("lake-compaction").reaches("RUNNING")

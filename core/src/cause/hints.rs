@@ -17,7 +17,7 @@ const HINTS: [(&[&str], &str); 8] = [
     (&["ModuleNotFoundError", "ImportError"], "Check that the module is in the image or among the job's Python files."),
     (
         &["can't open file", "FileNotFound", "NoSuchFileException", "PATH_NOT_FOUND"],
-        "Check the path. A local:// file must be in the image or on a mounted volume.",
+        "Check the path, and that whatever writes it has finished. A local file must be in the image or on a volume.",
     ),
     (&["AnalysisException"], "Spark cannot resolve the query. Check its tables, columns and types."),
     (

@@ -48,6 +48,7 @@ class BriefRun:
     run_id: str
     name: str
     state: State
+    stale: bool
     reason: str | None
     accepted_at: str
     started_at: str | None
@@ -58,6 +59,7 @@ class BriefRun:
         return cls(
             run_id=document["runId"],
             name=document["name"],
+            stale=document["stale"],
             state=State(document["state"]),
             reason=document.get("reason"),
             accepted_at=document["acceptedAt"],

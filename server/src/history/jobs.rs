@@ -21,17 +21,19 @@ impl Index {
         after: Option<&(String, String)>,
         size: usize,
     ) -> Result<Vec<(String, String)>> {
-        let mut sql = Sql::new("SELECT DISTINCT r.namespace, r.job").and(search.rows().0);
+        let mut session = self.database.reader().await?;
+        let mut sql =
+            Sql::new("SELECT DISTINCT r.namespace, r.job").and(search.rows(search.lead(&mut session).await?).0);
         if let Some((namespace, job)) = after {
             sql = sql.with_list(" AND (r.namespace, r.job) > ", [searchable(namespace), searchable(job)]);
         }
-        self.database.reader().await?.all(sql.with(" ORDER BY r.namespace, r.job LIMIT ", size as i64)).await
+        session.all(sql.with(" ORDER BY r.namespace, r.job LIMIT ", size as i64)).await
     }
 
     pub async fn jobs(&self, search: &Search, names: Vec<(String, String)>) -> Result<Vec<JobSummary>> {
         let (mut session, mut jobs) = (self.database.reader().await?, Vec::new());
         for (namespace, job) in names {
-            let rows = Search { job: Some(job.clone()), ..search.clone() }.rows().0;
+            let rows = Search { job: Some(job.clone()), ..search.clone() }.rows(None).0;
             let rows = rows.with(" AND r.namespace = ", &*namespace);
             let (counts, wait, duration) = figures(&mut session, rows.clone()).await?;
             let last_runs = last_runs(&mut session, rows).await?;

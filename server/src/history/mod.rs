@@ -7,6 +7,7 @@ mod database;
 mod index;
 mod indexer;
 mod jobs;
+mod labels;
 mod read;
 mod search;
 mod sql;

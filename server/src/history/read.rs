@@ -49,7 +49,7 @@ impl Index {
         size: usize,
     ) -> Result<Vec<(Position, Option<Run>)>> {
         let (mut session, mut found) = (self.database.reader().await?, Vec::<(i64, String)>::new());
-        for (rows, time) in search.parts() {
+        for (rows, time) in search.parts(search.lead(&mut session).await?) {
             if found.len() == size {
                 break;
             }
@@ -99,7 +99,7 @@ impl Index {
         let mut buckets =
             Vec::from_iter((0..count).map(|at| Bucket { start: start + span * at, counts: Counts::default() }));
         let mut session = self.database.reader().await?;
-        for (rows, _) in search.parts() {
+        for (rows, _) in search.parts(search.lead(&mut session).await?) {
             let sql = Sql::new("SELECT r.state").with(", (r.ends_at - ", start.as_microsecond());
             let sql = sql.with(") / ", span.as_micros() as i64).then(", COUNT(*)").and(rows);
             let sql = sql.with(" AND r.ends_at < ", NEVER).then(" GROUP BY 1, 2");

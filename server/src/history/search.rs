@@ -7,12 +7,12 @@ use kube::core::Expression;
 use sparkgate_proto::{Problem, State};
 
 use super::{
+    database::{self, Session},
+    labels::{Term, rarest},
     sql::Sql,
     write::{LONG, searchable},
 };
 
-/// The names under which labels are joined, each with its column of the time.
-const JOINED: [(&str, &str); 3] = [("a", "a.accepted_at"), ("b", "b.accepted_at"), ("c", "c.accepted_at")];
 /// Each term is a look into the labels for every run that a search goes through.
 const MAX_TERMS: usize = 12;
 const MAX_VALUES: usize = 100;
@@ -51,24 +51,17 @@ impl Search {
             .ok_or_else(|| Problem::invalid("labelSelector", limits))
     }
 
+    /// The term of the selector whose index should lead the search, if any should. A name or a job is narrower still.
+    pub(super) async fn lead(&self, session: &mut Session) -> database::Result<Option<usize>> {
+        if self.name.is_some() || self.job.is_some() { Ok(None) } else { rarest(&self.labels, session).await }
+    }
+
     /// `FROM` and `WHERE`, and the column by which the rows come soonest in the order of their acceptance.
-    pub(super) fn rows(&self) -> (Sql, &'static str) {
+    pub(super) fn rows(&self, lead: Option<usize>) -> (Sql, &'static str) {
         let (mut sql, mut time) = (Sql::new(" FROM sparkgate_runs r"), "r.accepted_at");
-        let (mut conditions, mut aliases) = (Vec::new(), JOINED.iter());
-        // Joined, a label's own index can lead the search. A name or a job is narrower still.
-        let is_narrow = self.name.is_some() || self.job.is_some();
-        for term in self.labels.iter().map(Term::of) {
-            let can_lead = !is_narrow && term.must_exist && !term.values.is_empty();
-            let Some((alias, its_time)) = can_lead.then(|| aliases.next()).flatten() else {
-                let sql = Sql::new(if term.must_exist { " AND EXISTS" } else { " AND NOT EXISTS" });
-                conditions
-                    .push(sql.then(" (SELECT 1 FROM sparkgate_labels l WHERE ").and(term.holds_for("l")).then(")"));
-                continue;
-            };
-            sql = sql.then(" JOIN sparkgate_labels ").then(alias).then(" ON ").and(term.holds_for(alias));
-            if term.values.len() == 1 && time == "r.accepted_at" {
-                time = its_time;
-            }
+        if let Some(term) = lead.map(|at| Term::of(&self.labels[at])) {
+            sql = sql.then(" JOIN sparkgate_labels leading_label ON ").and(term.holds_for("leading_label"));
+            time = if term.values.len() == 1 { "leading_label.accepted_at" } else { time };
         }
         sql = sql.then(" WHERE (").and(within(&self.grants)).then(")");
         let state = self.state.map(|state| state.to_string());
@@ -83,7 +76,8 @@ impl Search {
         for (text, wanted) in equal.into_iter().filter_map(|(text, wanted)| Some((text, wanted.as_deref()?))) {
             sql = sql.with(text, searchable(wanted));
         }
-        sql = sql.joining("", conditions);
+        let others = self.labels.iter().enumerate().filter(|(at, _)| Some(*at) != lead);
+        sql = sql.joining("", others.map(|(_, term)| Term::of(term).condition()));
         if let Some(since) = self.since {
             sql = sql.with(" AND r.ends_at >= ", microsecond_from(since));
         }
@@ -95,8 +89,8 @@ impl Search {
 
     /// The same rows in parts, the newest part first. Each is a range of an index: of the runs that were accepted long
     /// before `since`, only the few long ones can have lasted until then.
-    pub(super) fn parts(&self) -> Vec<(Sql, &'static str)> {
-        let (rows, time) = self.rows();
+    pub(super) fn parts(&self, lead: Option<usize>) -> Vec<(Sql, &'static str)> {
+        let (rows, time) = self.rows(lead);
         let Some(since) = self.since else { return vec![(rows, time)] };
         let split = microsecond_from(since) - LONG.as_micros() as i64;
         let recent = rows.clone().then(" AND ").then(time).with(" >= ", split);
@@ -126,36 +120,5 @@ pub(super) fn within(grants: &[Grant]) -> Sql {
         Sql::new("1 = 0")
     } else {
         Sql::default().joining(" OR ", kinds_of_grant.into_iter().map(alike))
-    }
-}
-
-/// One term of a selector: a run must, or must not, have the label with one of the values. No values stand for any.
-struct Term<'a> {
-    must_exist: bool,
-    label: &'a str,
-    values: Vec<&'a String>,
-}
-
-impl<'a> Term<'a> {
-    fn of(expression: &'a Expression) -> Self {
-        let (must_exist, label, values) = match expression {
-            Expression::Equal(label, value) => (true, label, vec![value]),
-            Expression::In(label, values) => (true, label, values.iter().collect()),
-            Expression::Exists(label) => (true, label, Vec::new()),
-            Expression::NotEqual(label, value) => (false, label, vec![value]),
-            Expression::NotIn(label, values) => (false, label, values.iter().collect()),
-            Expression::DoesNotExist(label) => (false, label, Vec::new()),
-        };
-        Self { must_exist, label, values }
-    }
-
-    /// The condition that this row of `sparkgate_labels` is such a label of the run.
-    fn holds_for(&self, row: &'static str) -> Sql {
-        let sql = Sql::new(row).then(".accepted_at = r.accepted_at AND ").then(row).then(".id = r.id AND ");
-        let sql = sql.then(row).with(".label = ", self.label);
-        match &self.values[..] {
-            [] => sql,
-            values => sql.then(" AND ").then(row).with_list(".value IN ", values.iter().map(|value| value.as_str())),
-        }
     }
 }

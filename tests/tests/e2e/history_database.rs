@@ -63,7 +63,7 @@ async fn a_run_that_has_expired_can_be_read_and_rerun_and_its_key_is_free() {
         until_it_has(&world.client, 1, json!({"state": "SUCCEEDED"})).await;
 
         world.expire_all().await;
-        world.gateway.kill();
+        world.gateway.stop().await;
         world.gateway.resume().await;
         assert_eq!(until_it_has(&world.client, 2, json!({})).await.runs, [late.clone(), early.clone()]);
         assert_eq!((world.now(&early).await, app.wait(&late.run_id).await.unwrap()), (early.clone(), late.clone()));
@@ -93,7 +93,7 @@ async fn a_database_that_crashes_or_hangs_holds_up_nothing_and_misses_nothing() 
         if outage == "crash" {
             server.crash().await.unwrap();
             // A replica starts without its database too.
-            world.gateway.kill();
+            world.gateway.stop().await;
             world.gateway.resume().await;
         } else {
             relay.hang(true);
@@ -212,8 +212,8 @@ async fn a_write_that_another_replica_overtakes_changes_nothing() {
 #[tokio::test]
 async fn a_manifest_that_cannot_be_read_is_not_taken_for_absent() {
     let (_server, url) = postgres().await;
-    let mut world = World::setup().proxied().operator(Operator::None).start().await;
-    let run = world.submit("job", &Job::quick()).await;
+    let mut world = World::setup().proxied().start().await;
+    let run = world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
     world.slots().until("job", |slot| !slot["metadata"]["annotations"].to_string().contains("manifest")).await;
     world.gateway.stop().await;
     world.proxy().inject([Fault::TypeNotFound.on("get", "sparkmanifests")]);

@@ -42,7 +42,7 @@ struct Overview {
 /// Runs that have the same to say.
 struct Group {
     size: usize,
-    /// Its first few, each with whether its job has succeeded since.
+    /// A few of them, each with whether its job has succeeded since. Those come last.
     runs: Vec<(Run, bool)>,
     /// The page with all runs of its state and reason.
     link: String,
@@ -86,7 +86,10 @@ pub async fn page(
             let has_recovered = run.is_final && service.has_succeeded_since(&run);
             (run, has_recovered)
         };
-        Group { size: runs.len(), runs: runs.into_iter().take(RUNS_OF_GROUP).map(marked).collect(), link }
+        let (size, mut runs) = (runs.len(), Vec::from_iter(runs.into_iter().map(marked)));
+        runs.sort_by_key(|(_, has_recovered)| *has_recovered);
+        runs.truncate(RUNS_OF_GROUP);
+        Group { size, runs, link }
     };
     let mut failed = failed.runs;
     failed.sort_by_key(|run| std::cmp::Reverse(run.finished_at));

@@ -36,6 +36,8 @@ struct Refusal {
     heading: &'static str,
     detail: String,
     is_forbidden: bool,
+    /// The same page without its filters, if one of those is at fault.
+    unfiltered: Option<String>,
 }
 
 /// Runs inside the edge, where the caller is known.
@@ -92,5 +94,8 @@ fn page_for(problem: &Problem, uri: &Uri, frame: Frame, refusal: Response) -> Re
     let frame = frame.live("", if problem.retryable { RETRY_SECONDS } else { 0 }, Vec::new());
     let detail = sentence(problem.detail.trim_end_matches("; repeat the same request"));
     let is_forbidden = problem.reason == ErrorReason::PermissionDenied;
-    (refusal.status(), render(Refusal { frame, heading, detail, is_forbidden })).into_response()
+    let list = uri.path().strip_prefix("/ui/").filter(|page| ["runs", "jobs", "schedules"].contains(page));
+    let is_bad_filter = problem.reason == ErrorReason::InvalidArgument && problem.field.as_deref() != Some("namespace");
+    let unfiltered = list.filter(|_| is_bad_filter).map(|page| frame.link(page));
+    (refusal.status(), render(Refusal { frame, heading, detail, is_forbidden, unfiltered })).into_response()
 }
