@@ -85,7 +85,7 @@ async fn a_session_counts_beside_a_proxys_basic_authentication_and_a_login_takes
         let request = world.raw("GET", "/v1/runs").header("cookie", &session).header("authorization", authorization);
         assert_eq!(request.send().await.unwrap().status(), status, "{authorization}");
     }
-    for (length, status) in [(20_000, 401), (70_000, 400)] {
+    for (length, status) in [(20_000, 401), (64 * 1024 + 1 - "token=".len(), 400)] {
         let form = world.raw("POST", "/login").header("content-type", "application/x-www-form-urlencoded");
         assert_eq!(form.body(format!("token={}", "x".repeat(length))).send().await.unwrap().status(), status);
     }

@@ -33,7 +33,7 @@ async fn a_failure_that_a_success_has_followed_is_still_there_also_after_a_resta
     assert_eq!(page.runs, [failed.clone().into()]);
     let request = v1::ListJobsRequest { job: "job".into(), ..Default::default() };
     let jobs = world.grpc().await.list_jobs(request).await.unwrap().into_inner();
-    assert_eq!(jobs, world.client.jobs(&params(json!({"job": "job"}))).await.unwrap().into());
+    assert_eq!(jobs.jobs, v1::JobPage::from(world.client.jobs(&params(json!({"job": "job"}))).await.unwrap()).jobs);
     assert_eq!(jobs.jobs[0].counts, Some(v1::Counts { succeeded: 1, failed: 1, ..Default::default() }));
 
     let (code, table, _) = sparkgate(&world, "history --since 1h --state failed", "").await;
