@@ -154,6 +154,8 @@ async fn a_successors_log_is_never_served_for_a_pod_that_the_cache_still_shows()
     let run = world.ends(&world.submit("job", &Job::quick()).await, "SUCCEEDED").await;
     world.proxy().inject([Fault::Silence.on("watch", "pods")]);
     world.pods().delete("job-driver").await;
+    // A verdict can come before the pod's last phase, and until that its deletion waits for the node.
+    world.pods().until_gone("job-driver").await;
     let spec = serde_json::json!({"containers": [{"name": DRIVER, "image": "none"}]});
     world.pods().create(serde_json::json!({"metadata": {"name": "job-driver"}, "spec": spec})).await;
     world.pods().until("job-driver", |pod| pod["status"]["phase"] == "Running").await;
