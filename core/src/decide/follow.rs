@@ -121,9 +121,11 @@ impl Decision<'_> {
                 return;
             }
             Judgement::Final(verdict) => {
-                // An undisturbed exit 0 is its own proof. All else rests on there being no driver, now or later.
+                // An undisturbed exit 0 is its own proof, unless the operator repeats successes: the cache may then show
+                // an earlier execution's driver. All else rests on there being no driver, now or later.
                 let seen_outcome = run.attempt.last_driver.as_ref().and_then(|driver| driver.outcome.as_ref());
                 self.needs_live_read |= verdict.state != State::Succeeded || seen_outcome != Some(&verdict);
+                self.needs_live_read |= application.report.restart.repeats();
                 return run.finish(verdict, self.now);
             }
             Judgement::FinalOnceDrained(verdict) => {

@@ -8,7 +8,7 @@ use sparkgate_sandbox::{
     proxy::Fault,
     stand_in::{APACHE_CLUSTER, CONFIG_MAP, SERVICE, STATEFUL_SET, Type},
 };
-use sparkgate_tests::{DRIVER, Job, Operator, Play, Setup, World, exited, refusal, running, says, status};
+use sparkgate_tests::{DRIVER, Job, Operator, Play, Setup, World, eventually, exited, refusal, running, says, status};
 
 fn setup() -> Setup {
     World::setup().operator(Operator::Apache)
@@ -232,7 +232,7 @@ async fn a_spark_cluster_that_is_only_half_made_fails_and_leaves_no_pod() {
 
 #[tokio::test]
 async fn with_one_driver_name_for_all_attempts_an_earlier_success_is_not_the_verdict() {
-    let world = World::setup().operator(Operator::None).with_everything().start().await;
+    let world = World::setup().operator(Operator::None).with_everything().proxied().start().await;
     let mut job = Job::apache().restarts("Always", 1);
     job.0["spec"]["sparkConf"]["spark.kubernetes.driver.pod.name"] = "fixed".into();
     let (run, applications) =
@@ -255,8 +255,14 @@ async fn with_one_driver_name_for_all_attempts_an_earlier_success_is_not_the_ver
     let succeeded = json!({"phase": "Succeeded", "containerStatuses": Play::statuses(&[(DRIVER, exited(0, ""))])});
     world.pods().set_status("fixed", succeeded).await;
     world.until_status(&run, "STARTING RESTARTING").await;
+    // The report arrives while the cache still shows the driver that has succeeded.
+    world.proxy().inject([Fault::Silence.on("watch", "pods")]);
     world.pods().delete("fixed").await;
+    let lists = world.proxy().count("list", "pods");
     report("SchedulingFailure", 1).await;
+    let has_acted = async || world.proxy().count("list", "pods") > lists || world.now(&run).await.is_final;
+    eventually("the gateway to act on the report", async || has_acted().await.then_some(())).await;
+    world.proxy().heal();
     world.ends(&run, "FAILED SUBMISSION_FAILED").await;
 }
 

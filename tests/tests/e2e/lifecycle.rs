@@ -139,7 +139,10 @@ async fn past_the_count_the_oldest_runs_go_early_with_a_warning() {
         eventually("the oldest to go", async || Some(listed().await).filter(|runs| runs.len() == 2)).await,
         [runs[3].clone(), runs[2].clone()]
     );
-    assert_eq!(refusal(world.app("old").get(Some(&runs[0].run_id), &Default::default()).await).status, 404);
+    // A Get by id is answered from the cache, which hears of the slot's deletion only through its watch.
+    let oldest = async || world.app("old").get(Some(&runs[0].run_id), &Default::default()).await;
+    let answer = eventually("the run to be forgotten", async || Some(oldest().await).filter(Result::is_err)).await;
+    assert_eq!(refusal(answer).status, 404);
     assert!(world.gateway.log().contains("--max-retained-runs"));
 }
 

@@ -5,6 +5,8 @@ use sparkgate::{CancelParams, ErrorReason, RerunParams, Run, v1};
 use sparkgate_sandbox::{proxy::Fault, stand_in::Type};
 use sparkgate_tests::{Job, Objects, Operator, World, cli::sparkgate, eventually, refusal};
 
+use crate::retries::evict_and_keep_last_lines;
+
 fn kept(world: &World) -> Objects {
     world.objects(Type("sparkgate.dev/v1", "SparkManifest"))
 }
@@ -154,7 +156,7 @@ async fn the_cli_shows_the_attempts_and_the_manifest_and_reruns_without_the_hear
     let submit = "submit job -f - --retries 1 --retry-delay 0s --timeout 1h --heartbeat 10m --job daily -o json";
     let run =
         serde_json::from_str::<sparkgate::RunResult>(&sparkgate(&world, submit, &text).await.1).unwrap().run.unwrap();
-    world.pods().evict(&world.running_attempt(&run, 1).await).await;
+    evict_and_keep_last_lines(&world, &world.running_attempt(&run, 1).await).await;
     world.running_attempt(&run, 2).await;
     let shown = sparkgate(&world, "get job", "").await.1;
     assert!(["daily", "Times out", "600s", "ATTEMPT", "DRIVER_EVICTED"].iter().all(|it| shown.contains(it)), "{shown}");

@@ -24,6 +24,14 @@ async fn between_attempts(world: &World) -> Run {
     run
 }
 
+/// Evicts the driver of the only run of `job`, and keeps its pod until the gateway has stored its end and last lines.
+pub async fn evict_and_keep_last_lines(world: &World, driver: &str) {
+    world.pods().patch(driver, json!({"metadata": {"finalizers": ["example.com/hold"]}})).await;
+    world.pods().evict(driver).await;
+    world.slots().until("job", |slot| slot["spec"]["runs"][0]["lastDriver"]["outcome"].is_object()).await;
+    world.pods().patch(driver, json!({"metadata": {"finalizers": []}})).await;
+}
+
 async fn pass_delay(world: &World) {
     world.edit_record("job", |record| record["recovery"]["retry"]["dueAt"] = json!(jiff::Timestamp::now())).await;
 }
@@ -241,7 +249,7 @@ async fn logs_follow_through_all_attempts_and_an_earlier_ones_can_be_asked_for()
             while lines(&followed) < 100 * attempt {
                 followed += &chunks.try_next().await.unwrap().unwrap().text;
             }
-            world.pods().evict(&world.running_attempt(&run, attempt as i32).await).await;
+            evict_and_keep_last_lines(&world, &world.running_attempt(&run, attempt as i32).await).await;
         }
         followed += &chunks.map_ok(|chunk| chunk.text).try_collect::<String>().await.unwrap();
         assert_eq!(lines(&followed), 200);

@@ -34,13 +34,12 @@ async fn a_run_that_is_cancelled_meanwhile_gets_no_application() {
 #[tokio::test]
 async fn a_driver_that_appears_meanwhile_is_waited_for() {
     let world = World::setup().proxied().start().await;
-    let marker = world.run("marker", &Job::quick().endless()).await;
+    let marker = world.run("marker", &Job::quick().endless().simulate("stop-takes", "1h")).await;
     let (run, reply) = submitted(&world).await;
     world.plant_pod("late", json!({"sparkoperator.k8s.io/app-name": "job", "spark-role": "driver"}), "1h").await;
-    // One watch delivers the pods in order, so the gateway has seen that driver once it shows this executor.
-    let labels = json!({"sparkoperator.k8s.io/app-name": "marker", "sparkgate.dev/run-id": marker.run_id, "spark-role": "executor"});
-    world.plant_pod("marker-exec-9", labels, "0s").await;
-    world.until(&marker, |run| run.executors.is_some()).await;
+    // One watch delivers the pods in order, so the gateway has seen that driver once it shows this deletion.
+    world.pods().delete("marker-driver").await;
+    world.until_status(&marker, "RUNNING DRIVER_TERMINATING").await;
     drop(reply);
     let run = world.until(&run, |run| says(run, "pod late") || run.state != State::Pending).await;
     assert_eq!((&*status(&run), creates(&world)), ("PENDING WAITING_FOR_PREDECESSOR", 1));

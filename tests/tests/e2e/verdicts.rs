@@ -85,6 +85,7 @@ async fn v2_a_failed_sidecar_does_not_fail_the_job() {
 async fn v3_a_success_that_the_operator_is_about_to_repeat_is_not_repeated() {
     let play = Play::running(World::setup(), Job::quick().retries(3)).await;
     play.report("FAILING", "driver pod not found").await;
+    play.has_heard("FAILING").await;
     play.driver("Succeeded", exited(0, "Completed")).await;
     play.ends("SUCCEEDED").await;
     assert_eq!(play.world.applications().get("job").await, None);
@@ -463,6 +464,8 @@ async fn v26_another_runs_success_counts_for_nothing() {
 #[tokio::test]
 async fn v26_nor_does_the_operators_report_of_it() {
     let play = Play::new(short_grace(), Job::quick()).await;
+    // A blank application would be healed after the grace.
+    play.report("SUBMITTED", "").await;
     play.world
         .plant_pod("job-driver", json!({"sparkoperator.k8s.io/app-name": "job", "spark-role": "driver"}), "1h")
         .await;

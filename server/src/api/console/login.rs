@@ -133,8 +133,8 @@ pub async fn page(
     let next = next_page(&fields.next);
     match console.access {
         None => Redirect::to(&format!("{}{next}", frame.root)).into_response(),
-        // The gateway would go by that header again after any login.
-        Some(_) if has_bearer(&headers) => {
+        // A page has refused that token, and would again after any login.
+        Some(_) if has_bearer(&headers) && !fields.next.is_empty() => {
             let why =
                 "a proxy adds a bearer token to your requests, and the gateway goes by that; renew it at the proxy";
             console.login_page(frame, next, false, Some(ErrorReason::Unauthenticated.because(why)))
