@@ -42,7 +42,7 @@ class Live(ConsoleTest):
         self.assertEqual([start for start in self.page.evaluate(FETCHES) if start > paused_at], [])
         self.button("Paused").click()
         expect(self.page.locator(f"#waiting-{run.id}")).to_contain_text("the cluster is full")
-        self.assertGreater(self.page.evaluate(FETCHES)[-1], paused_at)
+        until("a fetch since the pause", lambda: any(start > paused_at for start in self.page.evaluate(FETCHES)))
 
     def test_a_runs_page_goes_from_its_wait_through_its_log_to_its_verdict(self) -> None:
         run = runs.submit("watched", runs.manifest(unschedulable="no node has room", exit_codes="3"))

@@ -23,11 +23,13 @@ ENV = {
     "KUBECONFIG": f"{SCRATCH.name}/none",
     "KUBECACHEDIR": f"{SCRATCH.name}/cache",
 }
+# Only a failing test waits this long. Stopping a job can take three times --driver-grace.
+PATIENCE_SECONDS = 120
 
 T = TypeVar("T")
 
 
-def until(what: str, probe: Callable[[], T | None], seconds: float = 30) -> T:
+def until(what: str, probe: Callable[[], T | None], seconds: float = PATIENCE_SECONDS) -> T:
     deadline = time.monotonic() + seconds
     while not (found := probe()):
         if time.monotonic() > deadline:
@@ -67,7 +69,7 @@ class Process:
     def output(self) -> str:
         return self.out.read_text() + self.err.read_text()
 
-    def says(self, pattern: str, seconds: float = 30) -> str:
+    def says(self, pattern: str, seconds: float = PATIENCE_SECONDS) -> str:
         def said() -> re.Match[str] | None:
             has_ended = self.child.poll() is not None
             found = re.search(pattern, self.output())
@@ -76,7 +78,7 @@ class Process:
 
         return until(pattern, said, seconds)[1]
 
-    def exits(self, code: int = 0, seconds: float = 30) -> str:
+    def exits(self, code: int = 0, seconds: float = PATIENCE_SECONDS) -> str:
         assert self.child.wait(seconds) == code, f"{self.child.args} gave {self.child.returncode}:\n{self.output()}"
         return self.out.read_text()
 

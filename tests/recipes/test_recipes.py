@@ -1,10 +1,13 @@
 """Run by tests/recipes/check. The recipes are run as they stand, as service accounts with few rights."""
 
 import json
+import random
 import re
+import socket
 import tempfile
 import unittest
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +22,20 @@ TOOLS = Path(SCRATCH.name) / "bin"
 Object = dict[str, Any]
 
 
+def free_port() -> int:
+    """One that neither the kernel nor the sandbox hands out, so it is still free when the gateway restarts."""
+    for port in random.sample(range(9_200, 10_000), 100):
+        with suppress(OSError), socket.socket() as listener:
+            listener.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("found no free port")
+
+
 class Gateway:
     process: Process
 
     @classmethod
-    def start(cls, address: str = "127.0.0.1:0") -> None:
+    def start(cls, address: str) -> None:
         flags = ["--listen", address, "--auth", "kubernetes", "--kubeconfig", ENV["KUBECONFIG"]]
         cls.process = Process("sparkgate-server", *flags)
         ENV["SPARKGATE_SERVER"] = cls.process.says(r"listening on (http://\S+)\s")
@@ -67,13 +79,18 @@ def evict_driver(name: str) -> None:
     kubectl("delete pod --wait=false", reaches(name, "RUNNING")["driver"]["podName"])
 
 
+def let_end(name: str) -> None:
+    driver = reaches(name, "RUNNING")["driver"]["podName"]
+    kubectl("annotate --overwrite pod", driver, "sandbox.sparkgate.dev/runs-for=0s")
+
+
 def setUpModule() -> None:
     TOOLS.mkdir()
     for name in "helm", "kubectl":
         (TOOLS / name).symlink_to(tool(name))
     ENV["PATH"] = f"{BIN}:{TOOLS}:{ENV['PATH']}"
     start_cluster()
-    Gateway.start()
+    Gateway.start(f"127.0.0.1:{free_port()}")
     kubectl("create namespace etl")
     kubectl("create serviceaccount spark-operator-spark")
     kubectl("apply -f", RECIPES / "argo-account.yaml")
@@ -148,12 +165,15 @@ class Workflow:
 
 class Argo(unittest.TestCase):
     def test_an_evicted_step_attaches_to_its_run(self) -> None:
-        workflow = Workflow("evicted", runs_for="2s")
+        workflow = Workflow("evicted", runs_for="10m")
         evicted = workflow.start()
         run_id = evicted.says(r"started run (\S+)\n")
         evicted.child.terminate()
         evicted.exits(5)
-        self.assertNotEqual(workflow.start().exits(0), "", "the driver's log is the step's")
+        retry = workflow.start()
+        retry.says("(attached to run)")
+        let_end("evicted")
+        self.assertNotEqual(retry.exits(0), "", "the driver's log is the step's")
         self.assertEqual((workflow.result()["runId"], workflow.result()["state"]), (run_id, "SUCCEEDED"))
         workflow.start("onExit").exits(0)
         workflow.start().exits(0)

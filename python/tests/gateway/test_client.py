@@ -13,10 +13,12 @@ def text(chunks):
     return "".join(chunk.text for chunk in chunks)
 
 
-def test_a_job_is_followed_to_its_verdict(client, name):
-    run = client.submit("default", name, job("1s", exit_code=7), key="first").run
-    changes = list(client.watch("default", name))
-    assert State.RUNNING in [change.state for change in changes]
+def test_a_job_is_followed_to_its_verdict(client, cluster, name):
+    run = client.submit("default", name, job(), key="first").run
+    watch = client.watch("default", name)
+    assert any(change.state is State.RUNNING for change in watch)
+    cluster.finish(cluster.nth_driver(name, 1), exit_code=7)
+    changes = list(watch)
     assert (changes[-1].run_id, changes[-1].reason, changes[-1].driver.exit_code) == (run.run_id, "DRIVER_FAILED", 7)
     assert client.get("default", name, key="first") == changes[-1]
 
@@ -187,11 +189,13 @@ def test_a_lost_driver_is_retried_and_each_attempt_has_its_log(either, cluster, 
 
 
 def test_a_replace_takes_the_options_and_a_time_limit_ends_its_run(either, name):
-    options = {"retries": 2, "oom_memory_factor": 1.5, "timeout_seconds": 2, "heartbeat_seconds": 600}
-    run = either.replace("default", name, job(), key="first", **options).run
+    options = {"retries": 2, "oom_memory_factor": 1.5, "heartbeat_seconds": 600}
+    run = either.replace("default", name, job(), key="first", timeout_seconds=3600, **options).run
     assert (run.job, run.heartbeat_seconds) == (name, 600)
+    # A run shows its limit only until that strikes, which a short one may do unseen.
+    until("the time limit", lambda: either.get("default", name).times_out_at)
+    run = either.replace("default", name, job(), key="second", timeout_seconds=2, **options).run
     changes = list(either.watch("default", name))
-    assert any(change.times_out_at for change in changes)
     assert (changes[-1].state, changes[-1].reason, changes[-1].retryable) == (State.FAILED, "RUN_TIMEOUT", False)
     assert either.heartbeat("default", name, run_id=run.run_id).final
 
@@ -241,7 +245,9 @@ def test_a_schedule_is_tried_applied_listed_and_deleted(either, name):
     assert either.dry_run_schedule("default", name, nightly(name)).manifest["spec"]["schedule"] == "@every 1h"
     replays = [either.apply_schedule("default", name, nightly(name), key="k", rollout="now").replayed for _ in "ab"]
     assert replays == [False, True]
-    until("the schedule", lambda: either.get_schedule("default", name).next_run)
+    # The leader ends the rollout and the operator plans the next run, in either order.
+    until("the rollout", lambda: either.get_schedule("default", name).state != "APPLYING")
+    until("the next run", lambda: either.get_schedule("default", name).next_run)
     assert [(it.name, it.state) for it in either.schedules(label_selector=f"test={name}")] == [(name, "ACTIVE")]
     assert either.delete_schedule("default", name).schedule.state == "DELETING"
     until("its end", lambda: not list(either.schedules("default", label_selector=f"test={name}")))

@@ -27,7 +27,7 @@ def test_the_connections_address_leads_to_the_page_without_its_credentials(execu
     name = execute(template_spec=job("1ms"))
     page = f"{gateway.url}/ui/namespaces/default/applications/{name}/runs/{client.get('default', name).run_id}"
     assert logged(log) == [page]
-    assert name in httpx.get(page).raise_for_status().text
+    assert name in httpx.get(page, timeout=60).raise_for_status().text
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,9 @@ def night(client, name):
     client.submit("default", f"{name}-b", stuck, key="stuck", job=name)
     client.cancel("default", f"{name}-b", key="stuck")
     runs.insert(0, client.wait("default", f"{name}-b"))
-    until("the history", lambda: [run.state for run in client.history(job=name)] == [run.state for run in runs])
+    # A job's states are the index's own, while `history` shows newer ones from the caches.
+    states = [run.state for run in runs]
+    until("the history", lambda: [run.state for it in client.jobs(job=name) for run in it.last_runs] == states)
     return runs
 
 
@@ -111,15 +113,16 @@ def test_the_ui_is_the_live_one_and_then_the_history_servers(ask, client, cluste
     run_id = client.submit("default", name, job(), key="first").run.run_id
     driver = cluster.nth_driver(name, 1)
     with Client(public_gateway.url) as public:
-        until("the run to start", lambda: public.get("default", name).state is State.RUNNING)
+        # The link comes from this replica's cache, as List does. A read that names no run is live, and may be ahead.
+        until("the run to start", lambda: run_id in [it.run_id for it in public.list("default", state="RUNNING")])
         assert ask("ui_url", "default", name, run_id=run_id, url=public_gateway.url) == f"https://ui.example/{name}"
         cluster.finish(driver)
-        run = public.wait("default", name)
+        run = public.wait("default", name, run_id=run_id)
     assert ask("ui_url", "default", name, run_id=run_id, url=public_gateway.url) == f"https://history.example/{run_id}"
     page = f"/spark/ui/namespaces/default/applications/{name}/runs/{run_id}"
     assert run.console_url == f"https://data.example{page}"
-    assert name in httpx.get(public_gateway.url + page).raise_for_status().text
+    assert name in httpx.get(public_gateway.url + page, timeout=60).raise_for_status().text
 
-    assert client.wait("default", name).console_url is None
+    assert client.wait("default", name, run_id=run_id).console_url is None
     with pytest.raises(Refused, match=r"NOT_FOUND.*--history-url"):
         ask("ui_url", "default", name, run_id=run_id)

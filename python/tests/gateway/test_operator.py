@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from rig.cluster import job
-from rig.process import free_port
+from rig.cluster import SLOTS, job
+from rig.process import free_port, until
 from sparkgate import Client, Refused, Unavailable
 from sparkgate.airflow import SparkGateHook, SparkGateSensor, SparkJobCancelled, SparkJobFailed
 from sparkgate.airflow.versions import AirflowException
@@ -55,11 +55,14 @@ def test_a_broken_log_stream_does_not_change_the_verdict(execute, monkeypatch, c
         assert execute(template_spec=job("1ms")).startswith(name)
 
 
-def test_a_job_that_cannot_start_fails_with_the_schedulers_words(execute):
+def test_a_job_that_cannot_start_fails_with_the_schedulers_words(execute, client, cluster):
     manifest = job()
     manifest["spec"]["driver"]["annotations"]["sandbox.sparkgate.dev/unschedulable"] = "0/3 nodes are available"
-    with pytest.raises(AirflowException, match=r"START_TIMEOUT.*0/3 nodes are available"):
-        execute(template_spec=manifest, startup_timeout_seconds=5)
+    name = execute(template_spec=manifest, startup_timeout_seconds=3600, wait_for_completion=False)
+    until("the scheduler's words", lambda: "0/3 nodes" in client.get("default", name).status)
+    cluster.pass_start_deadline(name)
+    with pytest.raises(AirflowException, match=r"START_TIMEOUT.*within 3600 s.*0/3 nodes are available"):
+        execute(template_spec=manifest, startup_timeout_seconds=3600)
 
 
 def test_a_refused_manifest_fails_with_the_field(execute):
@@ -141,7 +144,7 @@ def test_a_job_has_its_tasks_labels_and_the_connections_time_to_live(connect, ex
     labels = client.get("default", name).document["labels"]
     assert (labels["dag_id"], labels["task_id"], labels["run_id"][:16]) == ("etl", "own", "manual__20260000")
     assert cluster.drivers(name)[0]["metadata"]["labels"].items() >= labels.items()
-    slot = cluster.api.get(f"/apis/sparkgate.dev/v1/namespaces/default/sparkslots/{name}").json()
+    slot = cluster.api.get(f"{SLOTS}/{name}").json()
     assert slot["spec"]["runs"][0]["request"]["ttlSeconds"] == 900
 
 

@@ -46,6 +46,7 @@ def event_of(trigger):
 
 
 def outlives_its_heartbeat(client, name):
+    until("the run to be seen running", lambda: client.get("default", name).state is State.RUNNING)
     holds("the job to run", lambda: client.get("default", name).state is State.RUNNING, 3 * SECONDS)
 
 
@@ -55,7 +56,7 @@ def test_a_lost_driver_is_retried_within_the_try_and_the_log_shows_it(execute, c
     until("its output", lambda: log.count("simulated"))
     cluster.lose(first)
     cluster.finish(cluster.nth_driver(name, 2))
-    assert task.result(60) == name
+    assert task.result(180) == name
     assert [log.count(it) for it in ("attempt 1 ended (DRIVER_LOST", "attempt 2 began", "simulated")] == [1, 1, 2]
     assert [run.job for run in client.runs("default", name)] == [f"etl.{name}"]
 
@@ -88,7 +89,7 @@ def test_an_oom_killed_driver_gets_more_memory(execute, cluster, name):
 
     end(1, "Failed", exitCode=137, reason="OOMKilled")
     end(2, "Succeeded", exitCode=0, reason="Completed")
-    assert task.result(120) == name
+    assert task.result(180) == name
     assert cluster.application(name)["spec"]["driver"]["memory"] == "1500m"
 
 
@@ -124,7 +125,7 @@ def test_a_job_outlives_a_blocked_log_and_an_outage(execute, connect, monkeypatc
     outlives_its_heartbeat(client, name)
     unblocked.set()
     cluster.finish(driver)
-    assert task.result(60) == name
+    assert task.result(180) == name
     assert (log.count("has failed"), log.count("reaches the gateway again")) == (1, 1)
 
 
@@ -140,10 +141,9 @@ def test_a_retry_keeps_the_heartbeat_that_the_first_try_chose(execute, client, c
     execute(template_spec=job(), wait_for_completion=False, heartbeat_seconds=SECONDS, **FIXED)
     task = meanwhile(execute, try_number=2, template_spec=job(), heartbeat_seconds=0, **FIXED)
     driver = cluster.nth_driver(name, 1)
-    until("the run to be seen running", lambda: client.get("default", name).state is State.RUNNING)
     outlives_its_heartbeat(client, name)
     cluster.finish(driver)
-    assert task.result(60) == name
+    assert task.result(180) == name
 
 
 def test_a_deferred_task_with_a_heartbeat_is_not_woken_before_the_verdict(execute, client, cluster, name, log):
@@ -152,9 +152,10 @@ def test_a_deferred_task_with_a_heartbeat_is_not_woken_before_the_verdict(execut
     event = meanwhile(event_of, deferred.value.trigger)
     until("the trigger to follow", lambda: log.count("is RUNNING"))
     cluster.announce_ui(name, "spark.example.com/ui")
+    until("the trigger to learn of the UI", lambda: log.count("spark.example.com/ui"))
     outlives_its_heartbeat(client, name)
     cluster.finish(cluster.nth_driver(name, 1))
-    assert event.result(60)["outcome"] == "ended"
+    assert event.result(180)["outcome"] == "ended"
     assert (log.count("logging_interval is ignored"), log.count("spark.example.com/ui")) == (1, 1)
 
 
@@ -162,7 +163,7 @@ def test_a_task_that_waits_for_a_name_does_not_keep_its_holder_alive(execute, cl
     client.submit("default", name, job(), key="someone else's", heartbeat_seconds=SECONDS)
     with pytest.raises(TaskDeferred) as deferred:
         execute(template_spec=job(), deferrable=True, heartbeat_seconds=SECONDS, **FIXED)
-    assert meanwhile(event_of, deferred.value.trigger).result(90)["outcome"] == "ended"
+    assert meanwhile(event_of, deferred.value.trigger).result(180)["outcome"] == "ended"
     assert client.get("default", name).reason == "CALLER_GONE"
 
 

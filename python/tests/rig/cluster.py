@@ -5,6 +5,7 @@ import os
 import re
 import ssl
 import threading
+from datetime import datetime, timezone
 from pathlib import Path
 
 import httpx
@@ -15,6 +16,7 @@ REPOSITORY = Path(__file__).parents[3]
 BIN = Path(os.environ.get("SPARKGATE_BIN", REPOSITORY / "target/debug")).absolute()
 PODS = "/api/v1/namespaces/default/pods"
 APPLICATIONS = "/apis/sparkoperator.k8s.io/v1beta2/namespaces/default/sparkapplications"
+SLOTS = "/apis/sparkgate.dev/v1/namespaces/default/sparkslots"
 SIMULATE = "sandbox.sparkgate.dev/"
 MERGE = {"Content-Type": "application/merge-patch+json"}
 
@@ -71,14 +73,29 @@ class Cluster:
         assert None not in events, "the witness has lost its watch"
         return [(e["type"], e["object"]) for e in events if e["object"]["metadata"]["name"].startswith(prefix)]
 
-    def drivers(self, prefix):
-        """Every driver pod that has ever had such a name, oldest first, as it was last seen."""
+    def _catch_up(self):
+        """Waits until the watch has delivered every driver that exists now."""
+
+        def newest(pods):
+            return max((int(pod["metadata"]["resourceVersion"]) for pod in pods), default=0)
+
+        live = self.api.get(PODS, params={"labelSelector": "spark-role=driver"}).raise_for_status().json()["items"]
+        until("the witness to catch up", lambda: newest(pod for _, pod in self._seen("")) >= newest(live))
+
+    def _last_seen(self, prefix):
         return list({pod["metadata"]["uid"]: pod for _, pod in self._seen(prefix)}.values())
 
+    def drivers(self, prefix):
+        """Every driver pod that has ever had such a name, oldest first, as it was last seen."""
+        self._catch_up()
+        return self._last_seen(prefix)
+
     def running(self, prefix):
-        return [pod for pod in self.drivers(prefix) if is_running(pod) and "deletionTimestamp" not in pod["metadata"]]
+        pods = self._last_seen(prefix)
+        return [pod for pod in pods if is_running(pod) and "deletionTimestamp" not in pod["metadata"]]
 
     def most_at_once(self, prefix):
+        self._catch_up()
         live, most = set(), 0
         for kind, pod in self._seen(prefix):
             ended = kind == "DELETED" or pod["status"]["phase"] in ("Succeeded", "Failed")
@@ -100,12 +117,19 @@ class Cluster:
         """The nth driver with such a name, once it runs."""
 
         def found():
-            return next((pod for pod in self.drivers(prefix)[number - 1 : number] if pod in self.running(prefix)), None)
+            nth = self._last_seen(prefix)[number - 1 : number]
+            return next((pod for pod in nth if pod in self.running(prefix)), None)
 
         return until(f"driver {number} to run", found)
 
     def application(self, name):
         return self.api.get(f"{APPLICATIONS}/{name}").raise_for_status().json()
+
+    def pass_start_deadline(self, name):
+        """Moves the stored start deadline of the name's only run to now."""
+        patch = [{"op": "replace", "path": "/spec/runs/0/startBy", "value": datetime.now(timezone.utc).isoformat()}]
+        headers = {"Content-Type": "application/json-patch+json"}
+        self.api.patch(f"{SLOTS}/{name}", json=patch, headers=headers).raise_for_status()
 
     def announce_ui(self, name, address):
         """Reports an ingress for the Spark UI, as an operator that is set up for one does."""

@@ -1,11 +1,15 @@
 """Child processes, and waiting for conditions."""
 
 import contextlib
+import random
 import socket
 import subprocess
 import time
 
 import psutil
+
+# The kernel hands out the ports above these and the sandbox those below, so a stopped server finds its own still free.
+PORTS = iter(random.sample(range(30_000, 32_768), 1000))
 
 
 def until(what, condition, seconds=180):
@@ -28,9 +32,11 @@ def holds(what, condition, seconds):
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.socket() as listener:
+            listener.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("found no free port")
 
 
 class Process:

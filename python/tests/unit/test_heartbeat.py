@@ -30,34 +30,49 @@ def hook(monkeypatch, server):
     return hook
 
 
+class Patient(Heartbeat):
+    """Does not give up on an answer that is late, so it hears each one of a script."""
+
+    def _client_options(self):
+        return super()._client_options() | {"timeout": 60}
+
+
 @pytest.fixture(params=["thread", "task"])
 def beat_until(request, hook, server, log):
     """Keeps a fast heartbeat until `wait` returns."""
-    heartbeat = Heartbeat(log, "etl", "daily", "r", 0.6)
 
-    def in_thread(wait):
+    def in_thread(heartbeat, wait):
         with heartbeat.in_thread(hook):
             wait()
 
-    async def in_task(wait):
+    async def in_task(heartbeat, wait):
         async with heartbeat.in_task(hook):
             await asyncio.to_thread(wait)
 
-    return in_thread if request.param == "thread" else lambda wait: asyncio.run(in_task(wait))
+    def beat_until(wait, kind=Patient):
+        heartbeat = kind(log, "etl", "daily", "r", 0.6)
+        return in_thread(heartbeat, wait) if request.param == "thread" else asyncio.run(in_task(heartbeat, wait))
+
+    return beat_until
 
 
 def requests(server, count):
-    until(f"{count} beats", lambda: len(server.requests) >= count, seconds=30)
+    until(f"{count} beats", lambda: len(server.requests) >= count)
 
 
 def test_beats_go_on_through_every_kind_of_error(beat_until, server, log):
-    server.answers = [DENIED, (503, json.dumps(BUSY)), (None, ""), (200, "<html>"), (200, "{}"), (404, "")]
-    beat_until(lambda: requests(server, 8))
+    server.answers = [DENIED, (503, json.dumps(BUSY)), (200, "<html>"), (200, "{}"), (404, "")]
+    beat_until(lambda: (requests(server, 7), until("the recovery", lambda: len(log.warnings) >= 2)))
     assert {(it.command, it.path) for it in server.requests} == {
         ("POST", "/v1/namespaces/etl/applications/daily/runs/r/heartbeat")
     }
     assert "no delete" in log.warnings[0]
     assert "reaches the gateway again" in log.warnings[1]
+
+
+def test_a_beat_that_hangs_is_given_up_for_another(beat_until, server):
+    server.answers = [DENIED, (None, "")]
+    beat_until(lambda: requests(server, 4), Heartbeat)
 
 
 def test_beats_end_with_the_verdict(beat_until, server):

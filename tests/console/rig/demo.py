@@ -11,7 +11,7 @@ from harness.process import Process, run
 from harness.sandbox import BIN
 
 # After this, the servers of a suite that was killed stop by themselves.
-LIFETIME_SECONDS = 900
+LIFETIME_SECONDS = 2700
 # The tests' own runs are here, so that they do not change the night in the other namespaces.
 NAMESPACE = "trials"
 

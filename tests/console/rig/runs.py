@@ -59,7 +59,12 @@ class Run:
 
 def find(**filters: str) -> list[Run]:
     """Newest first."""
-    runs = call("GET", "runs", pageSize="500", **filters)["runs"]
+
+    def whole() -> dict[str, Any] | None:
+        page = call("GET", "runs", pageSize="500", **filters)
+        return None if page["incomplete"] else page
+
+    runs = until("the history to catch up", whole, PATIENCE_SECONDS)["runs"]
     return [Run(run["namespace"], run["name"], run["runId"]) for run in runs]
 
 
