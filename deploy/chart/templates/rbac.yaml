@@ -1,3 +1,15 @@
+{{- define "sparkgate.rules.policies" -}}
+- apiGroups: [sparkgate.dev]
+  resources: [sparkprofiles]
+  verbs: [get, list, watch]
+- apiGroups: [sparkgate.dev]
+  resources: [sparkqueues]
+  verbs: [get, list, watch, patch]
+- apiGroups: [sparkgate.dev]
+  resources: [sparkprofiles/status, sparkqueues/status]
+  verbs: [patch]
+{{- end }}
+
 {{- define "sparkgate.rules.served" -}}
 - apiGroups: [sparkgate.dev]
   resources: [sparkslots, sparkscheduleslots]
@@ -8,6 +20,7 @@
 - apiGroups: [sparkgate.dev]
   resources: [sparkmanifests]
   verbs: [get, create, delete]
+{{ include "sparkgate.rules.policies" . }}
 - apiGroups: [sparkoperator.k8s.io]
   resources: [sparkapplications]
   verbs: [get, list, watch, create, patch, delete]
@@ -100,4 +113,8 @@ metadata:
 {{- end }}
 {{- include "sparkgate.grant" (merge (dict "rules" $cluster) $grant) }}
 {{- $lease := include "sparkgate.rules.lease" . }}
+{{- /* Profiles and queues in the gateway's own namespace are shared, even if it runs no jobs there. */}}
+{{- if .Values.namespaces }}
+{{- $lease = printf "%s\n%s" $lease (include "sparkgate.rules.policies" .) }}
+{{- end }}
 {{- include "sparkgate.grant" (merge (dict "name" "sparkgate-lease" "namespace" .Release.Namespace "rules" $lease) $grant) }}
