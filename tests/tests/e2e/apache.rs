@@ -131,6 +131,8 @@ async fn what_the_gateway_could_not_follow_is_refused() {
 #[tokio::test]
 async fn one_name_passes_from_operator_to_operator_and_back() {
     let world = setup().start().await;
+    // It comes first, so the gateway's watch has brought it by the time that the others are through.
+    world.applications().create(Job::apache().endless().named("theirs")).await;
     let mut last = world.run("job", &Job::quick().endless()).await;
     for job in [Job::apache().endless(), Job::cluster(&[("stop-takes", "300ms")]), Job::quick().endless()] {
         assert_eq!(refusal(world.try_submit("job", "k", &job).await).reason, ErrorReason::NameInUse);
@@ -138,7 +140,6 @@ async fn one_name_passes_from_operator_to_operator_and_back() {
         assert_eq!((world.now(&last).await.state, world.witness.pods(&last.run_id).await), (State::Replaced, 0));
         last = next;
     }
-    world.applications().create(Job::apache().endless().named("theirs")).await;
     world.pods().until_present("theirs-0-driver").await;
     assert_eq!(refusal(world.try_submit("theirs", "k", &Job::quick()).await).reason, ErrorReason::NameInUse);
     world.ends(&world.replace("theirs", &Job::quick()).await, "SUCCEEDED").await;

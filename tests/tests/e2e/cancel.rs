@@ -74,12 +74,14 @@ async fn a_delayed_cancel_takes_effect_unless_a_higher_fence_arrives_first() {
     };
     let (retried, abandoned) = (submit("retried", 1).await, submit("abandoned", 1).await);
     world.running(&retried).await;
-    cancel("retried", 1, 3).await;
-    assert_eq!(submit("retried", 2).await.run_id, retried.run_id);
+    assert!(cancel("retried", 1, 3600).await.run.unwrap().cancels_at.is_some());
+    let taken_over = submit("retried", 2).await;
+    assert_eq!((&taken_over.run_id, taken_over.cancels_at), (&retried.run_id, None));
     assert_eq!(cancel("retried", 1, 0).await.warnings.len(), 1);
-    cancel("abandoned", 1, 3).await;
+    cancel("abandoned", 1, 1).await;
     world.ends(&abandoned, "CANCELLED CANCEL_REQUESTED").await;
-    assert_eq!(status(&world.now(&retried).await), "RUNNING");
+    let now = world.now(&retried).await;
+    assert_eq!((&*status(&now), now.cancels_at), ("RUNNING", None));
     assert_eq!(world.witness.drivers(&retried.run_id).await, 1);
 }
 

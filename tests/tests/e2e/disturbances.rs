@@ -30,6 +30,8 @@ async fn an_application_deleted_in_mid_submit_is_not_cancelled_before_its_driver
 async fn an_application_torn_from_its_finalizer_is_not_created_again_and_its_usurper_is_left_alone() {
     let mut world = World::start().await;
     let run = world.run("job", &Job::quick().endless()).await;
+    // A write before the operator's report would make it submit again.
+    world.applications().until_state("job", "RUNNING").await;
     world.gateway.stop().await;
     world.applications().patch("job", json!({"metadata": {"finalizers": null}})).await;
     world.applications().delete("job").await;
@@ -45,10 +47,13 @@ async fn an_application_torn_from_its_finalizer_is_not_created_again_and_its_usu
 #[tokio::test]
 async fn an_edited_application_restarts_under_the_same_run() {
     let world = World::setup().or_real_operator().start().await;
-    let run = world.run("job", &Job::quick().endless().simulate("submit-takes", "1s")).await;
+    let run = world.run("job", &Job::quick().endless()).await;
     world.applications().until_state("job", "RUNNING").await;
+    // The operator submits again only once this pod has gone.
+    world.pods().patch("job-driver", json!({"metadata": {"finalizers": ["example.com/hold"]}})).await;
     world.applications().patch("job", json!({"spec": Job::quick().0["spec"]})).await;
     world.until_status(&run, "STARTING RESTARTING").await;
+    world.pods().patch("job-driver", json!({"metadata": {"finalizers": []}})).await;
     assert_eq!(world.ends(&run, "SUCCEEDED").await.attempt, Some(2));
 }
 

@@ -28,8 +28,9 @@ async fn outlast_period() {
 }
 
 /// After an outage, a silent run gets a whole period again, and one whose caller returns in it lives.
-async fn only_the_silent_one_ends(world: &World, healthy: &Run, silent: &Run) {
-    let (back, app) = (Timestamp::now(), world.app(&healthy.name));
+/// That period begins no earlier than `back`.
+async fn only_the_silent_one_ends(world: &World, healthy: &Run, silent: &Run, back: Timestamp) {
+    let app = world.app(&healthy.name);
     let beats = async {
         tokio::time::sleep(PERIOD.unsigned_abs() / 3).await;
         app.keep_heartbeat(healthy, |error| panic!("{error}")).await
@@ -78,12 +79,13 @@ async fn time_in_which_the_gateway_stood_still_or_was_down_does_not_count() {
             world.gateway.signal(Signal::STOP)
         }
         outlast_period().await;
+        let back = Timestamp::now();
         if is_killed {
             world.gateway.resume().await
         } else {
             world.gateway.signal(Signal::CONT)
         }
-        only_the_silent_one_ends(&world, &healthy, &silent).await;
+        only_the_silent_one_ends(&world, &healthy, &silent, back).await;
     };
     tokio::join!(test(true), test(false));
 }
@@ -104,7 +106,7 @@ async fn time_in_which_the_api_server_took_no_beats_does_not_count() {
             () = beats => panic!("the run has ended"),
             () = outlast_period() => world.proxy().heal(),
         }
-        only_the_silent_one_ends(&world, &healthy, &silent).await;
+        only_the_silent_one_ends(&world, &healthy, &silent, Timestamp::now()).await;
     };
     let down = Fault::Status(503);
     tokio::join!(test(down, "", ""), test(down, "get", "sparkslots"), test(Fault::Silence, "get", "sparkslots"));
@@ -121,10 +123,11 @@ async fn a_healthy_run_survives_replicas_whose_clocks_are_minutes_apart_and_a_ch
     let (slow, fast) = tokio::join!(skewed("-5m"), skewed("+5m"));
     let (healthy, silent) = (submit(&world, "healthy").await, submit(&world, "silent").await);
     until_asked(&world, "silent").await;
+    let back = Timestamp::now();
     world.gateway.stop().await;
     let leader_is_fast = eventually("a leader", async || (fast.leads() || slow.leads()).then(|| fast.leads())).await;
     world.client = Client::new(if leader_is_fast { &slow.url } else { &fast.url }).unwrap();
-    only_the_silent_one_ends(&world, &healthy, &silent).await;
+    only_the_silent_one_ends(&world, &healthy, &silent, back).await;
 }
 
 #[tokio::test]

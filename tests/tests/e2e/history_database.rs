@@ -119,7 +119,7 @@ async fn a_database_that_crashes_or_hangs_holds_up_nothing_and_misses_nothing() 
         until_count(&direct, "sparkgate_runs WHERE state IN ('SUCCEEDED', 'CANCELLED')", 2 * round as i64 + 3).await;
         until_count(&direct, "sparkgate_manifests WHERE packed <> ''", 2 * round as i64 + 2).await;
     }
-    assert_eq!(world.gateway.metric("history_failing").await, 0.0);
+    eventually("the metric", async || (world.gateway.metric("history_failing").await == 0.0).then_some(())).await;
     assert!(world.gateway.log().contains("cannot write to --history-db") && !world.gateway.log().contains(PASSWORD));
 }
 

@@ -106,13 +106,14 @@ async fn submit_is_refused_by_a_live_run_and_accepted_behind_a_stopping_one() {
 async fn someone_elses_live_application_refuses_submit_and_yields_to_replace() {
     let world = World::start().await;
     world.applications().create(Job::quick().endless().named("job")).await;
+    world.applications().create(Job::quick().named("done")).await;
     world.applications().until_state("job", "RUNNING").await;
+    world.applications().until_state("done", "COMPLETED").await;
+    // Submit goes by the caches. Watches deliver in order, so those have all of that once this run is through.
+    world.ends(&world.submit("marker", &Job::quick()).await, "SUCCEEDED").await;
     assert_eq!(refusal(world.try_submit("job", "k", &Job::quick()).await).reason, ErrorReason::NameInUse);
     assert_eq!(world.slots().get("job").await, None);
     world.ends(&world.try_replace("job", "k", &Job::quick()).await.unwrap().run.unwrap(), "SUCCEEDED").await;
-
-    world.applications().create(Job::quick().named("done")).await;
-    world.applications().until_state("done", "COMPLETED").await;
     world.ends(&world.submit("done", &Job::quick()).await, "SUCCEEDED").await;
     world.witness.assert_no_overlap().await;
 }

@@ -82,6 +82,8 @@ async fn watchers_of_an_idle_run_cause_no_requests() {
             run.operator_state.as_deref() == Some("RUNNING") && run.executors.is_some_and(|e| e.running == 1)
         })
         .await;
+    // Moving the manifest out of the slot is the last write that the start needs.
+    world.slots().until("job", |slot| !slot["metadata"]["annotations"].to_string().contains("manifest")).await;
     let requests =
         || world.proxy().count("get list create update patch delete", "sparkslots sparkruns sparkapplications pods");
     let before = requests();
@@ -143,7 +145,7 @@ async fn past_the_count_the_oldest_runs_go_early_with_a_warning() {
     let oldest = async || world.app("old").get(Some(&runs[0].run_id), &Default::default()).await;
     let answer = eventually("the run to be forgotten", async || Some(oldest().await).filter(Result::is_err)).await;
     assert_eq!(refusal(answer).status, 404);
-    assert!(world.gateway.log().contains("--max-retained-runs"));
+    eventually("the warning", async || world.gateway.log().contains("--max-retained-runs").then_some(())).await;
 }
 
 #[tokio::test]
@@ -153,7 +155,8 @@ async fn a_namespace_with_a_running_job_can_be_deleted() {
     let namespaces = world.global(Type("v1", "Namespace"));
     namespaces.delete(&world.namespace).await;
     namespaces.until_gone(&world.namespace).await;
-    assert_eq!(refusal(world.app("job").wait(&run.run_id).await).status, 404);
+    let wait = async || Some(world.app("job").wait(&run.run_id).await).filter(Result::is_err);
+    assert_eq!(refusal(eventually("the cache to forget the run", wait).await).status, 404);
 }
 
 #[tokio::test]

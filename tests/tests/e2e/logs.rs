@@ -11,6 +11,8 @@ use sparkgate_sandbox::{
 };
 use sparkgate_tests::{DRIVER, Job, Operator, Setup, World, cli::sparkgate, eventually, refusal};
 
+use crate::verdicts::let_end;
+
 fn chatty(job: Job, lines: usize, width: usize) -> Job {
     job.simulate("log-lines", &lines.to_string()).simulate("log-width", &width.to_string())
 }
@@ -74,10 +76,17 @@ async fn a_log_is_read_whole_by_its_tail_and_from_a_cursor_over_every_protocol()
 #[tokio::test]
 async fn follow_waits_for_the_driver_and_covers_every_attempt() {
     let world = World::start().await;
-    let job =
-        Job::quick().retries(1).simulate("exit-codes", "1,0").simulate("submit-takes", "1s").simulate("runs-for", "2s");
+    let job = Job::quick().endless().retries(1).simulate("exit-codes", "1,0").simulate("submit-takes", "1s");
     let run = world.submit("job", &job).await;
-    let followed = read(&world, LogsParams { follow: true, ..of(&run) }).await;
+    let (params, mut followed) = (LogsParams { follow: true, ..of(&run) }, String::new());
+    let mut chunks = pin!(world.app("job").logs(&params));
+    for attempt in [1, 2] {
+        while followed.matches("line 2 ").count() < attempt {
+            followed += &chunks.try_next().await.unwrap().unwrap().text;
+        }
+        let_end(&world, "job-driver").await;
+    }
+    followed += &chunks.map_ok(|chunk| chunk.text).try_collect::<String>().await.unwrap();
     assert_eq!(followed, printed("job-driver", 2, 0, Some(1)) + &printed("job-driver", 2, 0, Some(0)));
     assert!(world.now(&run).await.is_final);
 }
@@ -200,8 +209,12 @@ async fn with_a_folder_as_the_archive_a_log_outlives_its_pod() {
 #[tokio::test]
 async fn a_driver_that_its_operator_deletes_on_exit_keeps_its_last_lines() {
     let folder = Scratch::new().unwrap();
-    let world = archiving(&folder).operator(Operator::Apache).start().await;
-    let run = world.ends(&world.submit("job", &Job::apache().simulate("runs-for", "5s")).await, "SUCCEEDED").await;
+    let world = archiving(&folder).operator(Operator::Apache).proxied().start().await;
+    let opened = world.proxy().hold("get", "pods/log");
+    let run = world.submit("job", &Job::apache().endless()).await;
+    drop(tokio::time::timeout(sparkgate_tests::PATIENCE, opened).await.unwrap().unwrap());
+    let_end(&world, "job-0-driver").await;
+    world.ends(&run, "SUCCEEDED").await;
     world.pods().until_gone("job-0-driver").await;
     assert_eq!(read(&world, of(&run)).await, printed("job-0-driver", 2, 0, Some(0)));
 }

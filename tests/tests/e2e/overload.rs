@@ -93,7 +93,7 @@ async fn a_cancel_overtakes_the_calls_that_are_stuck_on_its_name() {
 #[tokio::test]
 async fn large_bodies_in_flight_are_bounded_and_leave_room_for_other_namespaces() {
     let world = World::setup().flags("--max-manifest-mib 24 --read-timeout 1h").start().await;
-    let mut held = Vec::new();
+    let mut held = Vec::<TcpStream>::new();
     let large = Job::quick().set("/spec/arguments", json!(["x".repeat(400_000)])).text();
     let post = async |path: &str| {
         world
@@ -103,12 +103,13 @@ async fn large_bodies_in_flight_are_bounded_and_leave_room_for_other_namespaces(
             .await
             .unwrap()
     };
-    for number in 0..8 {
-        let path = format!("/v1/namespaces/elsewhere/applications/job-{number}/submit");
+    // A body that is refused while a probe has the room never asks again, so each round brings another.
+    let refused = async || {
+        let path = format!("/v1/namespaces/elsewhere/applications/job-{}/submit", held.len());
         let head = format!("POST {path} HTTP/1.1\r\nhost: a\r\ncontent-length: 500001\r\n\r\n");
         held.push(open(&world, &(head + &"x".repeat(500_000))).await);
-    }
-    let refused = async || Some(post("elsewhere/applications/job").await).filter(|answer| answer.status() == 429);
+        Some(post("elsewhere/applications/job").await).filter(|answer| answer.status() == 429)
+    };
     assert_overloaded(eventually("the bodies to count", refused).await, "--max-manifest-mib").await;
     assert_eq!(post(&format!("{}/applications/job", world.namespace)).await.status(), 200);
 }

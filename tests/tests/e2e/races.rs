@@ -6,9 +6,12 @@ use sparkgate::State;
 use sparkgate_sandbox::{
     crds,
     proxy::Fault,
-    stand_in::{Kubeflow, SERVICE},
+    stand_in::{Kubeflow, SERVICE, Scope},
 };
 use sparkgate_tests::{Job, Operator, World, eventually, says, states, status};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::verdicts::let_end;
 
 /// A job whose driver terminates only when the test ends its termination.
 fn lingering() -> Job {
@@ -103,15 +106,27 @@ async fn replace_after_someone_elses_delete_succeeds_50_times_in_50_on_kubeflow_
 #[tokio::test]
 async fn a_published_example_is_submitted_replaced_while_it_runs_and_followed_to_its_verdict() {
     let own = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/spark-pi.yaml");
-    let example =
-        std::fs::read(crds::upstream().map_or(own, |folder| folder.join("kubeflow-2.5.2/examples/spark-pi.yaml")))
-            .unwrap();
+    let example = std::fs::read_to_string(
+        crds::upstream().map_or(own, |folder| folder.join("kubeflow-2.5.2/examples/spark-pi.yaml")),
+    )
+    .unwrap();
     let world = World::setup().or_real_operator().start().await;
     let app = world.app("spark-pi");
-    let old = app.submit("1", example.clone(), &Default::default()).await.unwrap().run.unwrap();
+    // The annotations keep each run in each state until the test has seen it.
+    let held = |annotations: &str| {
+        example.replace("\n  driver:\n", &format!("\n  driver:\n    annotations: {{{annotations}}}\n"))
+    };
+    let endless = "sandbox.sparkgate.dev/runs-for: 1h";
+    let unplaced = format!("{endless}, sandbox.sparkgate.dev/unschedulable: full");
+    let old = app.submit("1", held(endless), &Default::default()).await.unwrap().run.unwrap();
     world.running(&old).await;
-    let new = app.replace("2", example, &Default::default()).await.unwrap().run.unwrap();
+    let new = app.replace("2", held(&unplaced), &Default::default()).await.unwrap().run.unwrap();
     world.ends(&old, "REPLACED REPLACE_REQUESTED").await;
+    world.until_status(&new, "STARTING UNSCHEDULABLE").await;
+    let placed = json!({"metadata": {"annotations": {"sandbox.sparkgate.dev/unschedulable": null}}});
+    world.pods().patch("spark-pi-driver", placed).await;
+    world.running(&new).await;
+    let_end(&world, "spark-pi-driver").await;
     let states = states(&world.ends(&new, "SUCCEEDED").await);
     assert_eq!(states, [State::Pending, State::Starting, State::Running, State::Succeeded]);
     world.witness.assert_no_overlap().await;
@@ -191,12 +206,15 @@ async fn a_predecessors_ui_service_is_drained_and_an_unrelated_one_is_not() {
 
 #[tokio::test]
 async fn a_collision_that_still_happens_is_healed() {
-    for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
-        let world = World::setup().operator(operator).flags("--driver-grace 5s").start().await;
-        let run = world.submit("job", &Job::quick().simulate("submit-takes", "3s")).await;
-        world.until_submitting("job").await;
+    for version in [Kubeflow::V1, Kubeflow::V2] {
+        let world = World::setup().operator(Operator::None).flags("--driver-grace 5s").start().await;
+        let run = world.submit("job", &Job::quick()).await;
+        world.until_status(&run, "STARTING WAITING_FOR_OPERATOR").await;
         let first = world.applications().until_present("job").await;
         world.plant_pod("job-driver", driver_labels("job", None), "1h").await;
+        // The operator begins only now, so its submission is sure to meet that pod.
+        let operator = version.run(Scope::new(&world.kube, Some(&world.namespace)));
+        let _operator = AbortOnDropHandle::new(tokio::spawn(operator));
         world.until(&run, |run| run.state == State::Pending && states(run).len() == 3).await;
         world.pods().force_delete("job-driver").await;
         world.ends(&run, "SUCCEEDED").await;

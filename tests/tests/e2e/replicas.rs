@@ -8,7 +8,7 @@ use rustix::process::Signal;
 
 use sparkgate::{Client, State};
 use sparkgate_sandbox::{process::Scratch, proxy::Fault};
-use sparkgate_tests::{Job, World, eventually, http};
+use sparkgate_tests::{Gateway, Job, World, eventually, http};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -76,6 +76,7 @@ async fn a_rolling_restart_fails_no_call_and_a_watch_and_a_log_go_on() {
 #[tokio::test]
 async fn a_call_in_flight_is_answered_and_a_leader_keeps_its_lease_until_its_create_has_ended() {
     let mut world = World::setup().proxied().flags("--lease-duration 1h").start().await;
+    eventually("a leader", async || world.gateway.leads().then_some(())).await;
     let successor = world.replica().await;
     world.proxy().inject([Fault::Silence.on("get", "sparkruns")]);
     let reply = world.proxy().hold("create", "sparkapplications");
@@ -97,7 +98,9 @@ async fn a_call_in_flight_is_answered_and_a_leader_keeps_its_lease_until_its_cre
 async fn a_leader_that_was_frozen_past_its_lease_does_nothing_when_it_wakes() {
     let mut world = World::setup().proxied().flags("--lease-duration 2s").start().await;
     let run = world.run("job", &Job::quick().endless()).await;
-    let successor = world.replica().await;
+    // It waits out the leader's short Lease, and takes a long one, which it cannot lose by being slow.
+    let flags = format!("--namespace {0} --lease-namespace {0} --lease-duration 1h", world.namespace);
+    let successor = Gateway::start(&world.account.kubeconfig, &flags).await;
     world.gateway.signal(Signal::STOP);
     world.client = Client::new(&successor.url).unwrap();
     let next = world.running(&world.replace("job", &Job::quick().endless()).await).await;

@@ -83,7 +83,7 @@ async fn a_job_whose_driver_is_evicted_is_retried_by_the_gateway(world: &World, 
 async fn a_cancel_in_mid_submit_leaves_no_driver(world: &World, name: &str, job: Job) {
     let slow = job.simulate("submit-takes", "2s");
     let run = world.submit(name, &slow.clone().endless()).await;
-    world.until(&run, |run| run.state == State::Starting).await;
+    world.until(&run, |run| run.state != State::Pending).await;
     let in_flight = world.until_submitting(name).await;
     world.cancel(&run).await;
     world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
@@ -97,7 +97,7 @@ async fn a_cancel_in_mid_submit_leaves_no_driver(world: &World, name: &str, job:
 
 async fn a_replace_in_mid_submit_runs_only_the_successor(world: &World, name: &str, job: Job) {
     let old = world.submit(name, &job.clone().endless().simulate("submit-takes", "2s")).await;
-    world.until(&old, |run| run.state == State::Starting).await;
+    world.until(&old, |run| run.state != State::Pending).await;
     world.until_submitting(name).await;
     let new = world.replace(name, &job).await;
     world.ends(&old, "REPLACED REPLACE_REQUESTED").await;

@@ -38,11 +38,9 @@ async fn tick(world: &World) {
 async fn with_child(world: &World, schedule: &Job) -> String {
     apply(world, schedule, Rollout::Auto).await;
     tick(world).await;
-    until(world, |schedule| schedule.children.first().is_some_and(|child| child.state == State::Running))
-        .await
-        .children
-        .remove(0)
-        .name
+    // The operator notes the run after it has made the child, and would overwrite a tick that came in between.
+    let runs = |schedule: &Schedule| schedule.children.first().is_some_and(|child| child.state == State::Running);
+    until(world, |schedule| runs(schedule) && schedule.last_run.is_some()).await.children.remove(0).name
 }
 
 fn stream(version: &str) -> Job {
@@ -212,9 +210,10 @@ async fn an_unset_policy_is_warned_about_and_its_blocking_child_is_named() {
     let unset = Job::quick().every("5m", "").set("/spec/concurrencyPolicy", Value::Null);
     assert!(apply(&world, &unset, Rollout::Auto).await.warnings[0].contains("unset"));
     tick(&world).await;
+    until(&world, |schedule| schedule.state == ScheduleState::Active && schedule.last_run.is_some()).await;
     let done =
         until(&world, |schedule| schedule.children.first().is_some_and(|child| child.state == State::Succeeded)).await;
-    assert_eq!((done.blocked_by, done.last_run.is_some()), (None, true));
+    assert_eq!(done.blocked_by, None);
     tick(&world).await;
     assert_eq!(handle(&world).get().await.unwrap().blocked_by, Some(done.children[0].name.clone()));
 }

@@ -37,12 +37,19 @@ async fn exit_0(play: &Play) {
     play.pod(phase("Succeeded", "False"), &[(DRIVER, exited(0, "Completed"))]).await;
 }
 
+/// The Events all bear one time, since a failed probe explains only a stop that follows at once.
+async fn send_at_once(play: &Play, events: &[(&str, &str)]) {
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    for (reason, message) in events {
+        let kind = if *reason == "Killing" { "Normal" } else { "Warning" };
+        play.event_with(json!({"type": kind, "reason": reason, "message": message, "firstTimestamp": now})).await;
+    }
+}
+
 /// The kubelet sends these Events and writes a plain success. The gateway's watch never brings the Events.
 async fn quiet_stop(play: &Play, events: &[(&str, &str)]) {
     play.world.proxy().inject([Fault::Silence.on("watch", "events")]);
-    for (reason, message) in events {
-        play.event(reason, message).await;
-    }
+    send_at_once(play, events).await;
     exit_0(play).await;
 }
 
@@ -187,8 +194,7 @@ async fn v28_a_probe_that_failed_at_the_start_does_not_hide_the_one_that_stopped
         json!({"metadata": early, "reason": "Unhealthy", "message": message, "firstTimestamp": "2020-01-01T00:00:00Z"}),
     )
     .await;
-    play.event("Unhealthy", "Liveness probe failed: hung").await;
-    play.event("Killing", "Stopping container").await;
+    send_at_once(&play, &[("Unhealthy", "Liveness probe failed: hung"), ("Killing", "Stopping container")]).await;
     exit_0(&play).await;
     assert!(says(&play.ends("FAILED DRIVER_FAILED").await, "hung"));
 }

@@ -5,6 +5,8 @@ use serde_json::json;
 use sparkgate::{CancelParams, State};
 use sparkgate_tests::{Job, Operator, World};
 
+use crate::verdicts::let_end;
+
 #[tokio::test]
 async fn a_job_that_hangs_fails_at_its_limit_and_is_not_retried() {
     for (operator, job) in [(Operator::Kubeflow2, Job::quick()), (Operator::Apache, Job::apache())] {
@@ -54,10 +56,10 @@ async fn time_in_queued_does_not_count() {
 async fn a_job_that_finished_in_time_keeps_its_verdict_though_no_gateway_saw_it_until_later() {
     for is_driver_gone in [false, true] {
         let mut world = World::setup().flags("--driver-grace 2s").start().await;
-        let run =
-            world.submit_with("job", &Job::quick().simulate("runs-for", "5s"), json!({"timeoutSeconds": 3600})).await;
+        let run = world.submit_with("job", &Job::quick().endless(), json!({"timeoutSeconds": 3600})).await;
         world.until(&run, |run| run.started_at.is_some()).await;
         world.gateway.stop().await;
+        let_end(&world, "job-driver").await;
         world.applications().until_state("job", "COMPLETED").await;
         if is_driver_gone {
             world.pods().force_delete("job-driver").await;

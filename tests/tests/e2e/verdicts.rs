@@ -28,6 +28,11 @@ async fn with_sidecar(setup: Setup, job: Job) -> Play {
     play
 }
 
+/// Has the stand-in node end an endless driver now, as if by itself.
+pub async fn let_end(world: &World, driver: &str) {
+    world.pods().patch(driver, json!({"metadata": {"annotations": {"sandbox.sparkgate.dev/runs-for": "0s"}}})).await;
+}
+
 /// Makes these changes while no gateway runs.
 async fn unseen(changes: impl AsyncFnOnce(&Play)) -> Play {
     let mut play = Play::running(short_grace(), Job::quick()).await;
@@ -229,6 +234,7 @@ async fn v12_a_driver_that_its_node_has_lost_track_of_is_lost() {
 async fn v13_a_driver_that_will_not_terminate_gives_no_verdict_until_it_is_forced() {
     let play = play().await;
     play.world.pods().delete("job-driver").await;
+    play.shows("RUNNING DRIVER_TERMINATING").await;
     play.report("FAILED", "driver pod not found").await;
     let stuck = play.has_heard("FAILED").await;
     assert!(status(&stuck) == "RUNNING DRIVER_TERMINATING" && says(&stuck, "job-driver on node sandbox"));
@@ -241,8 +247,15 @@ async fn v13_a_driver_that_will_not_terminate_gives_no_verdict_until_it_is_force
 async fn v14_a_failed_driver_is_no_verdict_while_the_operator_may_retry() {
     for operator in [Operator::Kubeflow1, Operator::Kubeflow2] {
         let world = World::setup().operator(operator).start().await;
-        let run = world.submit("job", &Job::quick().retries(2).simulate("exit-codes", "1,1,0")).await;
+        let run = world.run("job", &Job::quick().endless().retries(2).simulate("exit-codes", "1,1,0")).await;
+        // The operator submits again only once this pod has gone.
+        world.pods().patch("job-driver", json!({"metadata": {"finalizers": ["example.com/hold"]}})).await;
+        let_end(&world, "job-driver").await;
         assert!(says(&world.until_status(&run, "STARTING RESTARTING").await, "exited with code 1"));
+        world.pods().patch("job-driver", json!({"metadata": {"finalizers": []}})).await;
+        for attempt in [2, 3] {
+            let_end(&world, &world.running_attempt(&run, attempt).await).await;
+        }
         assert_eq!(world.ends(&run, "SUCCEEDED").await.attempt, Some(3));
     }
 }
@@ -250,9 +263,23 @@ async fn v14_a_failed_driver_is_no_verdict_while_the_operator_may_retry() {
 #[tokio::test]
 async fn v15_a_late_driver_is_followed_to_its_real_result_and_runs_once() {
     let world = World::start().await;
-    let late = Job::quick().simulate("driver-late", "1s").set("/spec/timeToLiveSeconds", 0);
-    for (name, job, verdict) in [("good", late.clone(), "SUCCEEDED"), ("bad", late.failing(), "FAILED DRIVER_FAILED")] {
-        let run = world.ends(&world.submit(name, &job).await, verdict).await;
+    let late = Job::quick().simulate("driver-late", "1h").set("/spec/timeToLiveSeconds", 0);
+    for (name, code, verdict) in [("good", "0", "SUCCEEDED"), ("bad", "101", "FAILED DRIVER_FAILED")] {
+        let (run, driver) = (world.submit(name, &late).await, format!("{name}-driver"));
+        // The test brings the driver, once the operator has given up on it.
+        let failed = world.applications().until_state(name, "FAILED").await;
+        let labels = json!({
+            "sparkoperator.k8s.io/app-name": name,
+            "sparkoperator.k8s.io/submission-id": failed["status"]["submissionID"],
+            "sparkgate.dev/run-id": run.run_id,
+            "spark-role": "driver",
+        });
+        world.plant_pod(&driver, labels, "0s").await;
+        world.until(&run, |run| run.state == State::Running && run.operator_state.as_deref() == Some("FAILED")).await;
+        let exit = json!({"metadata": {"annotations": {"sandbox.sparkgate.dev/exit-codes": code}}});
+        world.pods().patch(&driver, exit).await;
+        let_end(&world, &driver).await;
+        let run = world.ends(&run, verdict).await;
         assert_eq!((run.operator_state.as_deref(), world.witness.drivers(&run.run_id).await), (Some("FAILED"), 1));
     }
 }
@@ -260,11 +287,12 @@ async fn v15_a_late_driver_is_followed_to_its_real_result_and_runs_once() {
 #[tokio::test]
 async fn v15_an_application_that_collided_with_its_own_driver_runs_on() {
     let world = World::start().await;
-    let run = world.submit("job", &Job::quick().simulate("submit-takes", "2s").simulate("runs-for", "5s")).await;
-    world.until_submitting("job").await;
-    world.applications().patch("job", json!({"metadata": {"annotations": {"touched": "yes"}}})).await;
-    world.applications().until_state("job", "FAILED").await;
-    assert_eq!(world.now(&run).await.state, State::Running);
+    let run = world.run("job", &Job::quick().endless()).await;
+    world.applications().until_state("job", "RUNNING").await;
+    // As if the operator's report had lost to another write. It submits again.
+    world.applications().set_status("job", json!({"applicationState": {"state": ""}})).await;
+    assert_eq!(world.until(&run, |run| run.operator_state.as_deref() == Some("FAILED")).await.state, State::Running);
+    let_end(&world, "job-driver").await;
     world.ends(&run, "SUCCEEDED").await;
     assert_eq!(world.witness.drivers(&run.run_id).await, 1);
 }
@@ -273,6 +301,7 @@ async fn v15_an_application_that_collided_with_its_own_driver_runs_on() {
 async fn v15_a_driver_that_runs_is_running_though_the_operator_says_completed() {
     let play = with_sidecar(World::setup(), Job::quick()).await;
     play.pod(json!({"phase": "Running"}), &[("sidecar", exited(0, "Completed")), (DRIVER, running())]).await;
+    play.shows("RUNNING").await;
     play.report("COMPLETED", "").await;
     assert_eq!(status(&play.has_heard("COMPLETED").await), "RUNNING");
 }

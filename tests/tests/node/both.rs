@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sparkgate::Run;
 use sparkgate_sandbox::stand_in::EVENT;
-use sparkgate_tests::{Real, World};
+use sparkgate_tests::{PATIENCE, Real, World};
 use tokio::time::{Duration, Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -57,10 +57,13 @@ pub async fn on_the_stand_in_and(real: Real, story: impl AsyncFn(&World)) {
     let (real, stand_in) = tokio::join!(tell(World::setup().real(real)), tell(World::setup()));
     // A verdict can come before a node's last write.
     let began = Instant::now();
-    while !real.writing().await.agrees_with(&stand_in.writing().await) && began.elapsed() < Duration::from_secs(20) {
+    let (real, stand_in) = loop {
+        let both = (real.writing().await, stand_in.writing().await);
+        if both.0.agrees_with(&both.1) || began.elapsed() > PATIENCE {
+            break both;
+        }
         sleep(Duration::from_millis(200)).await;
-    }
-    let (real, stand_in) = (real.writing().await, stand_in.writing().await);
+    };
     assert!(
         real.agrees_with(&stand_in),
         "\nreal:     {} {:?}\nstand-in: {} {:?}",

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use serde_json::json;
+use sparkgate::HistoryPage;
 use sparkgate_sandbox::postgres::Postgres;
 use sparkgate_tests::{
     Job, Real, World, eventually,
@@ -25,8 +26,8 @@ async fn a_full_disk_holds_up_nothing_and_loses_nothing() {
     let job = Job::quick().set("/metadata/labels/team", "a");
     let run = world.ends(&world.submit("job", &job).await, "SUCCEEDED").await;
     eventually("the error", async || world.gateway.log().contains("No space left on device").then_some(())).await;
-    let page = world.client.history(&Default::default()).await.unwrap();
-    assert!(page.incomplete && page.warnings[0].contains("database cannot be used"), "{:?}", page.warnings);
+    let says_so = |page: &HistoryPage| page.incomplete && page.warnings[0].contains("database cannot be used");
+    eventually("a warning", async || world.client.history(&Default::default()).await.ok().filter(says_so)).await;
 
     std::fs::remove_file(filler).unwrap();
     assert_eq!(until_it_has(&world.client, 1, json!({"labelSelector": "team=a"})).await.runs, [run]);

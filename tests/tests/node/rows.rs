@@ -114,8 +114,13 @@ async fn v9_a_driver_that_overfills_a_folder() {
 
 #[tokio::test]
 async fn v10_a_polite_driver_past_its_deadline() {
-    row(Job::quick().polite().pod(json!({"activeDeadlineSeconds": 8})), "FAILED DRIVER_FAILED", "DeadlineExceeded")
-        .await;
+    on_both_nodes(async |world| {
+        // A deadline in the manifest could pass before the driver has started.
+        let run = world.run("job", &Job::quick().polite()).await;
+        world.pods().patch("job-driver", json!({"spec": {"activeDeadlineSeconds": 2}})).await;
+        assert!(says(&world.ends(&run, "FAILED DRIVER_FAILED").await, "DeadlineExceeded"));
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -135,8 +140,10 @@ async fn v13_a_driver_that_ignores_sigterm_is_killed_after_its_grace() {
             Job::quick().polite().simulate("ignores-sigterm", "true").pod(json!({"terminationGracePeriodSeconds": 4}));
         let run = world.run("job", &job).await;
         world.pods().delete("job-driver").await;
-        world.until_status(&run, "RUNNING DRIVER_TERMINATING").await;
-        assert_eq!(world.ends(&run, "FAILED DRIVER_LOST retryable").await.driver.unwrap().exit_code, Some(137));
+        let run = world.ends(&run, "FAILED DRIVER_LOST retryable").await;
+        let mut while_running = run.history.iter().filter(|step| step.state == State::Running);
+        assert!(while_running.any(|step| step.reason.as_deref() == Some("DRIVER_TERMINATING")), "{run:#?}");
+        assert_eq!(run.driver.unwrap().exit_code, Some(137));
     })
     .await;
 }
