@@ -14,6 +14,7 @@
 mod application;
 pub mod cli;
 mod history;
+mod queue;
 mod recovery;
 mod schedule;
 mod transport;

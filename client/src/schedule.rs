@@ -1,7 +1,9 @@
 //! The calls on one schedule.
 
 use reqwest::{Method, RequestBuilder};
-use sparkgate_proto::{ApplyScheduleParams, ListSchedulesParams, Schedule, SchedulePage, ScheduleResult};
+use sparkgate_proto::{
+    ApplyScheduleParams, ListSchedulesParams, Schedule, ScheduleOptions, SchedulePage, ScheduleResult,
+};
 
 use crate::{Client, Error};
 
@@ -36,10 +38,19 @@ impl ScheduleHandle {
         manifest: impl Into<Vec<u8>>,
         params: &ApplyScheduleParams,
     ) -> Result<ScheduleResult, Error> {
-        let manifest = manifest.into();
-        self.client
-            .call(|| self.request(Method::PUT).query(params).header("idempotency-key", key).body(manifest.clone()))
-            .await
+        self.apply_with(key, manifest, params, &ScheduleOptions::default()).await
+    }
+
+    /// The same, with a profile.
+    pub async fn apply_with(
+        &self,
+        key: &str,
+        manifest: impl Into<Vec<u8>>,
+        params: &ApplyScheduleParams,
+        options: &ScheduleOptions,
+    ) -> Result<ScheduleResult, Error> {
+        let (manifest, request) = (manifest.into(), || self.request(Method::PUT).query(params).query(options));
+        self.client.call(|| request().header("idempotency-key", key).body(manifest.clone())).await
     }
 
     pub async fn get(&self) -> Result<Schedule, Error> {

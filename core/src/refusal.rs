@@ -27,6 +27,7 @@ pub enum RefusalReason {
     RunMismatch,
     IdempotencyKeyReused,
     Overloaded,
+    Rejected,
 }
 
 impl fmt::Display for RefusalReason {

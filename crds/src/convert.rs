@@ -2,11 +2,12 @@
 
 use sparkgate_core::{
     name::{Key, Name},
-    run as core, schedule as core_schedule,
+    profile, run as core, schedule as core_schedule,
 };
 
 use crate::{
-    record::{DelayedCancel, Record, Request, SeenDriver, Stop, Verb, Verdict},
+    packing::KeptChange,
+    record::{DelayedCancel, InQueue, Record, Request, SeenDriver, Stop, Verb, Verdict},
     recovery::{EndedAttempt, Options, Recovery, Retry},
     run::{Driver, Executors, RunStatus, State, Transition},
     schedule::{Change, Rollout, UsedKey},
@@ -55,9 +56,10 @@ fields!(Stop, core::Stop: at, verdict);
 fields!(DelayedCancel, core::DelayedCancel: at, fence, message, force);
 fields!(Driver, core::Driver: pod_name, exit_code);
 fields!(Executors, core::Executors: pending, running, finished, failed);
-fields!(Options, core::Options: retries, retry_delay_seconds, oom_memory_permille, timeout_seconds, heartbeat_seconds);
+fields!(Options, core::Options: retries, retry_delay_seconds, oom_memory_permille, max_memory_permille, timeout_seconds, heartbeat_seconds);
 fields!(Retry, core::Retry: failure, failed_at, due_at, deletes_object);
 fields!(EndedAttempt, core::EndedAttempt: number, began_at, started_at, failed_at, failure, had_driver, exit_code, last_lines);
+fields!(KeptChange, profile::Change: profile, field, value, overrides);
 fields!(UsedKey, core_schedule::UsedKey: key, request, at);
 
 impl From<Record> for core::Run {
@@ -107,6 +109,9 @@ impl From<Record> for core::Run {
             finished_at: run.finished_at,
             attempt,
             recovery: record.recovery.map(Into::into).unwrap_or_default(),
+            queue: record.queue.map(Into::into),
+            profile: None,
+            proxy_user: None,
             job: None,
             rerun_of: None,
             kept_manifest: core::KeptManifest::Apart,
@@ -160,7 +165,20 @@ impl From<core::Run> for Record {
             kept_by: run.kept_by.iter().map(|key| key.as_str().into()).collect(),
             traceparent: run.traceparent,
             recovery: (run.recovery != core::Recovery::default()).then(|| run.recovery.into()),
+            queue: run.queue.map(Into::into),
         }
+    }
+}
+
+impl From<InQueue> for core::InQueue {
+    fn from(InQueue { namespace, name, priority, since, has_place, has_turn }: InQueue) -> Self {
+        Self { queue: Name { namespace, name }, priority, since, has_place, has_turn }
+    }
+}
+
+impl From<core::InQueue> for InQueue {
+    fn from(core::InQueue { queue, priority, since, has_place, has_turn }: core::InQueue) -> Self {
+        Self { namespace: queue.namespace, name: queue.name, priority, since, has_place, has_turn }
     }
 }
 

@@ -28,6 +28,12 @@ pub struct Stored<T> {
     pub value: T,
 }
 
+impl<T> AsRef<T> for Stored<T> {
+    fn as_ref(&self) -> &T {
+        &self.value
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("it has format {0}, from a later sparkgate")]
@@ -105,8 +111,9 @@ impl Format for Run {
     type Object = SparkRun;
 
     /// A leader that knows only format 1 would neither retry such a run nor stop it, and would drop its attempts.
+    /// It would also start a run that waits in a queue.
     fn format(&self) -> i32 {
-        if self.recovery == Recovery::default() { 1 } else { 2 }
+        if self.recovery == Recovery::default() && self.queue.is_none() { 1 } else { 2 }
     }
 
     fn from_object(SparkRun { mut metadata, spec }: SparkRun) -> Stored<Self> {

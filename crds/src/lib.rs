@@ -7,6 +7,8 @@ mod format;
 mod manifest;
 mod notes;
 mod packing;
+mod profile;
+mod queue;
 mod record;
 mod recovery;
 mod run;
@@ -16,7 +18,9 @@ mod slot;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-pub use self::{format::*, manifest::*, packing::*, record::*, recovery::*, run::*, schedule::*, slot::*};
+pub use self::{
+    format::*, manifest::*, packing::*, profile::*, queue::*, record::*, recovery::*, run::*, schedule::*, slot::*,
+};
 
 pub const API_VERSION: &str = "sparkgate.dev/v1";
 
@@ -25,5 +29,12 @@ pub const NAME_LABEL: &str = "sparkgate.dev/name";
 
 /// The CRDs that a cluster needs.
 pub fn definitions() -> Vec<CustomResourceDefinition> {
-    vec![SparkSlot::crd(), SparkRun::crd(), SparkScheduleSlot::crd(), SparkManifest::crd()]
+    vec![
+        SparkSlot::crd(),
+        SparkRun::crd(),
+        SparkScheduleSlot::crd(),
+        SparkManifest::crd(),
+        SparkProfile::crd(),
+        SparkQueue::crd(),
+    ]
 }

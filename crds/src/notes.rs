@@ -22,6 +22,10 @@ struct Notes {
     #[serde(skip_serializing_if = "Option::is_none")]
     rerun_of: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proxy_user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     cause: Option<NotedCause>,
     /// As in a SparkManifest, until there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,9 +56,9 @@ pub fn take(metadata: &mut ObjectMeta, runs: &mut [Run]) {
     let (mut hashes, mut all_notes) = (take_map(metadata, SPELT_HASHES), take_map::<Notes>(metadata, NOTES));
     for run in runs {
         run.request.iter_mut().for_each(|request| request.spelt_hash = hashes.remove(&run.id));
-        let Notes { job, rerun_of, cause, manifest, manifest_too_large } =
+        let Notes { job, rerun_of, profile, proxy_user, cause, manifest, manifest_too_large } =
             all_notes.remove(&run.id).unwrap_or_default();
-        (run.job, run.rerun_of) = (job, rerun_of);
+        (run.job, run.rerun_of, run.profile, run.proxy_user) = (job, rerun_of, profile, proxy_user);
         let elsewhere = if manifest_too_large { KeptManifest::TooLarge } else { KeptManifest::Apart };
         run.kept_manifest = manifest.map_or(elsewhere, KeptManifest::InSlot);
         if let Some(last) = &mut run.attempt.last_driver {
@@ -74,6 +78,8 @@ pub fn put(metadata: &mut ObjectMeta, runs: &[Run]) {
         let notes = Notes {
             job: run.job.clone(),
             rerun_of: run.rerun_of.clone(),
+            profile: run.profile.clone(),
+            proxy_user: run.proxy_user.clone(),
             cause,
             manifest: run.kept_manifest.in_slot().map(Into::into),
             manifest_too_large: run.kept_manifest == KeptManifest::TooLarge,

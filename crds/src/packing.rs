@@ -17,6 +17,17 @@ pub struct Unpacked {
     pub sent: String,
     /// The object after intake.
     pub prepared: Box<RawValue>,
+    /// What profiles have put into it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<KeptChange>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct KeptChange {
+    pub profile: String,
+    pub field: String,
+    pub value: String,
+    pub overrides: bool,
 }
 
 impl Unpacked {

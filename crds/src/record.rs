@@ -53,6 +53,24 @@ pub struct Record {
     /// Only a run with retries, a time limit or a heartbeat has this, and its object has format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Recovery>,
+    /// Only a run in a SparkQueue has this, and its object has format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<InQueue>,
+}
+
+/// A run's standing in a SparkQueue.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InQueue {
+    pub namespace: String,
+    pub name: String,
+    pub priority: i64,
+    /// When it was accepted, or when the run was whose place it has kept.
+    pub since: Timestamp,
+    /// It counts against the queue's maxRunning.
+    pub has_place: bool,
+    /// Its present attempt may create an object.
+    pub has_turn: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

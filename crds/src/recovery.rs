@@ -43,6 +43,9 @@ pub struct Options {
     /// The factor by which an OOM-killed driver's memory grows, in thousandths.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub oom_memory_permille: Option<i64>,
+    /// The most that it may grow in all, in thousandths, if a profile limits it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_memory_permille: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]

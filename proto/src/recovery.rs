@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::ProfileChange;
+
 /// What Submit and Replace take beside their own parameters. Start from `RunOptions::default()`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase", default)]
@@ -29,6 +31,15 @@ pub struct RunOptions {
     /// What this is a run of, across changing names. The name by default.
     #[param(min_length = 1, max_length = 512)]
     pub job: Option<String>,
+    /// A SparkProfile to apply beside the default ones. It is looked for in the run's namespace, then in the gateway's.
+    #[param(min_length = 1, max_length = 253)]
+    pub profile: Option<String>,
+    /// The SparkQueue to wait in. It is looked for as a profile is.
+    #[param(min_length = 1, max_length = 253)]
+    pub queue: Option<String>,
+    /// In the queue, the higher goes first. 0 by default.
+    #[param(minimum = -1000000, maximum = 1000000)]
+    pub priority: Option<i64>,
 }
 
 /// Start from `RerunParams::default()`.
@@ -52,6 +63,9 @@ pub struct RunManifest {
     /// The object, as it is created for the run's latest attempt.
     #[schema(value_type = BTreeMap<String, serde_json::Value>)]
     pub applied: serde_json::Value,
+    /// What profiles have added or overridden.
+    #[serde(rename = "profileChanges", default, skip_serializing_if = "Vec::is_empty")]
+    pub profile_changes: Vec<ProfileChange>,
 }
 
 /// One try at a run. Each has an application of its own.

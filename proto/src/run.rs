@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Attempt, Cause};
+use crate::{Attempt, Cause, ProfileChange, RunQueue};
 
 /// Where a run is. SUCCEEDED, FAILED, CANCELLED and REPLACED are final.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -152,6 +152,13 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub console_url: Option<String>,
+    /// The profile that its caller has named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub profile: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub queue: Option<RunQueue>,
 }
 
 /// One change of state.
@@ -199,6 +206,9 @@ pub struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = BTreeMap<String, serde_json::Value>, required = false)]
     pub manifest: Option<serde_json::Value>,
+    /// What profiles have added or overridden.
+    #[serde(rename = "profileChanges", default, skip_serializing_if = "Vec::is_empty")]
+    pub profile_changes: Vec<ProfileChange>,
 }
 
 /// One page of runs.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::State;
+use crate::{ProfileChange, State};
 
 /// Which live children with an outdated template are drained: `auto` those that are failing, retrying or
 /// `Always`; `now` all; `next` none.
@@ -119,6 +119,9 @@ pub struct ScheduleResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = BTreeMap<String, serde_json::Value>, required = false)]
     pub manifest: Option<serde_json::Value>,
+    /// What profiles have added or overridden.
+    #[serde(rename = "profileChanges", default, skip_serializing_if = "Vec::is_empty")]
+    pub profile_changes: Vec<ProfileChange>,
 }
 
 /// One page of schedules.

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod demo;
+mod platform;
 
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
@@ -92,6 +93,8 @@ async fn serve(args: Args) -> Result<()> {
     (flags.listen, flags.namespaces, flags.lease_namespace) = (args.listen, Vec::new(), None);
     let archive = plane.scratch.join("logs");
     (flags.log_archive, flags.history.history_db) = (Some(archive.display().to_string()), None);
+    flags.livy = true;
+    platform::create_examples(&plane.access.client().await?).await?;
     let server = Server::bind(flags).await?;
     let url = format!("http://{}", server.address()?);
     let guide = async {
@@ -112,6 +115,9 @@ async fn serve(args: Args) -> Result<()> {
         println!("  curl {application}/watch");
         println!("  curl '{application}/logs?follow=true'");
         println!("  {} --kubeconfig {} get sparkslots", kubectl.display(), plane.access.kubeconfig.display());
+        println!("  curl {url}/v1/queues");
+        let batch = r#"{"file": "local:///opt/spark/examples/src/main/python/pi.py", "conf": {"sparkgate.profile": "standard"}}"#;
+        println!("  curl --json '{batch}' {url}/livy/default/batches");
         if let Some(proxy) = &proxy {
             let rules = r#"[{"fault": {"status": 503}, "resources": ["pods"]}]"#;
             println!("  curl -X PUT -H 'Content-Type: application/json' -d '{rules}' {}{FAULTS_PATH}", proxy.url);

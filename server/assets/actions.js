@@ -1,4 +1,4 @@
-// Cancel and Rerun. Each is safe to repeat: Cancel names its run, and every Rerun from one page has the same key.
+// Cancel, Rerun, Pause and Resume. Each is safe to repeat: Cancel names its run, and every Rerun from one page has the same key.
 
 import { refresh } from "./live.js";
 
@@ -20,9 +20,9 @@ const afterwards = {
   },
 };
 
-async function call(dialog, form) {
-  const url = new URL(dialog.dataset.url, location.href);
-  for (const [name, value] of new FormData(form)) url.searchParams.set(name, value);
+async function call(address, fields = []) {
+  const url = new URL(address, location.href);
+  for (const [name, value] of fields) url.searchParams.set(name, value);
   const headers = { "Idempotency-Key": key };
   try {
     const response = await fetch(url, { method: "POST", headers, signal: AbortSignal.timeout(PATIENCE_MILLIS) });
@@ -42,13 +42,22 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+document.addEventListener("click", async ({ target, detail }) => {
+  const button = target.closest("[data-posts]");
+  // The second of a double click could meet the opposite button.
+  if (!button || detail > 1) return;
+  const [{ why }, alert] = [await call(button.dataset.posts), document.getElementById("refusal")];
+  [alert.hidden, alert.textContent] = [!why, why ?? ""];
+  refresh();
+});
+
 for (const dialog of document.querySelectorAll("dialog")) {
   const [form, alert] = [dialog.querySelector("form"), dialog.querySelector("[role=alert]")];
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (form.ariaBusy === "true") return;
     form.ariaBusy = "true";
-    const { result, why } = await call(dialog, form);
+    const { result, why } = await call(dialog.dataset.url, new FormData(form));
     form.ariaBusy = "false";
     alert.hidden = Boolean(result);
     if (result) afterwards[dialog.id](dialog, result);

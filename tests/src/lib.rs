@@ -6,6 +6,7 @@ mod gateway;
 pub mod history;
 mod job;
 mod objects;
+mod platform;
 mod play;
 pub mod rbac;
 mod real;

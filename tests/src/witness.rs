@@ -31,6 +31,11 @@ struct Seen {
     present: BTreeMap<String, (String, String, Option<String>)>,
     /// The UIDs of all drivers there have been, by run.
     drivers: BTreeMap<String, BTreeSet<String>>,
+    /// The UIDs of the drivers that have yet to end, and the most that there have been.
+    live_drivers: BTreeSet<String>,
+    most_live_drivers: usize,
+    /// The runs in the order of their first drivers.
+    order: Vec<String>,
     overlaps: BTreeSet<String>,
     markers: BTreeSet<String>,
     broken: Option<String>,
@@ -97,6 +102,18 @@ impl Witness {
         self.seen.lock().drivers.values().map(BTreeSet::len).sum()
     }
 
+    /// The most drivers that have existed at once, and had yet to end.
+    pub async fn most_live_drivers(&self) -> usize {
+        self.catch_up().await;
+        self.seen.lock().most_live_drivers
+    }
+
+    /// The runs' ids, in the order in which their first drivers appeared.
+    pub async fn order(&self) -> Vec<String> {
+        self.catch_up().await;
+        self.seen.lock().order.clone()
+    }
+
     /// How many pods the run has now.
     pub async fn pods(&self, run_id: &str) -> usize {
         self.catch_up().await;
@@ -124,11 +141,18 @@ impl Seen {
                     self.present.values().filter(|other| other.0 == *name && (&other.1, &other.2) != (&run, &retry));
                 self.overlaps.extend(others.map(|other| format!("{name}: {run:?} beside {:?}", other.1)));
                 if labels.get("spark-role").is_some_and(|role| role == "driver") {
+                    self.order.extend((!self.drivers.contains_key(&run)).then(|| run.clone()));
                     self.drivers.entry(run.clone()).or_default().insert(uid.clone());
+                    self.live_drivers.insert(uid.clone());
                 }
                 self.present.insert(uid, (name.clone(), run, retry));
             }
         }
+        let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+        if !exists || matches!(phase, Some("Succeeded" | "Failed")) {
+            self.live_drivers.remove(&pod.uid().unwrap());
+        }
+        self.most_live_drivers = self.most_live_drivers.max(self.live_drivers.len());
         pod.resource_version().unwrap()
     }
 }

@@ -136,6 +136,9 @@ pub enum Command {
     /// Apply, show, list or delete schedules.
     #[command(subcommand)]
     Schedule(ScheduleCommand),
+    /// List, pause or resume queues.
+    #[command(subcommand)]
+    Queue(QueueCommand),
     /// Print a shell's completions, as in: source <(sparkgate completion bash)
     Completion { shell: clap_complete::Shell },
 }
@@ -143,6 +146,16 @@ pub enum Command {
 /// A value of one of the contract's enums.
 pub fn word<T: serde::de::DeserializeOwned>(text: String) -> Result<T, serde_json::Error> {
     serde_json::from_value(text.into())
+}
+
+#[derive(Subcommand)]
+pub enum QueueCommand {
+    /// List queues, each with its runs and its caps.
+    List,
+    /// Make a queue admit no new run. Those that it has admitted go on.
+    Pause { name: Target },
+    /// Let a queue admit runs again.
+    Resume { name: Target },
 }
 
 #[derive(Subcommand)]
@@ -157,6 +170,9 @@ pub enum ScheduleCommand {
         /// Check the manifest against the cluster, and change nothing.
         #[arg(long)]
         dry_run: bool,
+        /// A SparkProfile to apply to the template, beside the default ones.
+        #[arg(long, value_name = "NAME")]
+        profile: Option<String>,
     },
     /// Show a schedule, its children, and what blocks it.
     Get { name: Target },
@@ -222,6 +238,15 @@ pub struct OptionArgs {
     /// What this is a run of, across changing names [default: the name]
     #[arg(long)]
     pub job: Option<String>,
+    /// A SparkProfile to apply, beside the default ones.
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The SparkQueue to wait in.
+    #[arg(long, value_name = "NAME")]
+    pub queue: Option<String>,
+    /// In the queue, the higher goes first [default: 0]
+    #[arg(long, allow_negative_numbers = true, value_name = "NUMBER")]
+    pub priority: Option<i64>,
 }
 
 #[derive(Args)]

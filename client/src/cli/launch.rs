@@ -71,7 +71,7 @@ impl Session {
         warn(&result.warnings, result.replayed);
         self.format.print(result, |result| match &result.run {
             Some(run) => output::runs_table(std::slice::from_ref(run), Focus::Runs),
-            None => output::DRY_RUN_PASSED.into(),
+            None => output::dry_run_passed(&result.profile_changes),
         })
     }
 }

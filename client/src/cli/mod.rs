@@ -19,6 +19,7 @@ mod manifest;
 mod names;
 mod output;
 mod progress;
+mod queue;
 mod recovery;
 mod reruns;
 mod run;

@@ -5,7 +5,7 @@ use std::io::{Result, Write, stdout};
 use console::Style;
 use jiff::{Timestamp, Zoned};
 use serde::Serialize;
-use sparkgate_proto::{Attempt, Run, State};
+use sparkgate_proto::{Attempt, ProfileChange, Run, State};
 
 use super::{
     args::Format,
@@ -13,7 +13,7 @@ use super::{
     text::inert_json,
 };
 
-pub const DRY_RUN_PASSED: &str = "The cluster would accept the manifest; -o yaml shows it.";
+const DRY_RUN_PASSED: &str = "The cluster would accept the manifest; -o yaml shows it.";
 
 impl Format {
     /// Prints the value, or as a table what `for_people` makes of it.
@@ -82,6 +82,17 @@ pub fn cause_lines(run: &Run) -> String {
         .unwrap_or_default()
 }
 
+/// With what profiles would add, if anything.
+pub fn dry_run_passed(changes: &[ProfileChange]) -> String {
+    let row = |it: &ProfileChange| {
+        [it.profile.as_str(), if it.overrides { "overrides" } else { "adds" }, &it.field, &it.value].map(Cell::from)
+    };
+    let headings = (!changes.is_empty()).then(|| ["PROFILE", "DOES", "FIELD", "VALUE"].map(Cell::from));
+    let table = Table::new([Give::Cut, Give::Never, Give::Cut, Give::Cut])
+        .lines(headings.into_iter().chain(changes.iter().map(row)));
+    format!("{DRY_RUN_PASSED}\n\n{table}")
+}
+
 /// The labelled values that are known, aligned.
 pub fn facts<const N: usize>(facts: [(&str, Option<impl Into<Cell>>); N]) -> String {
     let rows = facts.into_iter().filter_map(|(label, value)| Some([format!("{label}:").into(), value?.into()]));
@@ -142,6 +153,8 @@ pub fn description(run: &Run) -> String {
         ("Run", Some(run.run_id.clone())),
         ("Job", Some(run.job.clone()).filter(|job| !job.is_empty() && *job != run.name)),
         ("Rerun of", run.rerun_of.clone()),
+        ("Profile", run.profile.clone()),
+        ("Queue", run.queue.as_ref().map(|it| format!("{}/{}, priority {}", it.namespace, it.name, it.priority))),
         ("Key", Some(run.idempotency_key.clone())),
         ("State", Some(state(run) + if run.retryable { " (retryable)" } else { "" })),
         ("Reason", run.reason.clone()),

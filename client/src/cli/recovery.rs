@@ -14,11 +14,14 @@ use super::{
 };
 
 impl From<OptionArgs> for RunOptions {
-    fn from(OptionArgs { retries, retry_delay, oom_memory_factor, timeout, heartbeat, job }: OptionArgs) -> Self {
+    fn from(args: OptionArgs) -> Self {
+        let OptionArgs { retries, retry_delay, oom_memory_factor, timeout, heartbeat, job, profile, queue, priority } =
+            args;
         let mut options = Self::default();
         (options.retries, options.retry_delay_seconds, options.oom_memory_factor) =
             (retries, retry_delay, oom_memory_factor);
         (options.timeout_seconds, options.heartbeat_seconds, options.job) = (timeout, heartbeat, job);
+        (options.profile, options.queue, options.priority) = (profile, queue, priority);
         options
     }
 }

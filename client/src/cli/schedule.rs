@@ -1,7 +1,9 @@
 //! `sparkgate schedule`
 
 use jiff::Timestamp;
-use sparkgate_proto::{ApplyScheduleParams, ListSchedulesParams, Schedule, SchedulePage, ScheduleResult};
+use sparkgate_proto::{
+    ApplyScheduleParams, ListSchedulesParams, Schedule, ScheduleOptions, SchedulePage, ScheduleResult,
+};
 
 use super::{
     args::ScheduleCommand,
@@ -18,10 +20,12 @@ impl Session {
             Ok(self.client.schedule(self.namespace_of(target)?.unwrap_or(DEFAULT_NAMESPACE), &target.name))
         };
         let result = match command {
-            ScheduleCommand::Apply { source, rollout, dry_run } => {
+            ScheduleCommand::Apply { source, rollout, dry_run, profile } => {
+                let mut options = ScheduleOptions::default();
+                options.profile = profile;
                 let params = ApplyScheduleParams { rollout, strict: source.strict, dry_run };
                 let Upload { namespace, name, key, bytes } = self.upload(source)?;
-                self.client.schedule(&namespace, &name).apply(&key, bytes, &params).await?
+                self.client.schedule(&namespace, &name).apply_with(&key, bytes, &params, &options).await?
             }
             ScheduleCommand::Delete { name, key } => {
                 named(&name)?.delete(&key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string())).await?
@@ -46,9 +50,9 @@ impl Session {
             }
         };
         warn(&result.warnings, result.replayed);
-        Ok(self.format.print(&result, |ScheduleResult { schedule, .. }| match schedule {
+        Ok(self.format.print(&result, |ScheduleResult { schedule, profile_changes, .. }| match schedule {
             Some(schedule) => schedules_table(std::slice::from_ref(schedule)),
-            None => super::output::DRY_RUN_PASSED.into(),
+            None => super::output::dry_run_passed(profile_changes),
         })?)
     }
 }

@@ -11,6 +11,7 @@ use sparkgate_text::clip;
 use super::{
     Adapter, Companion, Failure, Language, Phase, Report, ResourceType, Restart, SubmissionIds,
     apache_fields::{Policy, Resource, State},
+    layout::{self, Layout},
     spark::{driver_container, spark_conf},
     submit_error,
 };
@@ -36,6 +37,10 @@ impl Adapter for ApacheApplication {
 
     fn language(&self) -> Language {
         Language::Java
+    }
+
+    fn layout(&self) -> &'static Layout {
+        &layout::APACHE_APPLICATION
     }
 
     fn name_label(&self) -> &'static str {

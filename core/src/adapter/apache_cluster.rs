@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use sparkgate_text::clip;
 
 use super::{
-    Adapter, Companion, Failure, Language, Phase, Report, ResourceType, Restart, apache_fields::Resource, submit_error,
+    Adapter, Companion, Failure, Language, Phase, Report, ResourceType, Restart,
+    apache_fields::Resource,
+    layout::{self, Layout},
+    submit_error,
 };
 use crate::{name::Name, refusal::Refusal};
 
@@ -27,6 +30,10 @@ impl Adapter for ApacheCluster {
 
     fn language(&self) -> Language {
         Language::Java
+    }
+
+    fn layout(&self) -> &'static Layout {
+        &layout::APACHE_CLUSTER
     }
 
     fn name_label(&self) -> &'static str {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{memory::MemoryFields, report::Report};
+use super::{layout::Layout, memory::MemoryFields, report::Report};
 use crate::{name::Name, refusal::Refusal};
 
 /// A kind of custom resource.
@@ -57,6 +57,9 @@ pub trait Adapter: Sync {
 
     /// Why the operator would run this manifest again after a failure, if it would.
     fn own_retries(&self, manifest: &Value) -> Option<&'static str>;
+
+    /// Where profiles find its sizes and images.
+    fn layout(&self) -> &'static Layout;
 
     /// Its fields for the driver's memory, beside Spark's settings.
     fn driver_memory_fields(&self) -> MemoryFields {

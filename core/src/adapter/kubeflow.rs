@@ -10,6 +10,7 @@ use super::{
     Adapter, Companion, Failure, Language, MemoryFields, Phase, Report, ResourceType, Restart, SubmissionIds,
     SubmissionStage,
     kubeflow_fields::{Policy, SparkApplication},
+    layout::{self, Layout},
     spark::{driver_container, spark_conf},
     submit_error,
 };
@@ -36,6 +37,10 @@ impl Adapter for Kubeflow {
 
     fn language(&self) -> Language {
         Language::Go
+    }
+
+    fn layout(&self) -> &'static Layout {
+        &layout::KUBEFLOW
     }
 
     fn name_label(&self) -> &'static str {

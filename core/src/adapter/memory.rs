@@ -38,8 +38,14 @@ pub fn multiply(manifest: &mut Value, own: &MemoryFields, factor: f64) -> Result
     Ok(())
 }
 
-/// In whole MiB, spelt as the size was: Spark's `4g`, or Kubernetes' `4Gi`. Spark takes a bare number for MiB.
+/// In whole MiB, spelt as the size was: Spark's `4g`, or Kubernetes' `4Gi`.
 fn multiplied(size: &str, factor: f64) -> Option<String> {
+    let unit = if size.trim().ends_with(['i', 'I']) { "Mi" } else { "m" };
+    Some(format!("{}{unit}", (mebibytes(size)? * factor).round() as u32))
+}
+
+/// Reads a size as Spark spells it, where a bare number is MiB. It also takes Kubernetes' `4Gi`.
+pub fn mebibytes(size: &str) -> Option<f64> {
     let size = size.trim().to_lowercase();
     let (number, unit) = size.split_at(size.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(size.len()));
     let power = match unit.strip_suffix(['b', 'i']).filter(|rest| !rest.is_empty()).unwrap_or(unit) {
@@ -48,10 +54,10 @@ fn multiplied(size: &str, factor: f64) -> Option<String> {
         "" | "m" => 0,
         "g" => 1,
         "t" => 2,
+        "p" => 3,
         _ => return None,
     };
-    let mebibytes = number.parse::<f64>().ok().filter(|number| *number >= 0.0)? * 1024f64.powi(power) * factor;
-    Some(format!("{}{}", mebibytes.round() as u32, if unit.ends_with('i') { "Mi" } else { "m" }))
+    Some(number.parse::<f64>().ok().filter(|number| *number >= 0.0)? * 1024f64.powi(power))
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ mod interface;
 mod kind;
 pub mod kubeflow;
 mod kubeflow_fields;
+mod layout;
 mod memory;
 mod pointers;
 mod report;
@@ -18,7 +19,9 @@ mod submit_error;
 pub use self::{
     interface::{Adapter, Companion, Language, ResourceType},
     kind::{Kind, MIN_TTL_SECONDS, drop_reserved, is_reserved_label, kind_of},
-    memory::MemoryFields,
+    layout::{Layout, PodLayout},
+    memory::{MemoryFields, mebibytes},
+    pointers::dotted,
     report::{Failure, Phase, Report, Restart, SubmissionIds, SubmissionStage},
     spark::DRIVER_CONTAINER,
 };

@@ -4,7 +4,7 @@
 //! action that follows from it. Every action, and every verdict other than a success that was seen, waits for a live
 //! read that agrees with the caches. Only releasing an object that its operator has finished with does not.
 //!
-//! A run goes through `start` and `follow`, then perhaps `retry` and both again, and perhaps `stop`.
+//! A run goes through `turn` if it is in a queue, `start` and `follow`, then perhaps `retry` and those again, and perhaps `stop`.
 //! After the verdict, `tidy` takes over.
 
 mod batching;
@@ -26,6 +26,7 @@ mod stop;
 mod tests;
 mod tidy;
 mod time_limit;
+mod turn;
 mod verdict;
 mod waiting;
 

@@ -55,6 +55,7 @@ impl Decision<'_> {
         if holder.stop.is_none() {
             match holder.attempt.object_uid {
                 _ if holder.recovery.retry.is_some() => self.await_next_attempt(&mut holder, application.as_ref())?,
+                None if holder.awaits_turn() => self.await_turn(&mut holder)?,
                 None => self.start(&mut holder)?,
                 Some(_) => self.follow(&mut holder, application.as_ref())?,
             }
@@ -89,6 +90,10 @@ impl Decision<'_> {
     /// Tells the run behind the holder what it waits for, and ends it at its deadline.
     fn update_successor(&mut self, holder: usize, predecessor: &str, blocker: Option<String>) {
         let Some(at) = (holder + 1..self.slot.runs.len()).find(|at| !self.slot.runs[*at].is_final()) else { return };
+        // A predecessor that has no object ends at once, and its successor keeps its place in line meanwhile.
+        if self.slot.runs[at].state == State::Queued {
+            return;
+        }
         let blocker = blocker.map(|what| format!(", which waits for {what}")).unwrap_or_default();
         let message = format!("waiting for the end of run {predecessor}{blocker}");
         self.slot.runs[at].set_status(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);

@@ -17,6 +17,10 @@ static ANY: Schema = Schema { shape: Shape::Any, rules: None };
 #[derive(Default)]
 pub struct Conformer {
     path: String,
+    /// It reads part of a manifest, which may lack what is required.
+    pub is_part: bool,
+    /// Its text is not the one that people wrote, so its lines would mean nothing to them.
+    pub hides_lines: bool,
     pub violations: Remarks,
     pub unknown_fields: Remarks,
     /// Where the result is not what kubectl would send, or is likely not what was meant.
@@ -41,7 +45,8 @@ impl Conformer {
             None => Some(format!("expected {}, found {}", expected(&schema.shape), found(node))),
         };
         if let Some(fault) = fault {
-            self.violations.add(|| format!("{} (line {}): {fault}", clip(&self.path, 200), node.line));
+            let line = if self.hides_lines { String::new() } else { format!(" (line {})", node.line) };
+            self.violations.add(|| format!("{}{line}: {fault}", clip(&self.path, 200)));
         }
         value
     }
@@ -119,7 +124,9 @@ impl Conformer {
                 map.extend(this.value(value, schema).map(|value| (key.to_string(), value)));
             });
         }
-        if let Shape::Object { required, fields: known, .. } = &schema.shape {
+        if let Shape::Object { required, fields: known, .. } = &schema.shape
+            && !self.is_part
+        {
             let given = || fields.clone().filter(|field| !matches!(field.value.content, Content::Null));
             for name in required.iter().filter(|name| given().all(|field| *field.key != ***name)) {
                 let typo = given().find(|field| !known.contains_key(&*field.key) && is_close(&field.key, name));

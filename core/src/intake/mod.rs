@@ -29,7 +29,7 @@ pub use sparkgate_manifest::{Document, MAX_BYTES, decode, too_large};
 const MAX_LABEL_BYTES: usize = 8 * 1024;
 
 /// A manifest after intake.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Manifest {
     pub object: Value,
     pub labels: BTreeMap<String, String>,
@@ -37,9 +37,35 @@ pub struct Manifest {
 }
 
 pub fn conform(document: &Document, schema: &Schema, name: &Name, strict: bool) -> Result<Manifest, Refusal> {
+    conform_with(Conformer::default(), document, schema, name, strict)
+}
+
+/// The same for a manifest that profiles may complete. [`Schema::missing`] says what it still lacks.
+pub fn conform_part(document: &Document, schema: &Schema, name: &Name, strict: bool) -> Result<Manifest, Refusal> {
+    let mut conformer = Conformer::default();
+    conformer.is_part = true;
+    conform_with(conformer, document, schema, name, strict)
+}
+
+/// Types a piece of a manifest that the API server has stored as JSON. An unknown field is a fault here.
+pub fn conform_stored(piece: &Value, schema: &Schema) -> Result<Value, String> {
+    let document = Document::read(piece.to_string().as_bytes()).map_err(|error| Refusal::from(error).detail)?;
+    let mut conformer = Conformer::default();
+    (conformer.is_part, conformer.hides_lines) = (true, true);
+    let typed = conformer.value(&document.root, schema).unwrap_or_default();
+    let faults = [conformer.violations.into_vec(), conformer.unknown_fields.into_vec()].concat();
+    if faults.is_empty() { Ok(typed) } else { Err(faults.join("; ")) }
+}
+
+fn conform_with(
+    mut conformer: Conformer,
+    document: &Document,
+    schema: &Schema,
+    name: &Name,
+    strict: bool,
+) -> Result<Manifest, Refusal> {
     let root = &document.root;
     let fields = if let Content::Map(fields) = &root.content { fields.as_slice() } else { &[] };
-    let mut conformer = Conformer::default();
     conformer.differences = document.differences.clone();
     let mut object = conformer.map(fields.iter().filter(|field| &*field.key != "status"), root.line, schema);
     let mut violations = conformer.violations.into_vec();
@@ -79,7 +105,7 @@ pub fn conform(document: &Document, schema: &Schema, name: &Name, strict: bool) 
     Ok(Manifest { object, labels, warnings })
 }
 
-fn labels(given: &Value) -> Result<BTreeMap<String, String>, Refusal> {
+pub fn labels(given: &Value) -> Result<BTreeMap<String, String>, Refusal> {
     let pairs = given.as_object().into_iter().flatten();
     let labels: BTreeMap<String, String> =
         pairs.map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default().into())).collect();

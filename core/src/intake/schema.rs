@@ -87,6 +87,33 @@ impl Schema {
         schema
     }
 
+    /// The paths of the required fields that the value lacks.
+    pub fn missing(&self, value: &Value) -> Vec<String> {
+        let under = |step: String, schema: &Self, value: &Value| {
+            let joined = |rest: String| format!("{step}{}{rest}", if rest.starts_with('[') { "" } else { "." });
+            Vec::from_iter(schema.missing(value).into_iter().map(joined))
+        };
+        let nested = |value: &&Value| value.is_object() || value.is_array();
+        match (&self.shape, value) {
+            (Shape::List(item), Value::Array(items)) => items
+                .iter()
+                .filter(nested)
+                .enumerate()
+                .flat_map(|(at, it)| under(format!("[{at}]"), item, it))
+                .collect(),
+            (Shape::Map(item), Value::Object(map)) => {
+                map.iter().filter(|(_, it)| nested(it)).flat_map(|(key, it)| under(key.clone(), item, it)).collect()
+            }
+            (Shape::Object { fields, required, .. }, Value::Object(map)) => {
+                let known =
+                    map.iter().filter(|(_, it)| nested(it)).filter_map(|(key, it)| Some((key, fields.get(key)?, it)));
+                let deeper = known.flat_map(|(key, schema, it)| under(key.clone(), schema, it));
+                required.iter().filter(|name| !map.contains_key(*name)).cloned().chain(deeper).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// The value without what says nothing: empty maps, and values that the cluster would fill in by itself.
     pub fn essence(&self, value: &Value) -> Value {
         self.without(value, &mut |_| true)

@@ -1,6 +1,7 @@
 //! A run: one accepted request to run an application, from its acceptance to its verdict.
 
 mod attempt;
+mod in_queue;
 mod reason;
 mod recovery;
 mod request;
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 
 pub use self::{
     attempt::{Attempt, Details, Driver, Executors, SeenDriver},
+    in_queue::InQueue,
     reason::{Reason, success},
     recovery::{EndedAttempt, Options, Recovery, Retry},
     request::{DelayedCancel, KeptManifest, Request, Verb},
@@ -37,6 +39,10 @@ pub struct Run {
     pub job: Option<String>,
     /// The id of the run whose manifest and options it has.
     pub rerun_of: Option<String>,
+    /// The profile that the caller has named.
+    pub profile: Option<String>,
+    /// Whom Spark acts as, which Livy's clients are told.
+    pub proxy_user: Option<String>,
     pub submitted_by: Option<String>,
     /// The span that accepted the run, in W3C Trace Context.
     pub traceparent: Option<String>,
@@ -64,6 +70,7 @@ pub struct Run {
     /// The present attempt, or the last.
     pub attempt: Attempt,
     pub recovery: Recovery,
+    pub queue: Option<InQueue>,
 }
 
 impl Run {

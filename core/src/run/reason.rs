@@ -15,6 +15,7 @@ pub enum Reason {
     WaitingForPredecessor,
     DriverNameTaken,
     CreateRetrying,
+    WaitingInQueue,
     Suspended,
     WaitingForQuota,
     Preempted,

@@ -11,6 +11,8 @@ pub struct Options {
     pub retry_delay_seconds: Option<i64>,
     /// The factor by which an OOM-killed driver's memory grows, in thousandths.
     pub oom_memory_permille: Option<i64>,
+    /// The most that it may grow in all, in thousandths, if a profile limits it.
+    pub max_memory_permille: Option<i64>,
     pub timeout_seconds: Option<i64>,
     pub heartbeat_seconds: Option<i64>,
 }

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 
-use super::{Attempt, EndedAttempt, Reason, Retry, Run, State, Verdict};
+use super::{Attempt, EndedAttempt, Options, Reason, Retry, Run, State, Verdict};
 
 const DEFAULT_RETRY_DELAY_SECONDS: i64 = 10;
 pub const MAX_RETRY_DELAY_SECONDS: i64 = 600;
@@ -20,8 +20,9 @@ impl Run {
 
     /// Whether another attempt would follow one that ends so.
     pub fn would_retry(&self, end: &Verdict) -> bool {
+        let kills = self.oom_kills();
         let gets_more_memory =
-            Reason::DriverOomKilled.explains(end) && self.recovery.options.oom_memory_permille.is_some();
+            Reason::DriverOomKilled.explains(end) && self.growth_after(kills + 1) > self.growth_after(kills);
         end.state == State::Failed && (end.retryable || gets_more_memory) && self.has_retries_left()
     }
 
@@ -50,9 +51,17 @@ impl Run {
 
     /// How much more memory the present attempt's driver gets than the manifest says, if any.
     pub fn memory_factor(&self) -> Option<f64> {
-        let kills = self.recovery.earlier.iter().filter(|it| Reason::DriverOomKilled.explains(&it.failure)).count();
-        let factor = self.recovery.options.oom_memory_permille.filter(|_| kills > 0)? as f64 / 1000.0;
-        Some(factor.powi(kills as i32))
+        Some(self.growth_after(self.oom_kills())).filter(|factor| *factor > 1.0)
+    }
+
+    fn oom_kills(&self) -> i32 {
+        self.recovery.earlier.iter().filter(|it| Reason::DriverOomKilled.explains(&it.failure)).count() as i32
+    }
+
+    fn growth_after(&self, oom_kills: i32) -> f64 {
+        let Options { oom_memory_permille, max_memory_permille, .. } = self.recovery.options;
+        let unlimited = (oom_memory_permille.unwrap_or(1000) as f64 / 1000.0).powi(oom_kills);
+        max_memory_permille.map_or(unlimited, |most| unlimited.min(most as f64 / 1000.0))
     }
 
     /// Records that the present attempt has failed, and that another is to follow.
@@ -84,8 +93,8 @@ impl Run {
         };
         self.recovery.earlier.push(ended);
         (self.recovery.attempt_began_at, self.recovery.attempt_started_at) = (Some(now), None);
-        let start_timeout = self.request.as_ref().map_or(0, |request| request.start_timeout_seconds);
-        self.attempt = Attempt { start_by: Some(now + SignedDuration::from_secs(start_timeout)), ..Attempt::default() };
+        self.attempt = Attempt { start_by: Some(self.start_deadline_from(now)), ..Attempt::default() };
+        self.queue.iter_mut().for_each(|it| it.has_turn = false);
     }
 }
 

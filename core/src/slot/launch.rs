@@ -12,7 +12,7 @@ use super::{
 use crate::{
     name::{Key, Name},
     refusal::{Refusal, RefusalReason},
-    run::{Attempt, KeptManifest, Options, Reason, Recovery, Request, Run, State, Verb},
+    run::{Attempt, InQueue, KeptManifest, Options, Reason, Recovery, Request, Run, State, Verb},
 };
 
 /// How many keys of Replaces that kept it a run remembers.
@@ -50,6 +50,10 @@ pub struct Launch {
     pub options: Options,
     pub job: Option<String>,
     pub rerun_of: Option<String>,
+    pub profile: Option<String>,
+    pub proxy_user: Option<String>,
+    /// The queue to join, and the priority in it.
+    pub queue: Option<(Name, i64)>,
     pub fence: Option<i64>,
     pub if_changed: IfChanged,
     pub if_unchanged: IfUnchanged,
@@ -80,6 +84,7 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
         return Err(RefusalReason::Overloaded.because("this name gets large manifests faster than they are put away"));
     }
     let accepted_at = admit(slot, MAX_RUNS, now)?;
+    let queue = ask.queue.clone().map(|(queue, priority)| join(slot, queue, priority, accepted_at));
     let replaced = Reason::ReplaceRequested.ends(State::Replaced, &format!("replaced by run {}", ask.run_id));
     for position in 0..slot.runs.len() {
         end(slot, position, replaced.clone(), now);
@@ -95,6 +100,9 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
         kept_manifest: ask.kept_manifest.clone(),
         job: ask.job.clone(),
         rerun_of: ask.rerun_of.clone(),
+        profile: ask.profile.clone(),
+        proxy_user: ask.proxy_user.clone(),
+        queue,
         recovery: Recovery { options: ask.options, ..Recovery::default() },
         fence: ask.fence,
         traceparent: ask.traceparent.clone(),
@@ -102,8 +110,19 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
         ..new_run(&ask.name, &ask.key, &ask.run_id, accepted_at)
     };
     run.set_status(State::Pending, Some((Reason::Accepted, "accepted")), accepted_at);
+    if !slot.runs.iter().any(Run::may_have_object) {
+        run.wait_in_queue(accepted_at);
+    }
     slot.runs.push(run);
     Ok(Outcome { run_id: ask.run_id.clone(), accepted: true, ..Outcome::default() })
+}
+
+/// A run that replaces a live one of the same queue keeps that one's place.
+fn join(slot: &Slot, queue: Name, priority: i64, accepted_at: Timestamp) -> InQueue {
+    let live = slot.latest().filter(|latest| latest.goes_on()).and_then(|latest| latest.queue.as_ref());
+    let kept = live.filter(|it| it.queue == queue);
+    let (since, has_place) = kept.map_or((accepted_at, false), |it| (it.since, it.has_place));
+    InQueue { queue, priority, since, has_place, has_turn: false }
 }
 
 /// A run that is about to be cancelled would not go on.

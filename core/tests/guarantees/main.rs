@@ -7,6 +7,7 @@
 
 mod calls;
 mod model;
+mod queue;
 mod rollout;
 mod simulation;
 mod step;

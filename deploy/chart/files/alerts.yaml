@@ -34,12 +34,16 @@ groups:
         annotations:
           summary: The gateway cannot follow {{ $value }} runs.
 
-      # The second condition holds even if the caches show nothing of what is accepted.
+      # The second condition holds even if the caches show nothing of what is accepted. It cannot tell which runs went
+      # into a queue, so it is off while any wait in one.
       - alert: SparkgateNoProgress
         expr: >-
           (
             max by (namespace) (sparkgate_longest_wait_seconds{job="sparkgate", state="PENDING"}) > 300
-            or sum by (namespace) (increase(sparkgate_accepted_total{job="sparkgate"}[5m] offset 5m)) > 0
+            or (
+              sum by (namespace) (increase(sparkgate_accepted_total{job="sparkgate"}[5m] offset 5m)) > 0
+              unless on (namespace) max_over_time(sparkgate_runs{job="sparkgate", reason="WAITING_IN_QUEUE"}[10m]) > 0
+            )
           ) and sum by (namespace) (increase(sparkgate_dispatched_total{job="sparkgate"}[10m])) == 0
         for: 2m
         labels:
@@ -84,7 +88,7 @@ groups:
         annotations:
           summary: A run has been STOPPING for {{ $value | humanizeDuration }}, and holds up its name.
 
-      # QUEUED is left out, since waiting for quota is its purpose.
+      # QUEUED is left out, since waiting for quota or a place is its purpose.
       - alert: SparkgateRunSlowToStart
         expr: >-
           max by (namespace, state) (sparkgate_longest_wait_seconds{job="sparkgate", state=~"PENDING|STARTING"}) > 600
@@ -93,6 +97,37 @@ groups:
           severity: warning
         annotations:
           summary: A run has been {{ $labels.state }} for {{ $value | humanizeDuration }}.
+
+      # A queue that is full of long jobs admits nothing either, and is healthy. Short jobs can slip between scrapes.
+      - alert: SparkgateQueueStuck
+        expr: >-
+          max by (namespace, queue) (sparkgate_queue_runs{job="sparkgate", stage="queued"}) > 0
+          unless on (namespace, queue) sparkgate_queue_paused{job="sparkgate"} == 1
+          unless on (namespace, queue) sparkgate_queue_runs{job="sparkgate", stage="running"} > 0
+          unless on (namespace, queue) increase(sparkgate_queue_admissions_total{job="sparkgate"}[5m]) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: The queue {{ $labels.queue }} runs nothing, although it is not paused and {{ $value }} runs wait.
+
+      - alert: SparkgateQueueSlow
+        expr: >-
+          max by (namespace, queue) (sparkgate_queue_longest_wait_seconds{job="sparkgate"}) > 4 * 3600
+          unless on (namespace, queue) sparkgate_queue_paused{job="sparkgate"} == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A run has waited in the queue {{ $labels.queue }} for {{ $value | humanizeDuration }}.
+
+      - alert: SparkgateInvalidProfile
+        expr: max by (namespace) (sparkgate_invalid_profiles{job="sparkgate"}) > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A profile is not valid, so the jobs that use it are refused.
 
       # A series appears with its first failure, which increase() cannot see. The second part counts those.
       - alert: SparkgateInfrastructureFailures

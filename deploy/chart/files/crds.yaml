@@ -178,6 +178,35 @@ spec:
                       description: The UID of the operator's object. Once it is set, the gateway creates no other.
                       nullable: true
                       type: string
+                    queue:
+                      description: Only a run in a SparkQueue has this, and its object has format 2.
+                      nullable: true
+                      properties:
+                        hasPlace:
+                          description: It counts against the queue's maxRunning.
+                          type: boolean
+                        hasTurn:
+                          description: Its present attempt may create an object.
+                          type: boolean
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        priority:
+                          format: int64
+                          type: integer
+                        since:
+                          description: When it was accepted, or when the run was whose place it has kept.
+                          format: date-time
+                          type: string
+                      required:
+                      - hasPlace
+                      - hasTurn
+                      - name
+                      - namespace
+                      - priority
+                      - since
+                      type: object
                     queuedSince:
                       description: Since when the start deadline has been paused.
                       format: date-time
@@ -269,6 +298,11 @@ spec:
                         options:
                           properties:
                             heartbeatSeconds:
+                              format: int64
+                              nullable: true
+                              type: integer
+                            maxMemoryPermille:
+                              description: The most that it may grow in all, in thousandths, if a profile limits it.
                               format: int64
                               nullable: true
                               type: integer
@@ -771,6 +805,35 @@ spec:
                     description: The UID of the operator's object. Once it is set, the gateway creates no other.
                     nullable: true
                     type: string
+                  queue:
+                    description: Only a run in a SparkQueue has this, and its object has format 2.
+                    nullable: true
+                    properties:
+                      hasPlace:
+                        description: It counts against the queue's maxRunning.
+                        type: boolean
+                      hasTurn:
+                        description: Its present attempt may create an object.
+                        type: boolean
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      priority:
+                        format: int64
+                        type: integer
+                      since:
+                        description: When it was accepted, or when the run was whose place it has kept.
+                        format: date-time
+                        type: string
+                    required:
+                    - hasPlace
+                    - hasTurn
+                    - name
+                    - namespace
+                    - priority
+                    - since
+                    type: object
                   queuedSince:
                     description: Since when the start deadline has been paused.
                     format: date-time
@@ -862,6 +925,11 @@ spec:
                       options:
                         properties:
                           heartbeatSeconds:
+                            format: int64
+                            nullable: true
+                            type: integer
+                          maxMemoryPermille:
+                            description: The most that it may grow in all, in thousandths, if a profile limits it.
                             format: int64
                             nullable: true
                             type: integer
@@ -1382,3 +1450,264 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkprofiles.sparkgate.dev
+spec:
+  group: sparkgate.dev
+  names:
+    kind: SparkProfile
+    plural: sparkprofiles
+    singular: sparkprofile
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.valid
+      name: Valid
+      type: boolean
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Defaults, overrides and limits for Spark jobs. One named default applies to its
+          whole namespace.
+        properties:
+          spec:
+            description: Defaults, overrides and limits for Spark jobs.
+            properties:
+              limits:
+                description: The most that one job may ask for.
+                nullable: true
+                properties:
+                  cores:
+                    description: For the driver and all executors together.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  executors:
+                    description: How many executors, or workers, it may have.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  images:
+                    description: The images that it may use. A * stands for any text.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  memory:
+                    description: For the driver and all executors together, with overhead, such as 512Gi.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                type: object
+              manifests:
+                description: What is added to the manifests of each kind.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The entry covers every version of this group.
+                      type: string
+                    defaults:
+                      description: What a manifest gets unless it says otherwise.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    kind:
+                      type: string
+                    overrides:
+                      description: What a manifest gets whatever it says.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - apiVersion
+                  - kind
+                  type: object
+                type: array
+              run:
+                description: Defaults for the options of Submit and Replace.
+                nullable: true
+                properties:
+                  oomMemoryFactor:
+                    format: double
+                    maximum: 4.0
+                    minimum: 1.1
+                    nullable: true
+                    type: number
+                  priority:
+                    format: int64
+                    maximum: 1000000.0
+                    minimum: -1000000.0
+                    nullable: true
+                    type: integer
+                  queue:
+                    description: It is looked for in the run's namespace, and then in the gateway's.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  retries:
+                    format: int64
+                    maximum: 20.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  retryDelaySeconds:
+                    format: int64
+                    maximum: 600.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  startTimeoutSeconds:
+                    format: int64
+                    maximum: 31536000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  timeoutSeconds:
+                    format: int64
+                    maximum: 31536000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  ttlSeconds:
+                    description: How long a finished application stays, if its manifest has no time to live.
+                    format: int64
+                    minimum: 60.0
+                    nullable: true
+                    type: integer
+                type: object
+            type: object
+          status:
+            description: Written by sparkgate.
+            nullable: true
+            properties:
+              message:
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this is about.
+                format: int64
+                nullable: true
+                type: integer
+              valid:
+                description: Runs that would use an invalid profile are refused.
+                nullable: true
+                type: boolean
+            type: object
+        required:
+        - spec
+        title: SparkProfile
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkqueues.sparkgate.dev
+spec:
+  group: sparkgate.dev
+  names:
+    kind: SparkQueue
+    plural: sparkqueues
+    singular: sparkqueue
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.queued
+      name: Queued
+      type: integer
+    - jsonPath: .status.starting
+      name: Starting
+      type: integer
+    - jsonPath: .status.running
+      name: Running
+      type: integer
+    - jsonPath: .spec.paused
+      name: Paused
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Caps on how many Spark runs go on, start and wait at once. One in the gateway's
+          namespace is shared by all.
+        properties:
+          spec:
+            description: Caps on how many Spark runs go on, start and wait at once.
+            properties:
+              maxQueued:
+                description: The most runs that may wait. Any more are refused.
+                format: int64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              maxRunning:
+                description: The most runs between their admission and their verdict.
+                format: int64
+                maximum: 2500.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              maxStarting:
+                description: The most runs between their admission and their driver's start.
+                format: int64
+                maximum: 2500.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              paused:
+                description: Admit no new run.
+                nullable: true
+                type: boolean
+            type: object
+          status:
+            description: Written by sparkgate.
+            nullable: true
+            properties:
+              places:
+                default: []
+                description: The runs that count against maxRunning, if that is set.
+                items:
+                  type: string
+                type: array
+              queued:
+                default: 0
+                format: int64
+                type: integer
+              running:
+                default: 0
+                description: It includes those that are starting.
+                format: int64
+                type: integer
+              starting:
+                default: 0
+                format: int64
+                type: integer
+              turns:
+                default: []
+                description: The attempts that count against maxStarting.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: SparkQueue
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

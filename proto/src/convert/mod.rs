@@ -1,12 +1,13 @@
 //! Between the JSON shapes and their gRPC messages.
 
 mod history;
+mod platform;
 
 use jiff::Timestamp;
 
 use crate::{
-    Attempt, Cause, Child, Driver, Executors, Problem, Run, RunPage, RunResult, Schedule, SchedulePage, ScheduleResult,
-    ScheduleState, State, Transition, WatchEvent, v1,
+    Attempt, Cause, Child, Driver, Executors, Problem, Run, RunManifest, RunPage, RunResult, Schedule, SchedulePage,
+    ScheduleResult, ScheduleState, State, Transition, WatchEvent, v1,
 };
 
 fn to_message(time: Timestamp) -> prost_types::Timestamp {
@@ -87,6 +88,8 @@ impl From<Run> for v1::Run {
             times_out_at: run.times_out_at.map(to_message),
             cancels_at: run.cancels_at.map(to_message),
             console_url: run.console_url,
+            profile: run.profile,
+            queue: run.queue.map(Into::into),
             cause: run.cause.map(|Cause { summary, source, hint }| v1::Cause { summary, source, hint }),
         }
     }
@@ -138,6 +141,8 @@ impl TryFrom<v1::Run> for Run {
             times_out_at: from_message(run.times_out_at),
             cancels_at: from_message(run.cancels_at),
             console_url: run.console_url,
+            profile: run.profile,
+            queue: run.queue.map(Into::into),
             cause: run.cause.map(|v1::Cause { summary, source, hint }| Cause { summary, source, hint }),
         })
     }
@@ -167,8 +172,16 @@ impl From<RunResult> for v1::RunResult {
             replayed: result.replayed,
             kept: result.kept,
             warnings: result.warnings,
+            profile_changes: result.profile_changes.into_iter().map(Into::into).collect(),
             manifest: result.manifest.map(|manifest| manifest.to_string()).unwrap_or_default(),
         }
+    }
+}
+
+impl From<RunManifest> for v1::RunManifest {
+    fn from(RunManifest { manifest, applied, profile_changes }: RunManifest) -> Self {
+        let profile_changes = profile_changes.into_iter().map(Into::into).collect();
+        Self { manifest, applied: applied.to_string(), profile_changes }
     }
 }
 
@@ -223,6 +236,7 @@ impl From<ScheduleResult> for v1::ScheduleResult {
             schedule: result.schedule.map(Into::into),
             replayed: result.replayed,
             warnings: result.warnings,
+            profile_changes: result.profile_changes.into_iter().map(Into::into).collect(),
             manifest: result.manifest.map(|manifest| manifest.to_string()).unwrap_or_default(),
         }
     }

@@ -47,8 +47,11 @@ async fn write(cluster: &kube::Client, archive: &Path, PastRun { run, manifest, 
 
     let labels = Some([(NAME_LABEL.into(), name.name.clone())].into());
     let metadata = |object: String| ObjectMeta { name: Some(object), labels: labels.clone(), ..Default::default() };
-    let forms =
-        Unpacked { sent: serde_saphyr::to_string(&manifest)?, prepared: serde_json::value::to_raw_value(&manifest)? };
+    let forms = Unpacked {
+        changes: Vec::new(),
+        sent: serde_saphyr::to_string(&manifest)?,
+        prepared: serde_json::value::to_raw_value(&manifest)?,
+    };
     let spec = KeptManifest { format: 1, packed: forms.pack()?.in_slot().context("the manifest is too large")?.into() };
     let kept = SparkManifest { metadata: metadata(format!("{}.{id}", name.name)), spec };
     Api::namespaced(cluster.clone(), &name.namespace).create(&Default::default(), &kept).await?;

@@ -89,6 +89,7 @@ macro_rules! run_options {
         (options.retries, options.retry_delay_seconds) = ($r.retries, $r.retry_delay_seconds);
         (options.oom_memory_factor, options.timeout_seconds) = ($r.oom_memory_factor, $r.timeout_seconds);
         (options.heartbeat_seconds, options.job) = ($r.heartbeat_seconds, given($r.job));
+        (options.profile, options.queue, options.priority) = (given($r.profile), given($r.queue), $r.priority);
         options
     }};
 }
@@ -158,8 +159,7 @@ impl Gateway for Grpc {
 
     async fn get_manifest(&self, request: Request<v1::GetManifestRequest>) -> Reply<v1::RunManifest> {
         let (caller, r) = open(request);
-        let api::RunManifest { manifest, applied } = self.0.manifest(run_call!(caller, r)).await?;
-        reply(v1::RunManifest { manifest, applied: applied.to_string() })
+        reply(self.0.manifest(run_call!(caller, r)).await?)
     }
 
     async fn get(&self, request: Request<v1::GetRequest>) -> Reply<v1::Run> {
@@ -256,7 +256,9 @@ impl Gateway for Grpc {
             v1::Rollout::Next => api::Rollout::Next,
         };
         let params = api::ApplyScheduleParams { rollout, strict: r.strict, dry_run: r.dry_run };
-        reply(self.0.apply_schedule(manifest_call!(caller, r), params).await?.result)
+        let mut options = api::ScheduleOptions::default();
+        options.profile = given(r.profile);
+        reply(self.0.apply_schedule(manifest_call!(caller, r), params, options).await?.result)
     }
 
     async fn get_schedule(&self, request: Request<v1::GetScheduleRequest>) -> Reply<v1::Schedule> {
@@ -278,5 +280,21 @@ impl Gateway for Grpc {
     async fn delete_schedule(&self, request: Request<v1::DeleteScheduleRequest>) -> Reply<v1::ScheduleResult> {
         let (caller, r) = open(request);
         reply(self.0.delete_schedule(&caller, &r.namespace, &r.name, &r.idempotency_key).await?.result)
+    }
+
+    async fn list_queues(&self, request: Request<v1::ListQueuesRequest>) -> Reply<v1::QueueList> {
+        let ((caller, r), mut params) = (open(request), api::ListQueuesParams::default());
+        params.namespace = given(r.namespace);
+        reply(self.0.list_queues(&caller, params).await?)
+    }
+
+    async fn pause_queue(&self, request: Request<v1::PauseQueueRequest>) -> Reply<v1::Queue> {
+        let (caller, r) = open(request);
+        reply(self.0.set_paused(&caller, &r.namespace, &r.name, true).await?)
+    }
+
+    async fn resume_queue(&self, request: Request<v1::ResumeQueueRequest>) -> Reply<v1::Queue> {
+        let (caller, r) = open(request);
+        reply(self.0.set_paused(&caller, &r.namespace, &r.name, false).await?)
     }
 }

@@ -21,12 +21,15 @@ pub enum Rpc {
     GetSchedule,
     ListSchedules,
     DeleteSchedule,
+    ListQueues,
+    PauseQueue,
+    ResumeQueue,
     /// A page of the console. It is no call of the contract, and is let in as one.
     Console,
 }
 
 impl Rpc {
-    pub const ALL: [Self; 19] = {
+    pub const ALL: [Self; 22] = {
         use Rpc::*;
         [
             Submit,
@@ -48,6 +51,9 @@ impl Rpc {
             GetSchedule,
             ListSchedules,
             DeleteSchedule,
+            ListQueues,
+            PauseQueue,
+            ResumeQueue,
         ]
     };
 
@@ -76,11 +82,16 @@ impl Rpc {
     fn shape(self) -> (Shape, Reach) {
         match self {
             Self::Submit | Self::Replace | Self::ApplySchedule => (Shape::WriteWithManifest, Reach::OneName),
-            Self::Cancel | Self::Heartbeat | Self::Rerun | Self::DeleteSchedule => (Shape::Write, Reach::OneName),
+            Self::Cancel
+            | Self::Heartbeat
+            | Self::Rerun
+            | Self::DeleteSchedule
+            | Self::PauseQueue
+            | Self::ResumeQueue => (Shape::Write, Reach::OneName),
             Self::Get | Self::GetManifest | Self::GetUi | Self::ListRuns | Self::GetSchedule => {
                 (Shape::Read, Reach::OneName)
             }
-            Self::List | Self::History | Self::ListJobs | Self::ListSchedules | Self::Console => {
+            Self::List | Self::History | Self::ListJobs | Self::ListSchedules | Self::ListQueues | Self::Console => {
                 (Shape::Read, Reach::ManyNames)
             }
             Self::Watch | Self::Logs => (Shape::Stream, Reach::OneName),

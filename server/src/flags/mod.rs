@@ -92,6 +92,10 @@ pub struct Flags {
     #[arg(long, env = "SPARKGATE_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<PublicUrl>,
 
+    /// Also serve Livy's batch API, under /livy/{namespace}.
+    #[arg(long, env = "SPARKGATE_LIVY")]
+    pub livy: bool,
+
     /// Send traces to this OTLP/HTTP receiver, such as http://collector:4318.
     #[arg(long, env = "SPARKGATE_OTLP_ENDPOINT", value_name = "URL")]
     pub otlp_endpoint: Option<url::Url>,

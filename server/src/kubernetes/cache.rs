@@ -282,6 +282,16 @@ impl<T: View> Cache<T> {
         }
     }
 
+    /// The scope is known to have no objects.
+    pub(super) fn clear(&self, scope: &str) {
+        self.update(|inner| {
+            let all =
+                Vec::from_iter(inner.objects.following(scope, None).map(|(space, name, _)| Name::new(space, name)));
+            inner.scopes.insert(scope.into(), Scope::default());
+            all.iter().filter_map(|id| inner.remove(id)).collect()
+        });
+    }
+
     pub(super) fn bookmark(&self, scope: &str, version: u64) {
         let mut inner = self.inner.write();
         inner.advance(scope, version);

@@ -211,6 +211,23 @@ impl Collection {
         }
     }
 
+    /// Whether this failure of a request comes from the cluster's lacking the resource. Any account may ask for that.
+    pub async fn is_not_installed(&self, error: &ApiError) -> bool {
+        #[derive(Deserialize)]
+        struct Group {
+            resources: Vec<Value>,
+        }
+
+        let steps = Vec::from_iter(self.path.split('/'));
+        let group = Self { path: steps[..4].join("/"), ..self.clone() };
+        let is_this = |resource: &Value| resource["name"].as_str() == steps.last().copied();
+        matches!(error.code(), Some(403 | 404))
+            && matches!(
+                group.read("", &[], READ_TIMEOUT, usize::MAX).await.map(|body| decode::<Group>(&body.unwrap_or_default())),
+                Ok(Ok(Group { resources })) if !resources.iter().any(is_this)
+            )
+    }
+
     /// Passes every matching object to `each`, and returns the list's resource version. `limit` is for one page.
     pub async fn list(&self, filter: Query<'_>, limit: Duration, mut each: impl FnMut(Value)) -> Result<u64, ApiError> {
         let (mut next, mut size) = (String::new(), PAGE_OBJECTS);

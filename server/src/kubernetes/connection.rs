@@ -40,12 +40,26 @@ impl Connection {
         scope: &str,
         filter: &[(&'static str, &str)],
     ) -> impl Future<Output = ()> + Send + use<T> {
-        let (changes, period) = (self.changes.clone(), self.watch_period);
         let filter = filter.iter().map(|(key, value)| (*key, (*value).to_owned())).collect();
-        Watch { cache: cache.clone(), changes, collection, scope: scope.into(), filter, period }.run()
+        Watch { filter, ..self.plain_watch(cache, collection, scope) }.run()
     }
 
-    /// The same for each served namespace.
+    /// The same for a resource that the cluster may lack.
+    pub fn watch_optional<T: View>(
+        &self,
+        cache: &Arc<Cache<T>>,
+        collection: Collection,
+        scope: &str,
+    ) -> impl Future<Output = ()> + Send + use<T> {
+        Watch { is_optional: true, ..self.plain_watch(cache, collection, scope) }.run()
+    }
+
+    fn plain_watch<T>(&self, cache: &Arc<Cache<T>>, collection: Collection, scope: &str) -> Watch<T> {
+        let (cache, changes, period) = (cache.clone(), self.changes.clone(), self.watch_period);
+        Watch { cache, changes, collection, scope: scope.into(), filter: Vec::new(), period, is_optional: false }
+    }
+
+    /// A [`Self::watch`] for each served namespace.
     pub fn watches<T: View>(
         &self,
         cache: &Arc<Cache<T>>,

@@ -31,6 +31,8 @@ pub struct Watch<T> {
     pub filter: Vec<(&'static str, String)>,
     /// How long each watch lasts. Silence is noticed within one and a half times this.
     pub period: Duration,
+    /// A cluster may lack the resource, and then has no objects of it. That is asked again after each period.
+    pub is_optional: bool,
 }
 
 impl<T: View> Watch<T> {
@@ -53,6 +55,11 @@ impl<T: View> Watch<T> {
                 Ok(()) => {
                     healthy = true;
                     backoff.reset();
+                }
+                Err(error) if self.is_optional && self.collection.is_not_installed(&error).await => {
+                    self.cache.clear(&self.scope);
+                    (version, healthy) = (None, true);
+                    sleep(self.period).await;
                 }
                 Err(error) => {
                     count_error("WATCH", &error);

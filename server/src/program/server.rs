@@ -21,7 +21,7 @@ use crate::{
     api::{
         console::Console,
         edge::{self, Limiter, OtherSites, Tls},
-        grpc, rest,
+        grpc, livy, rest,
     },
     concurrency::FairLimit,
     flags::{Flags, PublicUrl},
@@ -152,6 +152,7 @@ impl Server {
         let trusted = flags.public_url.iter().chain(&flags.auth.trusted_origins).map(PublicUrl::origin).collect();
         let other_sites = OtherSites { trusted, is_open: access.is_none() };
         let rest = rest::face(service.clone(), readiness.rest.subscribe()).merge(console.face());
+        let rest = if flags.livy { rest.merge(livy::face(service.clone())) } else { rest };
         let limiter = Limiter::new(access, manifests, hearing.clone(), &flags.limits);
         let router = console.around(edge::router(rest, grpc::face(service, grpc_health)?, limiter, other_sites));
         let router = edge::under_prefix(router, flags.public_url.as_ref().map_or("", PublicUrl::prefix));

@@ -18,12 +18,17 @@ impl Reconciler {
         let mut busy: HashMap<Name, Arc<Notify>> = HashMap::new();
         let mut health = self.changes.health();
         let this = || self.clone();
-        let mut chores = std::pin::pin!(futures::future::join4(
-            this().sweep(),
-            this().run_schedules(),
-            this().move_manifests(),
-            this().check_hearing()
-        ));
+        let mut chores = std::pin::pin!(async {
+            tokio::join!(
+                this().sweep(),
+                this().run_schedules(),
+                this().move_manifests(),
+                this().check_hearing(),
+                this().run_queues(),
+                this().report_on_profiles(),
+                self.store.keep_lines(),
+            )
+        });
         let (mut leading, mut standby) = (false, StandbyTasks::default());
         loop {
             let mut due = Vec::new();

@@ -9,6 +9,8 @@ mod manifests;
 mod name_steps;
 mod observe;
 mod perform;
+mod profiles;
+mod queues;
 mod retention;
 mod schedules;
 mod shared;

@@ -126,7 +126,7 @@ impl NameSteps {
     /// A leader that vanished may have sent this run's create, and a webhook may still hold it.
     fn allow_for_last_leader(&mut self, slot: &Slot) {
         let takeover = slot.holding_run().zip(self.reconciler.lease.taken_over_at());
-        if let Some((run, at)) = takeover.filter(|(run, at)| run.accepted_at <= *at) {
+        if let Some((run, at)) = takeover.filter(|(run, at)| run.accepted_at <= *at && !run.awaits_turn()) {
             self.memory.note_create_in_flight(&run.id, at + WRITE_TIMEOUT);
         }
     }

@@ -20,6 +20,7 @@ impl Reconciler {
         retired.retain(|id| self.store.last_seen_retired(name, &RunRef::Id(id.clone())).is_some());
         (seen.retired, seen.retention_cutoff) = (retired, self.retention_cutoffs.lock().of(&name.namespace));
         seen.stopwatch = self.health.hearing.stopwatch(&name.namespace);
+        seen.turns = self.store.last_seen_turns(name);
         seen
     }
 

@@ -15,6 +15,7 @@ use super::{
     Answer, ManifestCall, Service,
     options::Wishes,
     problems::{MAX_SECONDS, in_time, refused, unavailable, within},
+    profiles,
 };
 use crate::{access::Right, store::WriteQueue, telemetry::Effect, time::clock};
 
@@ -57,18 +58,30 @@ impl Service {
         let name = self.enter(caller, call.namespace, call.name, |name| Right::on_any_kind("create", name)).await?;
         let key = (!params.dry_run).then(|| Key::parse(call.key)).transpose().map_err(refused)?;
         let start_timeout = within("startTimeoutSeconds", params.start_timeout_seconds, 1..=MAX_SECONDS)?;
-        let prepared = self.prepare(caller, &name, call.manifest, params.strict).await?;
-        wishes.check_against(&prepared)?;
+        let prepared =
+            self.prepare(caller, &name, call.manifest, params.strict, wishes.given.profile.as_deref()).await?;
         let rights = self.rights(caller, &name, verb, prepared.kind).await?;
+        let settled = async {
+            prepared.bar.clone().map_or(Ok(()), Err)?;
+            let settled = wishes.settle(&prepared, start_timeout)?;
+            Ok::<_, Problem>((self.entry(&name, settled.queue.as_ref()).await?, settled))
+        };
+        let settled = settled.await;
+        let bar = settled.as_ref().err().cloned();
+        let (entry, settled) = settled.unwrap_or_default();
+        let (to_run, profile_changes) = (prepared.to_run(), profiles::shown(settled.changes.clone()));
         let Some(key) = key else {
+            bar.map_or(Ok(()), Err)?;
             rights.check_predecessors()?;
             self.dry_run(&name, &prepared).await?;
             caller.record.note().effect = Some(Effect::DryRun);
-            let (manifest, warnings) = (Some(prepared.object()), prepared.warnings);
-            return Ok(Answer { result: RunResult { manifest, warnings, ..RunResult::default() }, accepted: false });
+            let (manifest, warnings) = (Some(prepared.object()), to_run.warnings.clone());
+            let result = RunResult { manifest, warnings, profile_changes, ..RunResult::default() };
+            return Ok(Answer { result, accepted: false });
         };
-        // This bars only a new run: a known key replays whatever the cluster says today.
+        // Like the bar, this stops only a new run: a known key replays whatever the cluster says today.
         let obstacle = match (self.check_room(&name), verb) {
+            _ if bar.is_some() => Ok(()),
             _ if self.store.last_seen_run(&name, &RunRef::Key(key.clone())).is_some() => {
                 Err(unavailable("the key has just expired"))
             }
@@ -77,7 +90,7 @@ impl Service {
             (_, Verb::Submit) => self.check_not_taken(&name).await,
         };
         let obstacle = obstacle.and(rights.check_predecessors()).err();
-        let kept_manifest = prepared.kept_form(call.manifest).await?;
+        let kept_manifest = prepared.kept_form(call.manifest, &settled.changes).await?;
         let is_too_large = kept_manifest == KeptManifest::TooLarge;
         let ask = Launch {
             run_id: name.new_run_id(&key, fastrand::u32(..)),
@@ -85,18 +98,21 @@ impl Service {
                 verb,
                 manifest_hash: prepared.hash.clone(),
                 spelt_hash: prepared.spelt_hash.clone(),
-                start_timeout_seconds: start_timeout.unwrap_or(self.start_timeout.as_secs() as i64),
-                driver_name: prepared.driver_name.clone(),
-                ttl_seconds: prepared.ttl_seconds,
+                start_timeout_seconds: settled.start_timeout_seconds.unwrap_or(self.start_timeout.as_secs() as i64),
+                driver_name: to_run.driver_name.clone(),
+                ttl_seconds: settled.ttl_seconds,
                 may_not_delete: rights.may_not_delete(),
             },
             api_version: prepared.api_version.clone(),
             kind: prepared.kind.resource().kind.into(),
-            labels: prepared.labels.clone(),
-            manifest: prepared.text.clone(),
+            labels: to_run.labels.clone(),
+            manifest: to_run.text.clone(),
             kept_manifest,
-            options: wishes.options,
-            job: wishes.job,
+            options: settled.options,
+            job: wishes.given.job,
+            profile: wishes.given.profile,
+            proxy_user: to_run.proxy_user.clone(),
+            queue: entry.queue.clone(),
             rerun_of: wishes.rerun_of,
             fence: params.fence,
             if_changed: match params.if_changed {
@@ -122,14 +138,23 @@ impl Service {
                 let own = std::mem::replace(&mut request.manifest_hash, earlier.manifest_hash.clone());
                 request.spelt_hash.get_or_insert(own);
             }
-            let outcome = rights.launch(slot, retired, &ask, clock::now())?;
+            let outcome = match (rights.launch(slot, retired, &ask, clock::now()), &bar) {
+                (Ok(outcome), _) if !outcome.accepted => outcome,
+                (_, Some(bar)) => return Err(bar.clone()),
+                (outcome, None) => outcome?,
+            };
+            slot.by_id(&outcome.run_id).filter(|_| outcome.accepted).map_or(Ok(()), |run| entry.check_room(run))?;
             let applies =
                 |obstacle: &Problem| outcome.accepted && (!draining || obstacle.reason == ErrorReason::Overloaded);
             obstacle.clone().filter(applies).map_or(Ok(outcome), Err)
         };
         let mut answer =
             self.change_slot(caller, WriteQueue::Slot, &name, &RunRef::Key(ask.key.clone()), change).await?;
-        answer.result.warnings.extend(prepared.warnings.clone());
+        // Today's profiles say nothing about a run that was there before.
+        if answer.accepted {
+            answer.result.profile_changes = profile_changes;
+        }
+        answer.result.warnings.extend(if answer.accepted { to_run } else { &prepared.sent }.warnings.clone());
         if is_too_large {
             answer.result.warnings.push("the manifest is too large to keep, so it cannot be read back or rerun".into());
         }

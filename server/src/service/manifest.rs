@@ -7,12 +7,13 @@ use sparkgate_core::{
     adapter::{Kind, ResourceType},
     intake::{self, Document, Manifest, Schema},
     name::{Name, is_dns_subdomain},
+    profile::{self, Applied, Change, Profile},
     run::{KeptManifest, Request},
     schedule,
 };
 use sparkgate_crds::Unpacked;
 use sparkgate_proto::{ErrorReason, Problem};
-use sparkgate_text::quoted;
+use sparkgate_text::{clip, quoted};
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
@@ -21,6 +22,7 @@ use tokio::{
 use super::{
     Service,
     problems::{CALL_DEADLINE, invalid_manifest, refused, unavailable},
+    profiles::Sent,
 };
 use crate::{
     access::{Caller, Right},
@@ -31,44 +33,84 @@ use crate::{
 
 /// A manifest is stored as a JSON string, in an object that etcd limits to 1.5 MiB.
 const MAX_STORED_BYTES: usize = 900 * 1024;
+const MAX_USER_BYTES: usize = 256;
 
-/// A manifest that is ready to run.
-pub(super) struct Prepared {
-    pub kind: Kind,
-    pub api_version: String,
+/// A manifest that its operator's adapter has readied.
+pub(super) struct Ready {
     /// The object as JSON. As a tree it could take fifty times as much.
     pub text: String,
     pub labels: BTreeMap<String, String>,
     pub warnings: Vec<String>,
-    pub hash: String,
-    pub spelt_hash: Option<String>,
     pub driver_name: String,
     pub ttl_seconds: Option<i64>,
+    pub proxy_user: Option<String>,
+}
+
+impl Ready {
+    fn new(kind: Kind, name: &Name, manifest: &mut Manifest) -> Result<Self, Problem> {
+        let ttl_seconds = kind.prepare(name, &mut manifest.object, &mut manifest.warnings).map_err(refused)?;
+        let driver_name = kind.adapter().driver_name(name, &manifest.object);
+        if !is_dns_subdomain(&driver_name) {
+            return Err(invalid_manifest(format!(
+                "the driver's pod name {} is not a valid name",
+                quoted(&driver_name)
+            )));
+        }
+        let proxy_user = manifest.object["spec"]["proxyUser"].as_str().map(|user| clip(user, MAX_USER_BYTES));
+        let (labels, warnings) = (manifest.labels.clone(), manifest.warnings.clone());
+        Ok(Self { text: stored_form(manifest)?, labels, warnings, driver_name, ttl_seconds, proxy_user })
+    }
+
+    fn object(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_default()
+    }
+}
+
+/// A call's manifest, as it was sent and as its profiles have left it.
+pub(super) struct Prepared {
+    pub kind: Kind,
+    pub api_version: String,
+    /// Keys are compared with this alone, so that no edit of a profile breaks a replay.
+    pub sent: Ready,
+    pub hash: String,
+    pub spelt_hash: Option<String>,
+    /// `None` without profiles.
+    merged: Option<Ready>,
+    pub profiles: Vec<Profile>,
+    pub applied: Applied,
+    /// Why no new run can be made of it. A known key replays all the same.
+    pub bar: Option<Problem>,
     schema: Arc<Schema>,
-    /// For what aliases have added to the body's size.
+    /// For what aliases and profiles have added to the body's size.
     _permits: Vec<Permit>,
 }
 
 impl Prepared {
-    pub fn object(&self) -> Value {
-        serde_json::from_str(&self.text).unwrap_or_default()
+    /// What a new run gets.
+    pub fn to_run(&self) -> &Ready {
+        self.merged.as_ref().unwrap_or(&self.sent)
     }
 
-    /// Both the body that it was made of and itself, compressed.
-    pub async fn kept_form(&self, body: &[u8]) -> Result<KeptManifest, Problem> {
+    pub fn object(&self) -> Value {
+        self.to_run().object()
+    }
+
+    /// The body that it was made of, itself, and the profiles' changes, compressed.
+    pub async fn kept_form(&self, body: &[u8], changes: &[Change]) -> Result<KeptManifest, Problem> {
         let _room = room_to_parse(body).await?;
-        let prepared = RawValue::from_string(self.text.clone()).map_err(unavailable)?;
-        Unpacked { sent: intake::decode(body).map_err(refused)?, prepared }.pack().map_err(unavailable)
+        let prepared = RawValue::from_string(self.to_run().text.clone()).map_err(unavailable)?;
+        let changes = changes.iter().cloned().map(Into::into).collect();
+        Unpacked { sent: intake::decode(body).map_err(refused)?, prepared, changes }.pack().map_err(unavailable)
     }
 
     /// Whether an earlier request brought this manifest, and has another hash only because the CRD's defaults have changed.
     pub fn was_sent_with(&self, earlier: &Request) -> bool {
         let spelt = self.spelt_hash.as_ref().unwrap_or(&self.hash);
-        let is_it = |essence| intake::digest(&essence, self.ttl_seconds) == earlier.manifest_hash;
+        let is_it = |essence| intake::digest(&essence, self.sent.ttl_seconds) == earlier.manifest_hash;
         match &earlier.spelt_hash {
             Some(earlier) => earlier == spelt,
             // The first release stored only the one hash.
-            None => self.spelt_hash.is_some() && self.schema.past_essences(&self.object()).any(is_it),
+            None => self.spelt_hash.is_some() && self.schema.past_essences(&self.sent.object()).any(is_it),
         }
     }
 }
@@ -91,7 +133,9 @@ impl Service {
         name: &Name,
         body: &[u8],
         strict: bool,
+        profile: Option<&str>,
     ) -> Result<Prepared, Problem> {
+        let profiles = self.profiles_for(&name.namespace, profile).await;
         let _room = room_to_parse(body).await?;
         let document = Document::read(body).map_err(refused)?;
         if schedule::RESOURCE.is(&document.api_version, &document.kind) {
@@ -109,33 +153,29 @@ impl Service {
         })?;
         caller.require(&[Right::new("create", kind.resource(), name)]).await?;
         let schema = schema(&self.target, kind.resource(), &document).await?;
-        let mut manifest = intake::conform(&document, &schema, name, strict).map_err(refused)?;
-        let ttl_seconds = kind.prepare(name, &mut manifest.object, &mut manifest.warnings).map_err(refused)?;
-        let driver_name = kind.adapter().driver_name(name, &manifest.object);
-        if !is_dns_subdomain(&driver_name) {
-            return Err(invalid_manifest(format!(
-                "the driver's pod name {} is not a valid name",
-                quoted(&driver_name)
-            )));
-        }
-        let (text, hash) = (stored_form(&manifest)?, intake::hash(&manifest.object, &schema, ttl_seconds));
+        let intake = Sent { document: &document, schema: &schema, name, strict };
+        let (profiles, unusable) = profiles.map_or_else(|problem| (Vec::new(), Some(problem)), |all| (all, None));
+        let mut manifest = intake.conform(!profiles.is_empty() || unusable.is_some())?;
+        let with_profiles = || {
+            if profiles.is_empty() {
+                return intake.check_complete(&manifest, &[]).map(|()| (None, Applied::default()));
+            }
+            let mut merged = manifest.clone();
+            let applied = profile::apply(&profiles, kind, &schema, &mut merged).map_err(refused)?;
+            intake.check_complete(&merged, &applied.changes)?;
+            Ok((Some(Ready::new(kind, name, &mut merged)?), applied))
+        };
+        let made = unusable.map_or_else(with_profiles, Err);
+        let bar = made.as_ref().err().cloned();
+        let (merged, applied) = made.unwrap_or_default();
+        let sent = Ready::new(kind, name, &mut manifest)?;
+        let hash = intake::hash(&manifest.object, &schema, sent.ttl_seconds);
         let spelt_hash =
-            Some(intake::digest(&schema.spelt_out(&manifest.object), ttl_seconds)).filter(|it| *it != hash);
-        let permits = self.cover_manifest(name, text.len().saturating_sub(body.len()))?;
-        let (api_version, Manifest { labels, warnings, .. }) = (document.api_version, manifest);
-        Ok(Prepared {
-            kind,
-            api_version,
-            text,
-            labels,
-            warnings,
-            hash,
-            spelt_hash,
-            driver_name,
-            ttl_seconds,
-            schema,
-            _permits: permits,
-        })
+            Some(intake::digest(&schema.spelt_out(&manifest.object), sent.ttl_seconds)).filter(|it| *it != hash);
+        let bytes = merged.as_ref().unwrap_or(&sent).text.len();
+        let _permits = self.cover_manifest(name, bytes.saturating_sub(body.len()))?;
+        let api_version = document.api_version;
+        Ok(Prepared { kind, api_version, sent, hash, spelt_hash, merged, profiles, applied, bar, schema, _permits })
     }
 
     /// Finds room for bytes of a manifest that did not come in the call's body.

@@ -16,6 +16,11 @@ impl Service {
         self.target.budget().report();
         METRICS.history_failing.set(self.history.is_failing().into());
         METRICS.leader.set(self.lease.is_leader().into());
-        telemetry::runs::scrape(unfinished.into_iter().map(|run| (run, self.is_stale(run))))
+        let invalid = self.store.profiles.cache.find(|seen| seen.status.valid == Some(false));
+        METRICS.invalid_profiles.set(invalid.len() as i64);
+        // A queue that was deleted is reported for as long as runs wait in it.
+        let caps = |name: &_| self.store.queues.cache.last_seen(name).map(|seen| seen.caps).unwrap_or_default();
+        let queues = Vec::from_iter(self.store.queue_names().iter().map(|name| self.present_queue(name, &caps(name))));
+        telemetry::runs::scrape(unfinished.into_iter().map(|run| (run, self.is_stale(run))), &queues)
     }
 }

@@ -7,6 +7,7 @@ mod heartbeat;
 mod history;
 mod launch;
 mod list;
+mod livy;
 mod log_reader;
 mod logs;
 mod manifest;
@@ -16,6 +17,8 @@ mod overview;
 pub mod paging;
 mod present;
 mod problems;
+mod profiles;
+mod queues;
 mod read;
 mod rerun;
 mod rights;
@@ -29,6 +32,7 @@ mod watch_all;
 
 pub use self::{
     dry_runs::DryRuns,
+    livy::{Batch, BatchLog, Batches, Window},
     overview::Abilities,
     problems::{invalid_manifest, refused},
     shared::{Answer, ManifestCall, RunCall, Service},

@@ -1,69 +1,129 @@
-//! Checks the options of Submit and Replace.
+//! Checks the options of Submit and Replace, and fills them in from the run's profiles.
 
-use sparkgate_core::run::{MAX_RETRY_DELAY_SECONDS, Options};
+use serde::Serialize;
+use serde_json::json;
+use sparkgate_core::{
+    profile::{Change, Profile, RunDefaults},
+    run::{MAX_RETRY_DELAY_SECONDS, Options},
+};
 use sparkgate_proto::{Problem, RunOptions};
 
 use super::{
     manifest::Prepared,
     problems::{MAX_SECONDS, refused, within},
+    profiles::check_object_name,
 };
 
 const MAX_RETRIES: i64 = 20;
 const MIN_HEARTBEAT_SECONDS: i64 = 10;
 const MAX_JOB_CHARS: usize = 512;
+const MAX_PRIORITY: i64 = 1_000_000;
 
-/// What a new run gets beside its manifest.
+/// What a caller asks for beside its manifest.
 pub(super) struct Wishes {
-    pub options: Options,
-    pub job: Option<String>,
+    pub given: RunOptions,
     pub rerun_of: Option<String>,
+}
+
+/// What a new run gets.
+#[derive(Default)]
+pub(super) struct Settled {
+    pub options: Options,
+    pub start_timeout_seconds: Option<i64>,
+    pub ttl_seconds: Option<i64>,
+    /// Its name, and the run's priority.
+    pub queue: Option<(String, i64)>,
+    /// All that profiles have done, to the manifest and to the options.
+    pub changes: Vec<Change>,
+}
+
+/// Takes what a caller has left out from the last profile that has it.
+struct Defaults<'a> {
+    profiles: &'a [Profile],
+    changes: Vec<Change>,
+}
+
+impl Defaults<'_> {
+    fn or<T: Serialize>(&mut self, given: Option<T>, option: &str, of: fn(&RunDefaults) -> Option<T>) -> Option<T> {
+        given.or_else(|| {
+            let (profile, value) = self.profiles.iter().rev().find_map(|profile| Some((profile, of(&profile.run)?)))?;
+            self.changes.push(profile.change(option, &json!(value), false));
+            Some(value)
+        })
+    }
 }
 
 impl Wishes {
     pub fn of(given: RunOptions) -> Result<Self, Problem> {
-        let retries = within("retries", given.retries, 0..=MAX_RETRIES)?.unwrap_or(0);
-        let delay = within("retryDelaySeconds", given.retry_delay_seconds, 0..=MAX_RETRY_DELAY_SECONDS)?;
-        let options = Options {
-            retries,
-            retry_delay_seconds: delay.filter(|_| retries > 0),
-            oom_memory_permille: given.oom_memory_factor.map(|factor| permille(factor, retries)).transpose()?,
-            timeout_seconds: within("timeoutSeconds", given.timeout_seconds, 1..=MAX_SECONDS)?,
-            heartbeat_seconds: heartbeat_seconds(given.heartbeat_seconds)?,
-        };
+        within("retries", given.retries, 0..=MAX_RETRIES)?;
+        within("retryDelaySeconds", given.retry_delay_seconds, 0..=MAX_RETRY_DELAY_SECONDS)?;
+        if let Some(factor) = given.oom_memory_factor.filter(|factor| !(1.1..=4.0).contains(factor)) {
+            let rule = format!("oomMemoryFactor is {factor:?}; it must be from 1.1 to 4");
+            return Err(Problem::invalid("oomMemoryFactor", rule));
+        }
+        within("timeoutSeconds", given.timeout_seconds, 1..=MAX_SECONDS)?;
+        within("heartbeatSeconds", given.heartbeat_seconds, MIN_HEARTBEAT_SECONDS..=MAX_SECONDS)?;
+        within("priority", given.priority, -MAX_PRIORITY..=MAX_PRIORITY)?;
+        check_object_name("profile", given.profile.as_deref())?;
+        check_object_name("queue", given.queue.as_deref())?;
         let is_fit =
             |job: &String| (1..=MAX_JOB_CHARS).contains(&job.chars().count()) && !job.contains(char::is_control);
         if !given.job.iter().all(is_fit) {
             let rule = format!("job must have 1 to {MAX_JOB_CHARS} characters, and no control characters");
             return Err(Problem::invalid("job", rule));
         }
-        Ok(Self { options, job: given.job, rerun_of: None })
+        Ok(Self { given, rerun_of: None })
     }
 
-    /// Refuses what cannot work with this manifest.
-    pub fn check_against(&self, prepared: &Prepared) -> Result<(), Problem> {
-        if self.options.retries == 0 {
-            return Ok(());
-        }
-        let mut object = prepared.object();
-        if let Some(why) = prepared.kind.adapter().own_retries(&object) {
-            return Err(Problem::invalid("retries", format!("{why}; leave out either that or retries")));
-        }
-        match self.options.oom_memory_permille {
-            Some(_) => prepared.kind.multiply_driver_memory(&mut object, 1.0).map_err(refused),
-            None => Ok(()),
-        }
+    /// What the caller has asked for is refused if it cannot work with this manifest. A profile's default is left out instead.
+    pub fn settle(&self, prepared: &Prepared, start_timeout_seconds: Option<i64>) -> Result<Settled, Problem> {
+        let given = &self.given;
+        let mut defaults = Defaults { profiles: &prepared.profiles, changes: prepared.applied.changes.clone() };
+        let mut options = self.retries(prepared, &mut defaults)?;
+        options.timeout_seconds = defaults.or(given.timeout_seconds, "timeoutSeconds", |run| run.timeout_seconds);
+        options.heartbeat_seconds = given.heartbeat_seconds;
+        let queue = match defaults.or(given.queue.clone(), "queue", |run| run.queue.clone()) {
+            Some(queue) => Some((queue, defaults.or(given.priority, "priority", |run| run.priority).unwrap_or(0))),
+            None if given.priority.is_some() => return Err(Problem::invalid("priority", "priority needs a queue")),
+            None => None,
+        };
+        Ok(Settled {
+            options,
+            queue,
+            start_timeout_seconds: defaults
+                .or(start_timeout_seconds, "startTimeoutSeconds", |run| run.start_timeout_seconds),
+            ttl_seconds: defaults.or(prepared.to_run().ttl_seconds, "ttlSeconds", |run| run.ttl_seconds),
+            changes: defaults.changes,
+        })
     }
-}
 
-pub(super) fn heartbeat_seconds(given: Option<i64>) -> Result<Option<i64>, Problem> {
-    within("heartbeatSeconds", given, MIN_HEARTBEAT_SECONDS..=MAX_SECONDS)
-}
-
-fn permille(factor: f64, retries: i64) -> Result<i64, Problem> {
-    let fault = match factor {
-        1.1..=4.0 if retries > 0 => return Ok((factor * 1000.0).round() as i64),
-        1.1..=4.0 => "oomMemoryFactor needs retries, which says how many attempts may follow".into(),
-        _ => format!("oomMemoryFactor is {factor:?}; it must be from 1.1 to 4"),
-    };
-    Err(Problem::invalid("oomMemoryFactor", fault))
+    fn retries(&self, prepared: &Prepared, defaults: &mut Defaults) -> Result<Options, Problem> {
+        let (given, kind) = (&self.given, prepared.kind);
+        let may_retry =
+            given.retries.or_else(|| prepared.profiles.iter().rev().find_map(|it| it.run.retries)) > Some(0);
+        let retries = match may_retry.then(|| kind.adapter().own_retries(&prepared.object())) {
+            Some(Some(why)) if given.retries.is_some() => {
+                return Err(Problem::invalid("retries", format!("{why}; leave out either that or retries")));
+            }
+            Some(None) => defaults.or(given.retries, "retries", |run| run.retries).unwrap_or(0),
+            _ if given.oom_memory_factor.is_some() => {
+                let rule = "oomMemoryFactor needs retries, which says how many attempts may follow";
+                return Err(Problem::invalid("oomMemoryFactor", rule));
+            }
+            _ => return Ok(Options::default()),
+        };
+        let factor = match kind.multiply_driver_memory(&mut prepared.object(), 1.0) {
+            Ok(()) => defaults.or(given.oom_memory_factor, "oomMemoryFactor", |run| run.oom_memory_factor),
+            Err(unreadable) if given.oom_memory_factor.is_some() => return Err(refused(unreadable)),
+            Err(_) => None,
+        };
+        Ok(Options {
+            retries,
+            retry_delay_seconds: defaults
+                .or(given.retry_delay_seconds, "retryDelaySeconds", |run| run.retry_delay_seconds),
+            oom_memory_permille: factor.map(|factor| (factor * 1000.0).round() as i64),
+            max_memory_permille: factor.and(prepared.applied.memory_growth).map(|most| (most * 1000.0).floor() as i64),
+            ..Options::default()
+        })
+    }
 }

@@ -42,7 +42,7 @@ impl Service {
         futures::future::join_all(runs.into_iter().map(|run| self.present(caller, run))).await
     }
 
-    fn present_to_anyone(&self, run: &Run) -> api::Run {
+    pub(super) fn present_to_anyone(&self, run: &Run) -> api::Run {
         let mut shown = as_stored(run, self.is_stale(run));
         shown.ui_url = match (&self.history_url, &self.ui_url, shown.ui_url.take()) {
             (.., own) if run.started_at.is_none() => own,
@@ -52,6 +52,7 @@ impl Service {
         };
         let page = || format!("ui/namespaces/{}/applications/{}/runs/{}", run.name.namespace, run.name.name, run.id);
         shown.console_url = self.public_url.as_ref().map(|url| url.of(&page()));
+        self.show_queue(run, &mut shown);
         // This is not stored, since the write would have to wait too.
         let is_delayed = |class| self.lease.is_delayed(class, &run.name.namespace);
         let waits = match run.state {
@@ -120,6 +121,8 @@ fn as_stored(run: &Run, stale: bool) -> api::Run {
         cancels_at: run.delayed_cancel.as_ref().map(|cancel| cancel.at),
         cause: None,
         console_url: None,
+        profile: run.profile.clone(),
+        queue: None,
     }
 }
 

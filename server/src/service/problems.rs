@@ -27,6 +27,7 @@ pub fn refused(refusal: impl Into<Refusal>) -> Problem {
         RefusalReason::RunMismatch => ErrorReason::RunMismatch,
         RefusalReason::IdempotencyKeyReused => ErrorReason::IdempotencyKeyReused,
         RefusalReason::Overloaded => ErrorReason::Overloaded,
+        RefusalReason::Rejected => ErrorReason::Rejected,
     };
     Problem { run_id, field, ..reason.because(detail) }
 }

@@ -3,16 +3,17 @@
 use sparkgate_core::{
     adapter::kind_of,
     name::{Key, Name},
-    run::{KeptManifest, Options, Run, Verb},
+    run::{KeptManifest, Run, Verb},
     slot::{IfUnchanged, RunRef},
 };
 use sparkgate_crds::Unpacked;
-use sparkgate_proto::{ErrorReason, Problem, RerunParams, RunManifest, RunResult, SubmitParams};
+use sparkgate_proto::{ErrorReason, Problem, RerunParams, RunManifest, RunOptions, RunResult, SubmitParams};
 
 use super::{
     Answer, ManifestCall, RunCall, Service,
-    options::{Wishes, heartbeat_seconds},
+    options::Wishes,
     problems::{in_time, refused, unavailable},
+    profiles,
     read::run_id,
 };
 use crate::{access::Right, telemetry::Effect};
@@ -20,14 +21,26 @@ use crate::{access::Right, telemetry::Effect};
 const NEVER_KEPT: &str =
     "an earlier release handled the run, or the cluster lacked the CRD sparkmanifests.sparkgate.dev";
 
+/// The options that ask for a run like this one.
+fn options_of(run: &Run) -> RunOptions {
+    let (mut same, own) = (RunOptions::default(), run.recovery.options);
+    (same.retries, same.retry_delay_seconds) = (Some(own.retries), own.retry_delay_seconds);
+    same.oom_memory_factor = own.oom_memory_permille.map(|permille| permille as f64 / 1000.0);
+    (same.timeout_seconds, same.heartbeat_seconds) = (own.timeout_seconds, own.heartbeat_seconds);
+    (same.job, same.profile) = (run.job.clone(), run.profile.clone());
+    (same.queue, same.priority) = run.queue.as_ref().map(|it| (it.queue.name.clone(), it.priority)).unzip();
+    same
+}
+
 impl Service {
     pub async fn manifest(&self, call: RunCall<'_>) -> Result<RunManifest, Problem> {
         in_time(async {
             let (name, run) = self.run_to_read(&call).await?;
-            let Unpacked { sent, prepared } = self.kept_manifest(&name, &run).await?;
+            let Unpacked { sent, prepared, changes } = self.kept_manifest(&name, &run).await?;
             let kind = kind_of(&run).ok_or_else(|| unavailable("this replica does not know the run's kind"))?;
             let prepared = serde_json::from_str(prepared.get()).map_err(unavailable)?;
-            Ok(RunManifest { manifest: sent, applied: kind.object_for(&run, prepared).map_err(refused)? })
+            let applied = kind.object_for(&run, prepared).map_err(refused)?;
+            Ok(RunManifest { manifest: sent, applied, profile_changes: profiles::shown(changes) })
         })
         .await
     }
@@ -50,16 +63,15 @@ impl Service {
                 }
                 found => found?,
             };
-            let heartbeat_seconds = match params.heartbeat_seconds {
-                None => earlier.recovery.options.heartbeat_seconds,
-                given => heartbeat_seconds(given.filter(|seconds| *seconds != 0))?,
-            };
+            let mut options = options_of(&earlier);
+            let heartbeat_seconds =
+                params.heartbeat_seconds.or(options.heartbeat_seconds).filter(|seconds| *seconds != 0);
+            options.heartbeat_seconds = heartbeat_seconds;
+            let wishes = Wishes { rerun_of: Some(call.run_id.clone()), ..Wishes::of(options)? };
             let sent = self.kept_manifest(&name, &earlier).await?.sent;
             let _permits = self.cover_manifest(&name, sent.len())?;
-            let RunCall { caller, namespace, name, run_id } = call;
+            let RunCall { caller, namespace, name, .. } = call;
             let call = ManifestCall { caller, namespace, name, key, manifest: sent.as_bytes() };
-            let options = Options { heartbeat_seconds, ..earlier.recovery.options };
-            let wishes = Wishes { options, job: earlier.job, rerun_of: Some(run_id) };
             let start_timeout_seconds = earlier.request.map(|request| request.start_timeout_seconds);
             let common = SubmitParams { start_timeout_seconds, ..SubmitParams::default() };
             let verb = if params.replace { Verb::Replace } else { Verb::Submit };

@@ -1,13 +1,17 @@
 //! One run's changes, for Watch and for a Get that waits.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{Stream, stream};
 use sparkgate_core::{name::Name, slot::RunRef};
 use sparkgate_proto::{Problem, Run};
+use tokio::time::timeout;
 
 use super::{Service, problems::unavailable};
 use crate::{access::Caller, concurrency::Subscription};
+
+/// No write tells of a run's moving up in its queue.
+const POSITION_EVERY: Duration = Duration::from_secs(15);
 
 impl Service {
     /// The run, and then each change, until its verdict.
@@ -40,7 +44,9 @@ impl RunWatcher {
             }
             // Boxed, so that an idle watcher holds only what it waits with.
             while !Box::pin(self.catch_up()).await? {
-                let changed = self.service.stopping.run_until_cancelled(self.changes.changed()).await;
+                let is_in_line = self.run.queue.as_ref().is_some_and(|queue| queue.position.is_some());
+                let changed = timeout(if is_in_line { POSITION_EVERY } else { Duration::MAX }, self.changes.changed());
+                let changed = self.service.stopping.run_until_cancelled(changed).await.map(drop);
                 changed.ok_or_else(|| unavailable("this replica is stopping"))?;
             }
         }

@@ -7,7 +7,8 @@ use sparkgate_core::{
     schedule::{self, Change, Family, RESOURCE, Rollout, ScheduleSlot, ScheduleState},
 };
 use sparkgate_proto::{
-    self as api, ApplyScheduleParams, ErrorReason, ListSchedulesParams, Problem, Schedule, SchedulePage, ScheduleResult,
+    self as api, ApplyScheduleParams, ErrorReason, ListSchedulesParams, Problem, Schedule, ScheduleOptions,
+    SchedulePage, ScheduleResult,
 };
 use sparkgate_text::quoted;
 
@@ -16,6 +17,7 @@ use super::{
     paging::Page,
     present,
     problems::{in_time, invalid_manifest, refused, unavailable},
+    profiles::{self, Sent, check_object_name},
     selector::Selector,
     transaction::Draft,
 };
@@ -89,6 +91,7 @@ impl Service {
         &self,
         call: ManifestCall<'_>,
         params: ApplyScheduleParams,
+        options: ScheduleOptions,
     ) -> Result<Answer<ScheduleResult>, Problem> {
         in_time(async {
             let caller = call.caller;
@@ -103,6 +106,8 @@ impl Service {
             };
             let current = self.target.read_schedule(&name).await.map_err(unavailable)?;
             let current = current.and_then(|parent| schedule::template_of(&parent).map(String::from));
+            check_object_name("profile", options.profile.as_deref())?;
+            let profiles = self.profiles_for(&name.namespace, options.profile.as_deref()).await;
             let room = manifest::room_to_parse(call.manifest).await?;
             let document = Document::read(call.manifest).map_err(refused)?;
             if !RESOURCE.is(&document.api_version, &document.kind) {
@@ -113,16 +118,25 @@ impl Service {
                 )));
             }
             let schema = manifest::schema(&self.target, RESOURCE, &document).await?;
-            let mut manifest = intake::conform(&document, &schema, &name, params.strict).map_err(refused)?;
-            schedule::prepare(&name, &mut manifest.object, &mut manifest.warnings, is_zone).map_err(refused)?;
-            let unstamped = manifest.object.to_string();
-            let unstamped = || serde_json::from_str::<Value>(&unstamped).unwrap_or_default();
-            let hash = intake::hash(&manifest.object, &schema, None);
+            let intake = Sent { document: &document, schema: &schema, name: &name, strict: params.strict };
+            let mut sent = intake.conform(!profiles.as_ref().is_ok_and(Vec::is_empty))?;
+            // As for a run, what is wrong only with the profiles' result bars no replay.
+            let made = self.complete_schedule(profiles, &intake, sent.clone()).await;
+            let prepared = schedule::prepare(&name, &mut sent.object, &mut sent.warnings, is_zone);
+            let bar = made.as_ref().err().cloned();
+            prepared.map_err(|refusal| bar.clone().unwrap_or_else(|| refused(refusal)))?;
+            let (as_sent, hash) = (sent.object.to_string(), intake::hash(&sent.object, &schema, None));
+            let (mut manifest, changes) = made.unwrap_or((sent, Vec::new()));
+            let (unstamped, tree) =
+                (manifest.object.to_string(), |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default());
             schedule::stamp(&mut manifest.object, &schema, current.as_deref());
             let text = manifest::stored_form(&manifest)?;
             let api_version = document.api_version.clone();
             drop((document, manifest.object.take(), room));
-            let tried = self.dry_runs.try_out(RESOURCE, &api_version, &name, text.clone().into()).await;
+            let tried = match bar {
+                Some(bar) => Err(bar),
+                None => self.dry_runs.try_out(RESOURCE, &api_version, &name, text.clone().into()).await,
+            };
             let mut answer = match key {
                 None => {
                     if caller.user().is_some() {
@@ -132,7 +146,7 @@ impl Service {
                     tried?;
                     caller.record.note().effect = Some(Effect::DryRun);
                     Answer {
-                        result: ScheduleResult { manifest: Some(unstamped()), ..Default::default() },
+                        result: ScheduleResult { manifest: Some(tree(&unstamped)), ..Default::default() },
                         accepted: false,
                     }
                 }
@@ -140,7 +154,7 @@ impl Service {
                     let change = Change { manifest: Some(text), rollout, ..Change::default() };
                     // The CRD may have gained defaults since the key was first used.
                     let request = |slot: &ScheduleSlot| {
-                        let object = unstamped();
+                        let object = tree(&as_sent);
                         let forms = schema.past_essences(&object).map(|essence| intake::digest(&essence, None));
                         slot.as_first_sent(&key, forms).unwrap_or(hash.clone())
                     };
@@ -148,6 +162,9 @@ impl Service {
                 }
             };
             answer.result.warnings = manifest.warnings;
+            if !answer.result.replayed {
+                answer.result.profile_changes = profiles::shown(changes);
+            }
             Ok(answer)
         })
         .await

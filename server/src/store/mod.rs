@@ -1,18 +1,25 @@
-//! The gateway's own state, in its home cluster: slots, SparkRuns, SparkManifests and the Lease.
+//! The gateway's own state, in its home cluster: slots, SparkRuns, SparkManifests and the Lease. Profiles and queues are here too.
 //!
 //! A method named `read_…` asks the API server. One named `last_seen_…` gives what a cache has, however old.
 
 mod events;
 pub mod lease;
+mod lines;
 mod manifests;
+mod optional;
 mod other_gateways;
 mod probe;
+mod profiles;
+mod queues;
 mod retired;
 mod shared;
 mod slots;
 mod views;
 
 pub use self::{
+    lines::Joining,
+    profiles::SeenProfile,
+    queues::SeenQueue,
     shared::{Store, WriteQueue},
     slots::SlotKind,
     views::Retired,

@@ -6,7 +6,9 @@ use sparkgate_core::{name::Name, run::Run, schedule::ScheduleSlot, slot::Slot};
 use sparkgate_crds::{API_VERSION, Format, Stored};
 use tokio::{sync::Notify, task::JoinSet};
 
-use super::{Retired, events::Events, other_gateways::OtherGateways};
+use super::{
+    Retired, SeenProfile, SeenQueue, events::Events, lines::Lines, optional::Optional, other_gateways::OtherGateways,
+};
 use crate::{
     concurrency::{Lock, Locks},
     kubernetes::{Cache, Collection, Connection},
@@ -18,9 +20,13 @@ pub struct Store {
     pub(super) slots: Arc<Cache<Stored<Slot>>>,
     pub(super) retired: Arc<Cache<Retired>>,
     pub(super) schedule_slots: Arc<Cache<Stored<ScheduleSlot>>>,
+    pub profiles: Optional<SeenProfile>,
+    pub queues: Optional<SeenQueue>,
+    pub(super) lines: Arc<Lines>,
     pub(super) other_gateways: OtherGateways,
     pub(super) events: Arc<Events>,
     schedule_changed: Arc<Notify>,
+    profile_changed: Arc<Notify>,
     writers: Locks<(WriteQueue, Name)>,
 }
 
@@ -52,8 +58,18 @@ impl Store {
         let schedule_changed = Arc::new(Notify::new());
         let changed = schedule_changed.clone();
         let lease_namespace = lease_namespace.unwrap_or_else(|| connection.default_namespace().into());
+        let (lines, profile_changed) = (Arc::<Lines>::default(), Arc::new(Notify::new()));
+        let (of_slots, of_queues, of_profiles, announce_slot) =
+            (lines.clone(), lines.clone(), profile_changed.clone(), announce());
         Arc::new(Self {
-            slots: Cache::new(changes, announce()),
+            slots: Cache::new(changes, move |name| {
+                of_slots.note_slot(&name);
+                announce_slot(name);
+            }),
+            profiles: Optional::new(&connection, "sparkprofiles", &lease_namespace, move |_| of_profiles.notify_one()),
+            queues: Optional::new(&connection, "sparkqueues", &lease_namespace, move |_| of_queues.note_queue()),
+            lines,
+            profile_changed,
             retired: Cache::new(changes, announce()),
             schedule_slots: Cache::new(changes, move |_| changed.notify_one()),
             other_gateways: OtherGateways::new(&lease_namespace),
@@ -71,6 +87,8 @@ impl Store {
         tasks.extend(connection.watches(&self.slots, API_VERSION, &plural::<Slot>(), &[]));
         tasks.extend(connection.watches(&self.retired, API_VERSION, &plural::<Run>(), &[]));
         tasks.extend(connection.watches(&self.schedule_slots, API_VERSION, &plural::<ScheduleSlot>(), &[]));
+        self.profiles.start(tasks);
+        self.queues.start(tasks);
         tasks.spawn(self.events.clone().publish(connection.clone()));
     }
 
@@ -94,6 +112,10 @@ impl Store {
 
     pub async fn lock(&self, queue: WriteQueue, name: &Name) -> Lock<'_, (WriteQueue, Name)> {
         self.writers.lock((queue, name.clone())).await
+    }
+
+    pub async fn profile_changed(&self) {
+        self.profile_changed.notified().await;
     }
 
     /// Returns once any schedule's slot has changed.

@@ -1,4 +1,4 @@
-//! The Prometheus metrics. Every label's values come from a fixed list, never from a caller.
+//! The Prometheus metrics. Every label's values come from a fixed list or name a queue, and never from a caller.
 
 use std::sync::{LazyLock, atomic::AtomicU64};
 
@@ -86,6 +86,11 @@ metrics! {
     rival_writes: Counter, "Signs of a gateway with another Lease in a served namespace";
     panics: Counter, "Bugs that have held up one name, or made one object unreadable";
     log_failures: By<Counter>, "Failed tries to keep a driver's log";
+    queue_runs: By<Gauge>, "A queue's runs that are queued, starting, and running, which includes starting";
+    queue_longest_wait_seconds: By<Gauge>, "The longest that a run has been waiting for its admission";
+    queue_paused: By<Gauge>, "1 while a queue is paused";
+    queue_admissions: By<Counter>, "Attempts that this replica has let start";
+    invalid_profiles: Gauge, "Profiles whose status says that they are invalid";
     history_failing: Gauge, "1 while this replica cannot write runs to the history";
     tls_reload_failures: Counter, "Changes of the certificate's files that could not be used";
 }

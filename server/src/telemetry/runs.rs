@@ -9,6 +9,7 @@ use sparkgate_core::{
     run::{Reason, Run, State},
     slot::Slot,
 };
+use sparkgate_proto::Queue;
 
 use super::{METRICS, labels, traces};
 use crate::time::clock;
@@ -102,8 +103,8 @@ pub fn stored(before: Option<&Slot>, after: &Slot) {
     }
 }
 
-/// Every metric, with the gauges of runs set from these unfinished ones and their staleness.
-pub fn scrape<'a>(unfinished: impl Iterator<Item = (&'a Run, bool)>) -> String {
+/// Every metric, with the gauges of runs set from these unfinished ones and their staleness, and from these queues.
+pub fn scrape<'a>(unfinished: impl Iterator<Item = (&'a Run, bool)>, queues: &[Queue]) -> String {
     static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     let _alone = ONE_AT_A_TIME.lock();
     METRICS.runs.clear();
@@ -117,6 +118,18 @@ pub fn scrape<'a>(unfinished: impl Iterator<Item = (&'a Run, bool)>) -> String {
             let longest = METRICS.longest_wait_seconds.get_or_create(&labels([("state", &run.state)]));
             longest.set(longest.get().max(seconds_since(entered.time) as i64));
         }
+    }
+    for family in [&METRICS.queue_runs, &METRICS.queue_longest_wait_seconds, &METRICS.queue_paused] {
+        family.clear();
+    }
+    for queue in queues {
+        let name = format!("{}/{}", queue.namespace, queue.name);
+        for (stage, count) in [("queued", queue.queued), ("starting", queue.starting), ("running", queue.running)] {
+            METRICS.queue_runs.get_or_create(&labels([("queue", &name), ("stage", &stage)])).set(count);
+        }
+        let (label, waited) = (labels([("queue", &name)]), queue.waiting_since.map_or(0.0, seconds_since));
+        METRICS.queue_longest_wait_seconds.get_or_create(&label).set(waited as i64);
+        METRICS.queue_paused.get_or_create(&label).set(queue.paused.into());
     }
     METRICS.encode()
 }

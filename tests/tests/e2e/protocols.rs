@@ -97,8 +97,9 @@ async fn over_grpc(world: &World, call: Call<'_>) -> Reply {
         (GatewayClient::new(channel(world).await), world.namespace.clone(), "job".to_owned());
     let run = |run: v1::Run| Run::try_from(run).unwrap();
     let result = |response: tonic::Response<v1::RunResult>| {
-        let v1::RunResult { run: found, replayed, kept, warnings, manifest } = response.into_inner();
+        let v1::RunResult { run: found, replayed, kept, warnings, manifest, .. } = response.into_inner();
         from_result(RunResult {
+            profile_changes: Vec::new(),
             run: found.map(run),
             replayed,
             kept,

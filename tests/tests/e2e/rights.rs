@@ -12,7 +12,8 @@ use sparkgate_tests::{Job, Operator, World, eventually, rbac, refusal, says};
 
 const CALLS: &str = "Submit DrySubmit Replace DryReplace Cancel ForceCancel Get Watch WatchAll ListRuns List Logs \
                      Heartbeat GetManifest Rerun History ListJobs GetUi \
-                     ApplySchedule DryApplySchedule ChangeSchedule RollOutSchedule GetSchedule ListSchedules DeleteSchedule";
+                     ApplySchedule DryApplySchedule ChangeSchedule RollOutSchedule GetSchedule ListSchedules DeleteSchedule \
+                     ListQueues PauseQueue ResumeQueue";
 
 /// Each role's rights, where A stands for applications and S for schedules, and the calls that they allow.
 const ROLES: &[(&[&str], &str)] = &[
@@ -35,6 +36,8 @@ const ROLES: &[(&[&str], &str)] = &[
     (&["get S"], "GetSchedule"),
     (&["list S"], "ListSchedules"),
     (&["delete S"], "DeleteSchedule"),
+    (&["list sparkqueues.sparkgate.dev"], "ListQueues"),
+    (&["patch sparkqueues.sparkgate.dev job"], "PauseQueue ResumeQueue"),
 ];
 
 fn spelt_out(rights: &[&str]) -> Vec<String> {
@@ -91,6 +94,9 @@ async fn over_rest(
         "RollOutSchedule" => ("PUT", format!("{schedules}/job")),
         "GetSchedule" => ("GET", format!("{schedules}/{name}")),
         "ListSchedules" => ("GET", "/v1/schedules".into()),
+        "ListQueues" => ("GET", "/v1/queues".into()),
+        "PauseQueue" => ("POST", format!("/v1/namespaces/{namespace}/queues/{name}/pause")),
+        "ResumeQueue" => ("POST", format!("/v1/namespaces/{namespace}/queues/{name}/resume")),
         _ => ("DELETE", format!("{schedules}/{name}")),
     };
     let body = match method {
@@ -151,6 +157,9 @@ async fn over_grpc(
         "Rerun" => send!(rerun, RerunRequest { namespace, name, run_id: run_id.into(), idempotency_key }),
         "GetSchedule" => send!(get_schedule, GetScheduleRequest { namespace, name }),
         "ListSchedules" => send!(list_schedules, ListSchedulesRequest {}),
+        "ListQueues" => send!(list_queues, ListQueuesRequest {}),
+        "PauseQueue" => send!(pause_queue, PauseQueueRequest { namespace, name }),
+        "ResumeQueue" => send!(resume_queue, ResumeQueueRequest { namespace, name }),
         "DeleteSchedule" => send!(delete_schedule, DeleteScheduleRequest { namespace, name, idempotency_key }),
         _ => {
             let rollout = if call == "ChangeSchedule" { v1::Rollout::Next } else { v1::Rollout::Auto }.into();
@@ -166,6 +175,7 @@ async fn each_role_can_make_exactly_the_calls_that_its_rights_allow() {
         let world = World::setup().flags("--auth kubernetes").operator(Operator::None).start().await;
         let run_id = world.submit("job", &Job::quick()).await.run_id;
         world.client.schedule(&world.namespace, "job").apply("k", schedule(), &Default::default()).await.unwrap();
+        world.set_queue("job", json!({})).await;
         let send = async |token: &str, call: &str, fresh: &str, name: &str| match grpc {
             true => over_grpc(&world, token, call, fresh, name, &run_id).await,
             false => over_rest(&world, token, call, fresh, name, &run_id).await,

@@ -1,9 +1,10 @@
-//! Exhaustive models, checked by stateright: of one name, and of a schedule's rollout.
+//! Exhaustive models, checked by stateright: of one name, of a schedule's rollout, and of a queue.
 //!
 //! The clock stands still. When the grace passes, every stored time moves into the past instead, so the states are finite.
 
 mod cluster;
 mod name;
+mod queue;
 mod scenario;
 mod schedule;
 mod world;

@@ -1,7 +1,8 @@
-//! Seeded, deterministic simulations: of one name, and of a schedule's rollout.
+//! Seeded, deterministic simulations: of one name, of a schedule's rollout, and of a queue.
 
 mod cluster;
 mod name;
+mod queue;
 mod schedule;
 
 /// `SPARKGATE_SEEDS=0..100000` runs more seeds, and `SPARKGATE_SEEDS=7..8` one that failed.

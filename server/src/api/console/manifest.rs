@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
-use sparkgate_crds::Unpacked;
+use sparkgate_crds::{KeptChange, Unpacked};
 use sparkgate_proto::{HistoryParams, Problem, Run, State};
 
 use super::show::sentence;
@@ -20,6 +20,7 @@ const DIFF_TIME: Duration = Duration::from_millis(200);
 pub struct Manifest {
     /// As it was sent.
     pub text: String,
+    pub changes: Vec<KeptChange>,
     /// Or why there is nothing to compare with.
     pub difference: Result<Difference, String>,
 }
@@ -38,7 +39,7 @@ pub async fn of(service: &Service, caller: &Caller, run: &Run) -> Result<Manifes
         Ok(None) => Err("The history has no earlier success of this job to compare with.".into()),
         Err(problem) => Err(format!("It cannot be compared with the job's last success: {}.", problem.detail)),
     };
-    Ok(Manifest { text: own.sent, difference })
+    Ok(Manifest { text: own.sent, changes: own.changes, difference })
 }
 
 async fn read(service: &Service, caller: &Caller, run: &Run) -> Result<Unpacked, Problem> {

@@ -13,6 +13,7 @@ mod lists;
 mod login;
 mod manifest;
 mod overview;
+mod queues;
 mod refusals;
 mod routes;
 mod run;

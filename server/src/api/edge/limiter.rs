@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     access::{Access, Caller},
-    api::{protocol::Protocol, rpc::Rpc},
+    api::{livy, protocol::Protocol, rpc::Rpc},
     concurrency::{FairLimit, Permit},
     flags::Limits,
     health::Hearing,
@@ -109,7 +109,8 @@ impl Limiter {
         next: Next,
     ) -> Response {
         let (head, body) = request.into_parts();
-        let record = Arc::new(CallRecord::begin(rpc.name(), rpc.changes(), protocol.name(), &head.headers));
+        let face = if head.uri.path().starts_with(livy::PREFIX) { "livy" } else { protocol.name() };
+        let record = Arc::new(CallRecord::begin(rpc.name(), rpc.changes(), face, &head.headers));
         let work = Work::new(if rpc == Rpc::Cancel { Class::Stop } else { Class::Call });
         let beat = (rpc == Rpc::Heartbeat).then(|| Beat::new(&self.hearing, &record, self.access.is_some()));
         let mut response = match work.clone().run(self.let_in(rpc, peer, head, body, &record)).await {

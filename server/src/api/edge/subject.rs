@@ -3,10 +3,10 @@
 use axum::http::request::Parts;
 use percent_encoding::percent_decode_str;
 use prost::Message;
-use sparkgate_core::name::Name;
+use sparkgate_core::{livy::name_of, name::Name};
 use sparkgate_proto::v1;
 
-use crate::api::rpc::Rpc;
+use crate::api::{livy, rpc::Rpc};
 
 /// What a call is about. It is unchecked, and only says whose share of the limits the call uses.
 #[derive(Debug, PartialEq, Eq)]
@@ -39,6 +39,10 @@ impl Subject {
             percent_decode_str(request.uri.path().split('/').nth(at).unwrap_or_default()).decode_utf8_lossy()
         };
         let name = match rpc.has_name() {
+            // A new batch has no name yet, and shares none with the others.
+            _ if request.uri.path().starts_with(livy::PREFIX) => {
+                Name::new(&segment(2), &name_of(segment(4).parse().unwrap_or_else(|_| fastrand::u64(..))))
+            }
             true => Name::new(&segment(3), &segment(5)),
             false => Name::new(&parameter("namespace").unwrap_or_default(), ""),
         };

@@ -11,7 +11,7 @@ use axum::{
     },
 };
 use http_body_util::BodyExt;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use sparkgate_proto::Problem;
 use sparkgate_text::brief;
 use utoipa::IntoParams;
@@ -61,6 +61,11 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
         Ok(Self(parse_query(&parts.uri)?))
     }
 }
+
+/// For a call without parameters, so that an unknown one is refused there too.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoParams {}
 
 /// A query that has a call's released parameters, which can gain no field, and its later options.
 pub struct QueryWith<T, O>(pub T, pub O);

@@ -16,7 +16,7 @@ use sparkgate_proto::{RerunParams, Run, RunManifest, RunResult, UiLink};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::convert::{Keyed, Path, Query};
+use super::convert::{Keyed, NoParams, Path, Query};
 use crate::{
     access::Caller,
     api::{protocol::ProblemResponse, routes::Routes, rpc::Rpc},
@@ -48,11 +48,6 @@ impl OneRun {
         RunCall { caller, namespace: &self.namespace, name: &self.name, run_id: self.run_id.clone() }
     }
 }
-
-/// So that an unknown parameter is refused here too.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NoParams {}
 
 /// Say that a run's caller is still there
 #[utoipa::path(

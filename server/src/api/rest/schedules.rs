@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use axum::{Extension, Json, extract::State};
-use sparkgate_proto::{ApplyScheduleParams, ListSchedulesParams, Schedule, SchedulePage, ScheduleResult};
+use sparkgate_proto::{
+    ApplyScheduleParams, ListSchedulesParams, Schedule, ScheduleOptions, SchedulePage, ScheduleResult,
+};
 use utoipa_axum::routes;
 
 use super::{
     applications::Named,
-    convert::{Keyed, Path, Query},
+    convert::{Keyed, Path, Query, QueryWith},
 };
 use crate::{
     access::Caller,
@@ -30,7 +32,7 @@ pub fn add_to(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
 #[utoipa::path(
     put, path = "/v1/namespaces/{namespace}/schedules/{name}", tag = "schedules", operation_id = "applySchedule",
     params(
-        Named, ApplyScheduleParams,
+        Named, ApplyScheduleParams, ScheduleOptions,
         ("Idempotency-Key" = Option<String>, Header, nullable = false,
             description = "1 to 255 printable ASCII characters. Required, except in a dry run."),
     ),
@@ -44,10 +46,10 @@ async fn apply(
     State(service): Gateway,
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
-    Query(params): Query<ApplyScheduleParams>,
+    QueryWith(params, options): QueryWith<ApplyScheduleParams, ScheduleOptions>,
     body: Keyed,
 ) -> Result<Answer<ScheduleResult>, ProblemResponse> {
-    Ok(service.apply_schedule(body.manifest_call(&caller, &path), params).await?)
+    Ok(service.apply_schedule(body.manifest_call(&caller, &path), params, options).await?)
 }
 
 /// Read a schedule, its children, and what blocks it

@@ -1,0 +1,28 @@
+//! The shapes of what profiles do.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+/// One value that a profile has put into a manifest, or given to an option.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ProfileChange {
+    /// Its namespace and name, such as `etl/default`.
+    pub profile: String,
+    /// Such as `spec.image`, or `retries`.
+    pub field: String,
+    /// As JSON. A long one is cut short.
+    pub value: String,
+    /// It has taken the place of the manifest's own.
+    pub overrides: bool,
+}
+
+/// What ApplySchedule takes beside its own parameters. Start from `ScheduleOptions::default()`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", default)]
+#[into_params(parameter_in = Query)]
+#[non_exhaustive]
+pub struct ScheduleOptions {
+    /// A SparkProfile to apply to the template, beside the default ones.
+    #[param(min_length = 1, max_length = 253)]
+    pub profile: Option<String>,
+}
