@@ -74,6 +74,20 @@ history:
   # How long a finished run stays in that database.
   retention: 90d
 
+# SparkProfiles and SparkQueues, each a name, a spec and optionally a namespace. Without one, it goes in the release's
+# namespace, where all namespaces share it. The CRDs must be there first, so leave these out of a first install.
+profiles: []
+#  - name: default
+#    spec: {limits: {executors: 50}}
+queues: []
+#  - name: nightly
+#    namespace: etl
+#    spec: {maxRunning: 100, maxStarting: 10}
+
+# Serves Livy's batch API under /livy/NAMESPACE. Its jobs need a profile, for their image and service account.
+livy:
+  enabled: false
+
 # Any other flag, such as --retention=168h.
 extraArgs: []
 extraEnv: []
@@ -134,7 +148,7 @@ ingress:
   className: ""
   annotations: {}
   tlsSecretName: ""
-  # /v1 is the REST API. / would also publish /metrics, which needs no token.
+  # /v1 is the REST API, and /livy is Livy's. / would also publish /metrics, which needs no token.
   # If publicUrl has this host, the console and the API are published under its path as well, and this may be empty.
   paths: [/v1]
 

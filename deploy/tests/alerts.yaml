@@ -294,3 +294,136 @@ tests:
             exp_annotations:
               summary: The replica a cannot write runs to the history.
       - {eval_time: 32m, alertname: SparkgateHistoryFailing, exp_alerts: []}
+
+  - name: runs are accepted into a queue that admits none, wait there, and are cancelled
+    interval: 1m
+    input_series:
+      - series: sparkgate_accepted_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 0+1x20 20x20
+      - series: sparkgate_dispatched_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 7x40
+      - series: sparkgate_runs{job="sparkgate", namespace="gate", instance="a", state="QUEUED", reason="WAITING_IN_QUEUE"}
+        values: _ 1+1x19 stale
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", state="QUEUED"}
+        values: _ 0+60x19 stale
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SparkgateNoProgress, exp_alerts: []}
+      - {eval_time: 20m, alertname: SparkgateRunSlowToStart, exp_alerts: []}
+      - {eval_time: 26m, alertname: SparkgateNoProgress, exp_alerts: []}
+      - {eval_time: 29m, alertname: SparkgateNoProgress, exp_alerts: []}
+
+  - name: waiting in a queue hides neither a pending run nor the trouble of another gateway
+    interval: 1m
+    input_series:
+      - series: sparkgate_runs{job="sparkgate", namespace="gate", instance="a", state="QUEUED", reason="WAITING_IN_QUEUE"}
+        values: 5x20
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", state="PENDING"}
+        values: 0+60x20
+      - series: sparkgate_dispatched_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 7x20
+      - series: sparkgate_accepted_total{job="sparkgate", namespace="one", instance="a"}
+        values: 0+1x20
+      - series: sparkgate_dispatched_total{job="sparkgate", namespace="one", instance="a"}
+        values: 7x20
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: SparkgateNoProgress
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: Runs have been accepted, and none has moved on for ten minutes.
+          - exp_labels: {severity: critical, namespace: one}
+            exp_annotations:
+              summary: Runs have been accepted, and none has moved on for ten minutes.
+
+  - name: a queue may be empty, full, paused or quick, but not idle while runs wait, nor gone
+    interval: 1m
+    input_series:
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/empty", stage="queued"}
+        values: 0x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/empty", stage="running"}
+        values: 0x30
+      - series: sparkgate_queue_paused{job="sparkgate", namespace="gate", instance="a", queue="etl/empty"}
+        values: 0x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/full", stage="queued"}
+        values: 9x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/full", stage="running"}
+        values: 2x30
+      - series: sparkgate_queue_paused{job="sparkgate", namespace="gate", instance="a", queue="etl/full"}
+        values: 0x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/paused", stage="queued"}
+        values: 9x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/paused", stage="running"}
+        values: 0x30
+      - series: sparkgate_queue_paused{job="sparkgate", namespace="gate", instance="a", queue="etl/paused"}
+        values: 1x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/quick", stage="queued"}
+        values: 9x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/quick", stage="running"}
+        values: 0x30
+      - series: sparkgate_queue_paused{job="sparkgate", namespace="gate", instance="a", queue="etl/quick"}
+        values: 0x30
+      - series: sparkgate_queue_admissions_total{job="sparkgate", namespace="gate", instance="a", queue="etl/quick"}
+        values: 0+3x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/idle", stage="queued"}
+        values: 3x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/idle", stage="running"}
+        values: 1x4 0x15 1x9
+      - series: sparkgate_queue_paused{job="sparkgate", namespace="gate", instance="a", queue="etl/idle"}
+        values: 0x30
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="b", queue="etl/idle", stage="queued"}
+        values: 3x20 0x9
+      - series: sparkgate_queue_admissions_total{job="sparkgate", namespace="gate", instance="a", queue="etl/idle"}
+        values: 4x20 5x9
+      - series: sparkgate_queue_runs{job="sparkgate", namespace="gate", instance="a", queue="etl/gone", stage="queued"}
+        values: 0x4 2x15 0x9
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SparkgateQueueStuck, exp_alerts: []}
+      - eval_time: 16m
+        alertname: SparkgateQueueStuck
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate, queue: etl/idle}
+            exp_annotations:
+              summary: The queue etl/idle runs nothing, although it is not paused and 3 runs wait.
+          - exp_labels: {severity: critical, namespace: gate, queue: etl/gone}
+            exp_annotations:
+              summary: The queue etl/gone runs nothing, although it is not paused and 2 runs wait.
+      - {eval_time: 22m, alertname: SparkgateQueueStuck, exp_alerts: []}
+
+  - name: a wait of hours is too long, unless the queue is paused or has just been resumed
+    interval: 1m
+    input_series:
+      - series: sparkgate_queue_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", queue="etl/slow"}
+        values: 14100+60x30
+      - series: sparkgate_queue_longest_wait_seconds{job="sparkgate", namespace="gate", instance="b", queue="etl/slow"}
+        values: 14100+60x30
+      - series: sparkgate_queue_paused{job="sparkgate", namespace="gate", instance="a", queue="etl/slow"}
+        values: 0x30
+      - series: sparkgate_queue_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", queue="etl/paused"}
+        values: 90000+60x30
+      - series: sparkgate_queue_paused{job="sparkgate", namespace="gate", instance="a", queue="etl/paused"}
+        values: 1x19 0x10
+    alert_rule_test:
+      - {eval_time: 19m, alertname: SparkgateQueueSlow, exp_alerts: []}
+      - eval_time: 25m
+        alertname: SparkgateQueueSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate, queue: etl/slow}
+            exp_annotations:
+              summary: A run has waited in the queue etl/slow for 4h 20m 0s.
+
+  - name: one bad profile is mended at once, and the next is not
+    interval: 1m
+    input_series:
+      - series: sparkgate_invalid_profiles{job="sparkgate", namespace="gate", instance="a"}
+        values: 0 1 1 0x4 1x10
+      - series: sparkgate_invalid_profiles{job="sparkgate", namespace="gate", instance="b"}
+        values: 0 1 1 0x4 1x10
+    alert_rule_test:
+      - {eval_time: 2m, alertname: SparkgateInvalidProfile, exp_alerts: []}
+      - eval_time: 12m
+        alertname: SparkgateInvalidProfile
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: A profile is not valid, so the jobs that use it are refused.

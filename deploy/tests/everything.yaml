@@ -46,3 +46,21 @@ uiUrl: https://spark.example/{namespace}/{name}
 historyUrl: https://history.example/history/{sparkApplicationId}
 publicUrl: https://sparkgate.example/spark
 history: {databaseSecret: {name: history, key: uri}, retention: 30d}
+livy: {enabled: true}
+profiles:
+  - name: default
+    spec:
+      manifests:
+        - apiVersion: sparkoperator.k8s.io/v1beta2
+          kind: SparkApplication
+          defaults:
+            spec:
+              image: spark:4.0.1
+              # Text that Helm or YAML could take for something else.
+              arguments: ["{{ .Release.Name }}", "<no value>", "no", "010", "1e3", "a\n---\nb: é\n"]
+      limits: {executors: 50, cores: 200, memory: 1Ti, images: ["spark:*"]}
+      run: {timeoutSeconds: 2000000, queue: "null"}
+  - {name: default, namespace: "2026", spec: {}}
+queues:
+  - {name: "null", spec: {maxRunning: 100, maxStarting: 10, maxQueued: 1000000}}
+  - {name: "1", namespace: default, spec: {maxRunning: 0, paused: true}}

@@ -17,16 +17,36 @@ from urllib.parse import urljoin, urlsplit
 import yaml
 
 from chart import CHART, DEPLOY, EVERYTHING, Object, helm, only, panel_queries, render, rules
-from harness.process import ENV, REPOSITORY, SCRATCH, Process, run, until
+from harness.process import ENV, REPOSITORY, SCRATCH, Process, run, scratch_file, until
 from harness.sandbox import BIN, start_cluster, tool
 
 # An uninstall waits for the Lease to lapse.
 SHORT_LEASE = "--set=extraArgs={--lease-duration=4s}"
 FINALIZED = "jsonpath={.metadata.finalizers}"
+POLICIES = ["sparkprofiles", "sparkqueues"]
+# A shared profile that sends every run into a shared queue, and a queue of one namespace.
+SHIPPED = {
+    "profiles": [{"name": "default", "spec": {"run": {"queue": "shared"}}}],
+    "queues": [{"name": "shared", "spec": {"maxRunning": 9}}, {"name": "own", "namespace": "etl", "spec": {}}],
+}
 
 
 def kubectl(line: str, *arguments: str | Path, stdin: str = "") -> str:
     return run(tool("kubectl"), *line.split(), *arguments, stdin=stdin)
+
+
+def await_kinds(served: bool) -> None:
+    """Helm asks discovery, which follows the CRDs after a moment."""
+
+    def agrees() -> bool:
+        # It can fail while a group comes or goes.
+        try:
+            listed = kubectl("api-resources -o name")
+        except AssertionError:
+            return False
+        return all((plural in listed) == served for plural in POLICIES)
+
+    until("discovery to follow the CRDs", agrees)
 
 
 def value_of(variable: Object, namespace: str) -> str:
@@ -44,8 +64,6 @@ class Installed(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         start_cluster()
-        plurals = ["sparkslots", "sparkruns", "sparkscheduleslots", "sparkmanifests"]
-        kubectl("delete crd", *(f"{plural}.sparkgate.dev" for plural in plurals))
         for name in ["sparkgate", "gate"]:
             labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ["enforce", "warn"]}
             namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
@@ -58,6 +76,8 @@ class Installed(unittest.TestCase):
             "--resource=sparkapplications.sparkoperator.k8s.io,pods/log",
         )
         kubectl("create clusterrolebinding caller --clusterrole caller --serviceaccount etl:caller")
+        kubectl("create role spark-queues -n etl --verb list,patch --resource sparkqueues.sparkgate.dev")
+        kubectl("create rolebinding spark-queues -n etl --role spark-queues --serviceaccount etl:caller")
 
     def setUp(self) -> None:
         self.token = kubectl("create token caller -n etl").strip()
@@ -66,7 +86,14 @@ class Installed(unittest.TestCase):
         older = shutil.copytree(CHART, Path(SCRATCH.name, "older"))
         crds = older / "files/crds.yaml"
         crds.write_text(crds.read_text().replace("name: State", "name: Outdated"))
-        helm("install", "sparkgate", older, "-n", "sparkgate", SHORT_LEASE)
+        kubectl("delete -f", crds)
+        await_kinds(served=False)
+        values = ["-n", "sparkgate", "--values", scratch_file(json.dumps(SHIPPED)), SHORT_LEASE]
+        with self.assertRaisesRegex(AssertionError, "no CRD for SparkProfile.* --set profiles=null,queues=null "):
+            helm("install", "sparkgate", older, *values)
+        helm("install", "sparkgate", older, *values, "--set", "profiles=null,queues=null")
+        await_kinds(served=True)
+        helm("upgrade", "sparkgate", older, *values)
         self.serve("sparkgate")
         self.run_a_job("etl", "everywhere")
         self.assertEqual(self.call("/v1/namespaces/etl/applications/everywhere", token="")[0], 401)
@@ -75,7 +102,9 @@ class Installed(unittest.TestCase):
         self.check_metrics()
 
         self.assertIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
-        helm("upgrade", "sparkgate", CHART, "-n", "sparkgate", "--set", "replicas=3")
+        self.assertEqual(self.call("/v1/namespaces/etl/queues/own/pause", " ")[0], 200)
+        helm("upgrade", "sparkgate", CHART, "-n", "sparkgate", "--reuse-values", "--set", "replicas=3")
+        self.assertEqual(kubectl("get sparkqueue own -n etl -o jsonpath={.spec.paused}"), "true")
         self.assertNotIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
         self.assertEqual(kubectl("get deployment sparkgate -n sparkgate -o jsonpath={.spec.replicas}"), "3")
 
@@ -89,16 +118,20 @@ class Installed(unittest.TestCase):
         kubectl("apply --server-side --force-conflicts -f -", stdin=by_hand)
         self.assertIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
         take_over = ["--take-ownership", "--force-conflicts"]
-        helm("install", "spark", CHART, "-n", "gate", *take_over, "--set=namespaces={etl,default}", SHORT_LEASE)
+        values = ["--set=namespaces={etl,default}", "--values", scratch_file(json.dumps(SHIPPED)), SHORT_LEASE]
+        helm("install", "spark", CHART, "-n", "gate", *take_over, *values)
         self.assertNotIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
         self.serve("gate")
         self.run_a_job("etl", "listed")
+        queue = json.loads(self.call("/v1/namespaces/etl/applications/listed")[1])["queue"]
+        self.assertEqual((queue["namespace"], queue["name"]), ("gate", "shared"))
+        until("the profile's status", lambda: kubectl("get sparkprofile default -n gate -o jsonpath={.status.valid}"))
         self.assertEqual(self.submit("other", "listed", "1s"), 404)
         for right in ["list pods", "create sparkslots", "create sparkapplications.sparkoperator.k8s.io"]:
             self.assertEqual([self.may("gate", f"{right} -n {name}") for name in ["etl", "other"]], [True, False])
         self.assertFalse(self.may("gate", "list pods -n gate"))
-        helm("upgrade", "spark", CHART, "-n", "gate", "--set-string", "namespaces={etl,default,2026}")
-        self.assertTrue(self.may("gate", "list pods -n 2026"))
+        helm("upgrade", "spark", CHART, "-n", "gate", "--reuse-values", "--set-string", "namespaces={etl,default,2026}")
+        until("the new Role", lambda: self.may("gate", "list pods -n 2026"))
         self.uninstall("gate", "default", release="spark")
 
     def test_with_a_database_and_the_console_under_a_prefix(self) -> None:
@@ -107,7 +140,7 @@ class Installed(unittest.TestCase):
         values = [
             "namespaces={etl},history.databaseSecret.name=history,publicUrl=https://data.example/spark",
             "auth.modes={kubernetes,proxy},auth.proxy.networks={127.0.0.2/32},auth.trustedOrigins={https://a.example}",
-            "ingress.enabled=true,ingress.host=data.example",
+            "ingress.enabled=true,ingress.host=data.example,livy.enabled=true",
         ]
         settings = [f"--set={','.join(values)}", "--set-json=ingress.paths=[]", SHORT_LEASE]
         helm("install", "spark", CHART, "-n", "gate", "--take-ownership", "--force-conflicts", *settings)
@@ -123,6 +156,7 @@ class Installed(unittest.TestCase):
             self.assertEqual(status, 200, url)
             return text
 
+        self.assertIn("sessions", json.loads(through_ingress("/spark/livy/etl/batches")))
         page = json.loads(through_ingress("/spark/v1/namespaces/etl/applications/prefixed"))["consoleUrl"]
         for url in [page, "https://data.example/spark/ui/login"]:
             links = re.findall(r'(?:href|src|action)="([^"#]+)', through_ingress(url))
@@ -222,6 +256,10 @@ class Installed(unittest.TestCase):
             r'sparkgate_longest_wait_seconds{state="STARTING"',
             r'sparkgate_api_errors_total{.*code="403"',
             r'sparkgate_calls_total{.*outcome="UNAUTHENTICATED"',
+            r'sparkgate_queue_runs{queue="sparkgate/shared",stage="running"} [1-9]',
+            r'sparkgate_queue_runs{queue="etl/own",stage="queued"} 0',
+            r'sparkgate_queue_paused{queue="etl/own"} 0',
+            r'sparkgate_queue_admissions_total{queue="sparkgate/shared"} [1-9]',
         ]:
             until(sample, lambda sample=sample: re.search(sample, self.call("/metrics", token="")[1]))
         suffixes = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket", "_sum", "_count"]}
@@ -255,4 +293,5 @@ class Installed(unittest.TestCase):
         kubectl(patch, json.dumps({"status": status}))
         uninstalling.exits(seconds=60)
         kinds = "deployments,services,pdb,jobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
+        kinds = ",".join([kinds, *POLICIES])
         self.assertEqual(kubectl(f"get {kinds} -A -l app.kubernetes.io/instance={release} -o name"), "")

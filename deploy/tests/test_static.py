@@ -56,6 +56,12 @@ class Static(unittest.TestCase):
             (f'{OIDC},auth.oidc.clientId="console"', "set publicUrl"),
             (f'{OIDC},auth.oidc.clientSecret.name="console"', "set auth.oidc.clientId"),
             ('tls.secretName="tls",serviceMonitor.enabled=true', "serviceMonitor.tlsConfig"),
+            ("livy=true", "/livy"),
+            ('profiles=[{"name":"a","limits":{}}]', "/profiles/0"),
+            ('profiles=[{"name":"a","spec":{"limits":{"executor":5}}}]', "executor"),
+            ('queues=[{"name":"a","spec":{"maxRunning":2501}}]', "/queues/0/spec/maxRunning"),
+            ('queues=[{"name":"a","spec":{}},{"name":"a","namespace":"default","spec":{}}]', "default/a twice"),
+            ('namespaces=["etl"],queues=[{"name":"a","namespace":"ml","spec":{}}]', "ml/a, which the gateway would"),
         ]:
             with self.subTest(values), self.assertRaisesRegex(AssertionError, f"(?s)failed:.*{named}"):
                 render("--set-json", values)
@@ -105,6 +111,36 @@ class Static(unittest.TestCase):
         no_scopes = server(render("--values", EVERYTHING, "--set-json", "auth.oidc.scopes=[]"))
         self.assertIn("--oidc-scope=openid", no_scopes["args"])
 
+    def test_profiles_and_queues_are_shipped_as_they_are_written(self) -> None:
+        values, objects = yaml.safe_load(EVERYTHING.read_text()), render("-n", "gate", "--values", EVERYTHING)
+        for key, kind in ("profiles", "SparkProfile"), ("queues", "SparkQueue"):
+            shipped = [it for it in objects if it["kind"] == kind]
+            self.assertCountEqual(
+                [(it["metadata"]["namespace"], it["metadata"]["name"], it["spec"]) for it in shipped],
+                [(it.get("namespace", "gate"), it["name"], it["spec"]) for it in values[key]],
+            )
+
+    def test_the_values_take_the_fields_of_the_crds(self) -> None:
+        values = json.loads((CHART / "values.schema.json").read_text())["properties"]
+        crds = {
+            crd["spec"]["names"]["plural"]: crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+            for crd in yaml.safe_load_all((CHART / "files/crds.yaml").read_text())
+            if crd
+        }
+
+        def fields(schema: Object) -> Object:
+            return schema["properties"]["spec"]["properties"]
+
+        for key in "profiles", "queues":
+            self.assertCountEqual(fields(values[key]["items"]), fields(crds[f"spark{key}"]))
+        limits = fields(values["profiles"]["items"])["limits"]["propertyNames"]["enum"]
+        self.assertCountEqual(limits, fields(crds["sparkprofiles"])["limits"]["properties"])
+
+    def test_the_guide_names_every_crd_to_delete(self) -> None:
+        (command,) = re.findall(r"kubectl delete crd[^`]+", (REPOSITORY / "docs/install.md").read_text())
+        names = re.compile(r"\bspark\w+\.sparkgate\.dev")
+        self.assertEqual(set(names.findall(command)), set(names.findall((CHART / "files/crds.yaml").read_text())))
+
     def test_an_upgrade_may_reuse_the_values_of_the_first_release(self) -> None:
         # With --reuse-values, the old chart's defaults take the place of this one's.
         chart = shutil.copytree(CHART, Path(SCRATCH.name, "reused"))
@@ -120,8 +156,12 @@ class Static(unittest.TestCase):
             'publicUrl="https://data.example",history.databaseSecret.name="history"',
             'auth.oidc.clientId="console",auth.oidc.clientSecret.name="client"',
             'auth.modes=["oidc","proxy"],auth.proxy.networks=["10.0.4.7/32"]',
+            'livy.enabled=true,queues=[{"name":"nightly","spec":{}}]',
         ]
-        container = server(reused(",".join([old, *new])))
+        objects = reused(",".join([old, *new]))
+        container = server(objects)
+        self.assertIn("--livy", container["args"])
+        self.assertEqual(only(objects, "SparkQueue")["metadata"]["name"], "nightly")
         self.assertEqual([it["key"] for it in secrets(container).values()], ["url", "client-secret"])
         self.assertLessEqual({"--oidc-client-id=console", "--proxy-network=10.0.4.7/32"}, set(container["args"]))
 
@@ -134,6 +174,7 @@ class Static(unittest.TestCase):
             ('publicUrl="https://data.example/"', routes),
             ('publicUrl="https://data.example:8443/a/b/"', ["/v1", *prefixed]),
             ('publicUrl="https://data.example/a/b",ingress.paths=[]', prefixed),
+            ('publicUrl="https://data.example/a/b",ingress.paths=[],livy.enabled=true', [*prefixed, "/a/b/livy"]),
         ]:
             with self.subTest(values):
                 objects = render("--set-json", f'ingress.enabled=true,ingress.host="data.example",{values}')

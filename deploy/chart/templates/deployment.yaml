@@ -75,6 +75,9 @@ spec:
             {{- if and (($values.history).databaseSecret).name ($values.history).retention }}
             - --history-retention={{ $values.history.retention }}
             {{- end }}
+            {{- if ($values.livy).enabled }}
+            - --livy
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -3,7 +3,11 @@
 {{- /* The server takes the prefix off by itself. The prefix alone would also publish /metrics. */}}
 {{- $public := urlParse (.Values.publicUrl | default "") }}
 {{- if eq (lower $public.hostname) .Values.ingress.host }}
-{{- range list "/v1" "/ui" "/login" "/callback" "/logout" }}
+{{- $routes := list "/v1" "/ui" "/login" "/callback" "/logout" }}
+{{- if (.Values.livy).enabled }}
+{{- $routes = append $routes "/livy" }}
+{{- end }}
+{{- range $routes }}
 {{- $paths = append $paths (print (regexReplaceAll "/+$" $public.path "") .) }}
 {{- end }}
 {{- end }}
