@@ -32,7 +32,7 @@ def cluster(tmp_path_factory, cleanup):
 
 @pytest.fixture(scope="session")
 def gateway(tmp_path_factory, cleanup, cluster):
-    return Gateway(tmp_path_factory.mktemp("gateway"), cleanup, cluster)
+    return Gateway(tmp_path_factory.mktemp("gateway"), cleanup, cluster, "--livy")
 
 
 @pytest.fixture(scope="session")

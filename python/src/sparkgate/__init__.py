@@ -2,8 +2,10 @@
 
 from sparkgate.async_client import AsyncClient
 from sparkgate.client import Client
-from sparkgate.errors import Refused, SparkGateError, Unavailable
+from sparkgate.errors import Overloaded, Refused, SparkGateError, Unavailable
 from sparkgate.history import BriefRun, Counts, JobSummary, Spread
+from sparkgate.profiles import ProfileChange
+from sparkgate.queues import Queue, QueueEntry
 from sparkgate.run import Attempt, Cause, Driver, DryRun, KeptManifest, LogChunk, Result, Run, State, Synced, Transition
 from sparkgate.schedule import Child, Schedule, ScheduleResult
 
@@ -20,6 +22,10 @@ __all__ = [
     "JobSummary",
     "KeptManifest",
     "LogChunk",
+    "Overloaded",
+    "ProfileChange",
+    "Queue",
+    "QueueEntry",
     "Refused",
     "Result",
     "Run",

@@ -61,13 +61,16 @@ def _launch(verb: str, namespace: str, name: str, manifest: Manifest, key: str |
     return Call("POST", f"{_application(namespace, name)}/{verb}", params, _keyed(key), _body(manifest))
 
 
-def recovery(
+def options(
     retries: int | None,
     retry_delay_seconds: int | None,
     oom_memory_factor: float | None,
     timeout_seconds: int | None,
     heartbeat_seconds: int | None,
     job: str | None,
+    profile: str | None,
+    queue: str | None,
+    priority: int | None,
 ) -> Params:
     """The options that Submit and Replace share, and that a gateway of release 0.1.0 refuses."""
     return {
@@ -77,6 +80,9 @@ def recovery(
         "timeoutSeconds": timeout_seconds,
         "heartbeatSeconds": heartbeat_seconds,
         "job": job,
+        "profile": profile,
+        "queue": queue,
+        "priority": priority,
     }
 
 
@@ -229,3 +235,12 @@ def get_schedule(namespace: str, name: str) -> Call:
 def delete_schedule(namespace: str, name: str, key: str | None) -> Call:
     # Without a key, a repeated call could delete a schedule that someone has applied in between.
     return Call("DELETE", _path(namespace, "schedules", name), {}, _keyed(key or str(uuid.uuid4())))
+
+
+def queues(namespace: str | None) -> Call:
+    return Call("GET", "v1/queues", {"namespace": namespace})
+
+
+def set_queue(verb: str, namespace: str, name: str) -> Call:
+    """PauseQueue or ResumeQueue."""
+    return Call("POST", f"{_path(namespace, 'queues', name)}/{verb}", {})

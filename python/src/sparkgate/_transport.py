@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 
 from sparkgate._calls import Call
-from sparkgate.errors import Refused, SparkGateError, Unavailable
+from sparkgate.errors import Overloaded, Refused, SparkGateError, Unavailable
 
 # The gateway sends a keep-alive every 15 s, so a stream that is silent for this long is dead.
 STREAM_SILENCE = 45.0
@@ -98,11 +98,12 @@ class Backoff:
         if self._failing_since is None:
             self._failing_since = now
         left = self._failing_since + self._limit - now
-        fault = f"no answer from {self._url}: {str(error) or type(error).__name__}"
+        kind, words = (Overloaded, "no room at") if isinstance(error, Overloaded) else (Unavailable, "no answer from")
+        fault = f"{words} {self._url}: {str(error) or type(error).__name__}"
         # A gateway's own answer may quote such words, about its cluster.
-        advice = [_LASTING[words] for words in _LASTING if words in fault and isinstance(error, httpx.TransportError)]
+        advice = [_LASTING[sign] for sign in _LASTING if sign in fault and isinstance(error, httpx.TransportError)]
         if left <= 0 or advice:
-            raise Unavailable(fault + "".join(advice)) from error
+            raise kind(fault + "".join(advice)) from error
         self._on_wait(f"{fault}; trying for another {left:.0f} s")
         self._pause = min(self._pause * 2, 5)
         pause = self._pause * random.uniform(0.5, 1)
@@ -112,7 +113,8 @@ class Backoff:
 
 def failure(problem: dict[str, Any]) -> SparkGateError:
     if problem["retryable"]:
-        return Unavailable(f"{problem['reason']}: {problem['detail']}")
+        kind = Overloaded if problem["reason"] == "OVERLOADED" else Unavailable
+        return kind(f"{problem['reason']}: {problem['detail']}")
     return Refused(problem["status"], problem["reason"], problem["detail"], problem.get("runId"), problem.get("field"))
 
 

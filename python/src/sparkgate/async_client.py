@@ -16,6 +16,7 @@ from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
 from sparkgate.errors import Unavailable
 from sparkgate.history import JobSummary
+from sparkgate.queues import Queue
 from sparkgate.run import DryRun, KeptManifest, LogChunk, Result, Run, Synced
 from sparkgate.schedule import Rollout, Schedule, ScheduleResult
 
@@ -54,9 +55,20 @@ class AsyncClient(Endpoint):
         timeout_seconds: int | None = None,
         heartbeat_seconds: int | None = None,
         job: str | None = None,
+        profile: str | None = None,
+        queue: str | None = None,
+        priority: int | None = None,
     ) -> Result:
-        options = _calls.recovery(
-            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        options = _calls.options(
+            retries,
+            retry_delay_seconds,
+            oom_memory_factor,
+            timeout_seconds,
+            heartbeat_seconds,
+            job,
+            profile,
+            queue,
+            priority,
         )
         call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict, options)
         return Result.parse(await self._send(call))
@@ -78,9 +90,20 @@ class AsyncClient(Endpoint):
         timeout_seconds: int | None = None,
         heartbeat_seconds: int | None = None,
         job: str | None = None,
+        profile: str | None = None,
+        queue: str | None = None,
+        priority: int | None = None,
     ) -> Result:
-        options = _calls.recovery(
-            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        options = _calls.options(
+            retries,
+            retry_delay_seconds,
+            oom_memory_factor,
+            timeout_seconds,
+            heartbeat_seconds,
+            job,
+            profile,
+            queue,
+            priority,
         )
         call = _calls.replace(
             namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged, options
@@ -122,9 +145,20 @@ class AsyncClient(Endpoint):
         timeout_seconds: int | None = None,
         heartbeat_seconds: int | None = None,
         job: str | None = None,
+        profile: str | None = None,
+        queue: str | None = None,
+        priority: int | None = None,
     ) -> DryRun:
-        options = _calls.recovery(
-            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        options = _calls.options(
+            retries,
+            retry_delay_seconds,
+            oom_memory_factor,
+            timeout_seconds,
+            heartbeat_seconds,
+            job,
+            profile,
+            queue,
+            priority,
         )
         return DryRun.parse(await self._send(_calls.dry_run(namespace, name, manifest, replace, strict, options)))
 
@@ -236,14 +270,21 @@ class AsyncClient(Endpoint):
         key: str,
         rollout: Rollout | None = None,
         strict: bool | None = None,
+        profile: str | None = None,
     ) -> ScheduleResult:
-        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict)
+        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict, profile=profile)
         return ScheduleResult.parse(await self._send(call))
 
     async def dry_run_schedule(
-        self, namespace: str, name: str, manifest: _calls.Manifest, *, strict: bool | None = None
+        self,
+        namespace: str,
+        name: str,
+        manifest: _calls.Manifest,
+        *,
+        strict: bool | None = None,
+        profile: str | None = None,
     ) -> DryRun:
-        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict)
+        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict, profile=profile)
         return DryRun.parse(await self._send(call))
 
     async def get_schedule(self, namespace: str, name: str) -> Schedule:
@@ -254,6 +295,15 @@ class AsyncClient(Endpoint):
 
     async def delete_schedule(self, namespace: str, name: str, *, key: str | None = None) -> ScheduleResult:
         return ScheduleResult.parse(await self._send(_calls.delete_schedule(namespace, name, key)))
+
+    def queues(self, namespace: str | None = None) -> AsyncIterator[Queue]:
+        return self._pages(_calls.queues(namespace), "queues", Queue.parse)
+
+    async def pause_queue(self, namespace: str, name: str) -> Queue:
+        return Queue.parse(await self._send(_calls.set_queue("pause", namespace, name)))
+
+    async def resume_queue(self, namespace: str, name: str) -> Queue:
+        return Queue.parse(await self._send(_calls.set_queue("resume", namespace, name)))
 
     async def _pages(
         self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item], gaps: Gaps | None = None

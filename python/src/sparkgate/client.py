@@ -15,6 +15,7 @@ from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
 from sparkgate.errors import Unavailable
 from sparkgate.history import JobSummary
+from sparkgate.queues import Queue
 from sparkgate.run import DryRun, KeptManifest, LogChunk, Result, Run, Synced
 from sparkgate.schedule import Rollout, Schedule, ScheduleResult
 
@@ -53,10 +54,21 @@ class Client(Endpoint):
         timeout_seconds: int | None = None,
         heartbeat_seconds: int | None = None,
         job: str | None = None,
+        profile: str | None = None,
+        queue: str | None = None,
+        priority: int | None = None,
     ) -> Result:
         """Starts a run, or finds the one that `key` has started. Refused while another run holds the name."""
-        options = _calls.recovery(
-            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        options = _calls.options(
+            retries,
+            retry_delay_seconds,
+            oom_memory_factor,
+            timeout_seconds,
+            heartbeat_seconds,
+            job,
+            profile,
+            queue,
+            priority,
         )
         call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict, options)
         return Result.parse(self._send(call))
@@ -78,10 +90,21 @@ class Client(Endpoint):
         timeout_seconds: int | None = None,
         heartbeat_seconds: int | None = None,
         job: str | None = None,
+        profile: str | None = None,
+        queue: str | None = None,
+        priority: int | None = None,
     ) -> Result:
         """Starts a run in place of whatever holds the name."""
-        options = _calls.recovery(
-            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        options = _calls.options(
+            retries,
+            retry_delay_seconds,
+            oom_memory_factor,
+            timeout_seconds,
+            heartbeat_seconds,
+            job,
+            profile,
+            queue,
+            priority,
         )
         call = _calls.replace(
             namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged, options
@@ -127,10 +150,21 @@ class Client(Endpoint):
         timeout_seconds: int | None = None,
         heartbeat_seconds: int | None = None,
         job: str | None = None,
+        profile: str | None = None,
+        queue: str | None = None,
+        priority: int | None = None,
     ) -> DryRun:
         """Has the cluster check a Submit, or with `replace` a Replace, and starts nothing."""
-        options = _calls.recovery(
-            retries, retry_delay_seconds, oom_memory_factor, timeout_seconds, heartbeat_seconds, job
+        options = _calls.options(
+            retries,
+            retry_delay_seconds,
+            oom_memory_factor,
+            timeout_seconds,
+            heartbeat_seconds,
+            job,
+            profile,
+            queue,
+            priority,
         )
         return DryRun.parse(self._send(_calls.dry_run(namespace, name, manifest, replace, strict, options)))
 
@@ -257,16 +291,23 @@ class Client(Endpoint):
         key: str,
         rollout: Rollout | None = None,
         strict: bool | None = None,
+        profile: str | None = None,
     ) -> ScheduleResult:
         """Creates or changes a schedule. It returns before the template has been rolled out."""
-        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict)
+        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict, profile=profile)
         return ScheduleResult.parse(self._send(call))
 
     def dry_run_schedule(
-        self, namespace: str, name: str, manifest: _calls.Manifest, *, strict: bool | None = None
+        self,
+        namespace: str,
+        name: str,
+        manifest: _calls.Manifest,
+        *,
+        strict: bool | None = None,
+        profile: str | None = None,
     ) -> DryRun:
         """Has the cluster check a schedule, and changes nothing."""
-        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict)
+        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict, profile=profile)
         return DryRun.parse(self._send(call))
 
     def get_schedule(self, namespace: str, name: str) -> Schedule:
@@ -279,6 +320,17 @@ class Client(Endpoint):
     def delete_schedule(self, namespace: str, name: str, *, key: str | None = None) -> ScheduleResult:
         """Stops a schedule's children, and deletes it. It returns before they are gone."""
         return ScheduleResult.parse(self._send(_calls.delete_schedule(namespace, name, key)))
+
+    def queues(self, namespace: str | None = None) -> Iterator[Queue]:
+        """The queues that one namespace can use, which are its own and the shared ones, or else all."""
+        return self._pages(_calls.queues(namespace), "queues", Queue.parse)
+
+    def pause_queue(self, namespace: str, name: str) -> Queue:
+        """Lets no further run out of the queue, and stops none. A shared queue is in the gateway's namespace."""
+        return Queue.parse(self._send(_calls.set_queue("pause", namespace, name)))
+
+    def resume_queue(self, namespace: str, name: str) -> Queue:
+        return Queue.parse(self._send(_calls.set_queue("resume", namespace, name)))
 
     def _pages(
         self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item], gaps: Gaps | None = None

@@ -24,3 +24,7 @@ class Refused(SparkGateError):
 
 class Unavailable(SparkGateError):
     """There was no answer, so the outcome is unknown. Repeat the call with the same key."""
+
+
+class Overloaded(Unavailable):
+    """The gateway last answered that it has no room, as when the run's queue is full."""

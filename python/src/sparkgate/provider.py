@@ -11,6 +11,14 @@ EXTRAS = {
     "retry_seconds": "Seconds to outlast an outage",
     "ttl_seconds": "Seconds to keep a finished application",
     "heartbeat_seconds": "Seconds without a heartbeat that cancel a job",
+    "startup_timeout_seconds": "Seconds that a job may take to start",
+    "job_profile": "Default SparkProfile",
+    "job_queue": "Default SparkQueue",
+    "job_priority": "Default priority in the queue",
+    "job_retries": "Further attempts after a failure of the infrastructure",
+    "job_retry_delay_seconds": "Seconds before the first of those attempts",
+    "oom_memory_factor": "Factor for the memory of an OOM-killed driver",
+    "job_timeout_seconds": "Seconds that a job may run",
 }
 
 FIELD_BEHAVIOUR = {

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+from sparkgate.profiles import ProfileChange, changes_in
+from sparkgate.queues import QueueEntry
+
 
 class State(str, Enum):
     """Where a run is. The last four are verdicts."""
@@ -78,7 +81,7 @@ class Run:
     """One accepted request to run an application. `document` has every field that the gateway sent.
 
     A gateway of release 0.1.0 sends none of the fields from `job` on. Only a caller who may read logs gets `cause`.
-    Only a gateway that knows its public address sends `console_url`.
+    Only a gateway that knows its public address sends `console_url`. `profile` is the one that was named.
     """
 
     run_id: str
@@ -105,10 +108,12 @@ class Run:
     cause: Cause | None = field(default=None, compare=False)
     attempts: tuple[Attempt, ...] = field(default=(), repr=False, compare=False)
     console_url: str | None = field(default=None, repr=False, compare=False)
+    profile: str | None = field(default=None, compare=False)
+    queue: QueueEntry | None = field(default=None, compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> Run:
-        driver, cause = document.get("driver"), document.get("cause")
+        driver, cause, queue = document.get("driver"), document.get("cause"), document.get("queue")
         return cls(
             run_id=document["runId"],
             namespace=document["namespace"],
@@ -133,6 +138,8 @@ class Run:
             cause=Cause(cause["summary"], cause["source"], cause.get("hint")) if cause else None,
             attempts=tuple(Attempt.parse(attempt) for attempt in document.get("attempts", ())),
             console_url=document.get("consoleUrl"),
+            profile=document.get("profile"),
+            queue=QueueEntry.parse(queue) if queue else None,
         )
 
     @property
@@ -155,10 +162,12 @@ class Result:
     replayed: bool
     kept: bool
     warnings: tuple[str, ...]
+    profile_changes: tuple[ProfileChange, ...] = field(default=(), compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> Result:
-        return cls(Run.parse(document["run"]), document["replayed"], document["kept"], tuple(document["warnings"]))
+        run, warnings = Run.parse(document["run"]), tuple(document["warnings"])
+        return cls(run, document["replayed"], document["kept"], warnings, changes_in(document))
 
 
 @dataclass(frozen=True)
@@ -167,10 +176,11 @@ class DryRun:
 
     manifest: dict[str, Any] = field(hash=False)
     warnings: tuple[str, ...]
+    profile_changes: tuple[ProfileChange, ...] = field(default=(), compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> DryRun:
-        return cls(document["manifest"], tuple(document["warnings"]))
+        return cls(document["manifest"], tuple(document["warnings"]), changes_in(document))
 
 
 @dataclass(frozen=True)
@@ -179,10 +189,11 @@ class KeptManifest:
 
     manifest: str
     applied: dict[str, Any] = field(hash=False)
+    profile_changes: tuple[ProfileChange, ...] = field(default=(), compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> KeptManifest:
-        return cls(document["manifest"], document["applied"])
+        return cls(document["manifest"], document["applied"], changes_in(document))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from sparkgate.profiles import ProfileChange, changes_in
 from sparkgate.run import State
 
 Rollout = Literal["auto", "now", "next"]
@@ -57,7 +58,9 @@ class ScheduleResult:
     schedule: Schedule
     replayed: bool
     warnings: tuple[str, ...]
+    profile_changes: tuple[ProfileChange, ...] = field(default=(), compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> ScheduleResult:
-        return cls(Schedule.parse(document["schedule"]), document["replayed"], tuple(document["warnings"]))
+        schedule = Schedule.parse(document["schedule"])
+        return cls(schedule, document["replayed"], tuple(document["warnings"]), changes_in(document))

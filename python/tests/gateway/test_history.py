@@ -1,7 +1,5 @@
 """The history, the jobs' figures and the links, through both clients."""
 
-import asyncio
-import inspect
 from datetime import date, datetime, timedelta, timezone
 
 import httpx
@@ -9,26 +7,7 @@ import pytest
 
 from rig.cluster import job
 from rig.process import until
-from sparkgate import AsyncClient, Client, Counts, Refused, State, _calls
-
-
-@pytest.fixture(params=["blocking", "asyncio"])
-def ask(request, gateway):
-    """Calls a method of one of the clients, and gives its answer or the list of its items."""
-
-    def blocking(method, *arguments, url=gateway.url, **options):
-        with Client(url) as client:
-            answer = getattr(client, method)(*arguments, **options)
-            return list(answer) if inspect.isgenerator(answer) else answer
-
-    async def awaited(method, *arguments, url=gateway.url, **options):
-        async with AsyncClient(url) as client:
-            answer = getattr(client, method)(*arguments, **options)
-            return [item async for item in answer] if inspect.isasyncgen(answer) else await answer
-
-    if request.param == "blocking":
-        return blocking
-    return lambda *arguments, **options: asyncio.run(awaited(*arguments, **options))
+from sparkgate import Client, Counts, Refused, State, _calls
 
 
 @pytest.fixture

@@ -1,17 +1,16 @@
 """A job's retries, time limit, cause and heartbeat, as a task sees them, without a scheduler."""
 
-import asyncio
 import threading
-from concurrent.futures import Future
 
 import pytest
 
 from rig.airflow import AIRFLOW_3
+from rig.background import event_of, meanwhile
 from rig.cluster import MERGE, PODS, SIMULATE, job
 from rig.process import holds, until
 from rig.task import context
 from sparkgate import Client, State
-from sparkgate.airflow import SparkGateSensor, SparkGateTrigger, SparkJobFailed
+from sparkgate.airflow import SparkGateSensor, SparkJobFailed
 
 if AIRFLOW_3:
     from airflow.sdk.exceptions import TaskDeferred
@@ -22,27 +21,6 @@ pytestmark = pytest.mark.usefixtures("connect")
 
 FIXED = {"random_name_suffix": False}
 SECONDS = 10
-
-
-def meanwhile(function, *arguments, **options):
-    """Calls it in a thread that a failed test does not wait for."""
-    future = Future()
-
-    def call():
-        try:
-            future.set_result(function(*arguments, **options))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=call, daemon=True).start()
-    return future
-
-
-def event_of(trigger):
-    async def first():
-        return (await anext(SparkGateTrigger(**trigger.serialize()[1]).run())).payload
-
-    return asyncio.run(first())
 
 
 def outlives_its_heartbeat(client, name):

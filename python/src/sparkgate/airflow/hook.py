@@ -97,8 +97,12 @@ class SparkGateHook(BaseHook):
         """The heartbeat of each task that waits for its job and sets none."""
         return self._seconds("heartbeat_seconds")
 
+    def extra(self, name: str) -> Any:
+        """One of the connection's extras, or None if it is missing or empty."""
+        return self._settings.get(name)
+
     def _seconds(self, extra: str) -> int | None:
-        seconds = self._settings.get(extra)
+        seconds = self.extra(extra)
         if seconds is not None and not str(seconds).isdecimal():
             raise ValueError(f"the connection's {extra} must be a whole number of seconds, not {seconds!r}")
         return None if seconds is None else int(seconds)

@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any, NoReturn, get_args
 
 from sparkgate import Client, Refused, Run, State
-from sparkgate.airflow import heartbeat, heartbeat_gaps, models, spelling
+from sparkgate.airflow import heartbeat, heartbeat_gaps, models, options, queue_place, spelling
+from sparkgate.airflow.application import Application
 from sparkgate.airflow.claim import Blocked, Claim, IfNameInUse
 from sparkgate.airflow.errors import SparkJobCancelled, SparkJobFailed
 from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
-from sparkgate.airflow.identity import Try, fixed_name
+from sparkgate.airflow.identity import Try
 from sparkgate.airflow.kill import (
     RETRY_MARGIN_SECONDS,
     KillSwitch,
@@ -23,9 +24,9 @@ from sparkgate.airflow.kill import (
     was_stopped_from_outside,
 )
 from sparkgate.airflow.link import UI_URL_KEY, ConsoleLink, SparkUiLink, link_console
-from sparkgate.airflow.manifest import Manifest
+from sparkgate.airflow.options import START_TIMEOUT_SECONDS
 from sparkgate.airflow.pod_arguments import POD_ARGUMENTS
-from sparkgate.airflow.report import DriverOutput, StateLog, announce, copy_output, failure, summary
+from sparkgate.airflow.report import DriverOutput, StateLog, announce, copy_output, failure, summary, waits_in_queue
 from sparkgate.airflow.trigger import SparkGateTrigger
 from sparkgate.airflow.versions import (
     AirflowException,
@@ -37,8 +38,6 @@ from sparkgate.airflow.versions import (
     is_test_command,
 )
 
-# Long enough for a deferred task to get a worker and read the driver's log.
-KEEP_FINISHED_SECONDS = 600
 FOREIGN_HOLDER_POLL_SECONDS = 5
 
 
@@ -56,7 +55,8 @@ class SparkGateOperator(BaseOperator):
     :param if_name_in_use: `wait`, `replace` or `fail`, when another job holds the name
     :param get_logs: copy the driver's output to the task log
     :param logging_interval: while deferred, resume to copy that output every so many seconds
-    :param startup_timeout_seconds: how long the job may take to start
+    :param startup_timeout_seconds: how long the job may take to start, not counting its wait in a queue; None leaves
+        that to the profiles and the gateway
     :param reattach_on_restart: when false, each try stops the previous try's job and starts its own
     :param reattach_within_seconds: how long an evicted worker's job is kept for the retry
     :param delete_on_termination: give a manifest without a time to live one of ten minutes
@@ -67,12 +67,16 @@ class SparkGateOperator(BaseOperator):
     :param kubernetes_conn_id: the connection to use in place of the default, if it has the type `sparkgate`
     :param wait_for_completion: when false, the task ends once the job is accepted
     :param deferrable: wait in the triggerer
+    :param job_profile: the SparkProfile that completes and limits the manifest
+    :param job_queue: the SparkQueue in which the job waits for its turn; `queue` is Airflow's own
+    :param job_priority: in that queue, a higher one goes first; `priority_weight` is Airflow's own
     :param job_retries: how often the gateway starts the job again after a failure of the infrastructure, within one try
     :param job_retry_delay_seconds: the pause before the first of those attempts
     :param oom_memory_factor: retry an OOM-killed driver too, with its memory multiplied by this
     :param job_timeout_seconds: how long the job may run, over all its attempts
-    :param heartbeat_seconds: have the gateway cancel the job once the task has been gone for this long; defaults to
-        the connection's, and 0 means never
+    :param heartbeat_seconds: have the gateway cancel the job once the task has been gone for this long; 0 means never
+
+    The connection's extras give the defaults of `startup_timeout_seconds`, and of everything from `job_profile` on.
     """
 
     template_fields: Sequence[str] = (
@@ -85,6 +89,9 @@ class SparkGateOperator(BaseOperator):
         "labels",
         "sparkgate_conn_id",
         "kubernetes_conn_id",
+        "job_profile",
+        "job_queue",
+        "job_priority",
     )
     template_ext: Sequence[str] = (".yaml", ".yml", ".json")
     template_fields_renderers = {"application_file": "yaml", "template_spec": "py"}  # noqa: RUF012
@@ -105,7 +112,7 @@ class SparkGateOperator(BaseOperator):
         if_name_in_use: IfNameInUse = "wait",
         get_logs: bool = True,
         logging_interval: float | None = None,
-        startup_timeout_seconds: int = 600,
+        startup_timeout_seconds: int | None = START_TIMEOUT_SECONDS,
         reattach_on_restart: bool = True,
         reattach_within_seconds: int | None = None,
         delete_on_termination: bool = False,
@@ -117,6 +124,9 @@ class SparkGateOperator(BaseOperator):
         kubernetes_conn_id: str | None = None,
         fail_on_cancel: bool = False,
         openlineage_inject_parent_job_info: bool = default_lineage(),
+        job_profile: str | None = None,
+        job_queue: str | None = None,
+        job_priority: int | str | None = None,
         job_retries: int | None = None,
         job_retry_delay_seconds: int | None = None,
         oom_memory_factor: float | None = None,
@@ -168,6 +178,9 @@ class SparkGateOperator(BaseOperator):
         self.kubernetes_conn_id = kubernetes_conn_id
         self.fail_on_cancel = fail_on_cancel
         self.openlineage_inject_parent_job_info = openlineage_inject_parent_job_info
+        self.job_profile = job_profile
+        self.job_queue = job_queue
+        self.job_priority = job_priority
         self.job_retries = job_retries
         self.job_retry_delay_seconds = job_retry_delay_seconds
         self.oom_memory_factor = oom_memory_factor
@@ -217,7 +230,8 @@ class SparkGateOperator(BaseOperator):
             run = client.get(namespace, name, run_id=run_id)
             with heartbeat.kept(hook, self.log, run):
                 self._publish(context, run)
-                if self.get_logs and (run.final or self.logging_interval or event["outcome"] == "timeout"):
+                wants_output = run.final or self.logging_interval or event["outcome"] == "timeout"
+                if self.get_logs and wants_output and not waits_in_queue(run):
                     cursor = copy_output(hook, self.log, run, cursor)
             if not run.final or event["outcome"] == "timeout":
                 self._resume(event, deadline)
@@ -239,37 +253,31 @@ class SparkGateOperator(BaseOperator):
     def _start(self, context: Any) -> dict[str, Any]:
         hook = SparkGateHook.for_task(self.sparkgate_conn_id, self.kubernetes_conn_id)
         this_try = Try.of(context, hook.deployment, self.reattach_on_restart)
-        namespace, name, manifest = self._job(hook, this_try)
-        as_given = manifest.text()
-        self._add_defaults(context, hook, this_try, manifest)
+        application = Application.of(self, context, hook, this_try)
+        namespace, name = application.namespace, application.name
         switch = self._new_switch(context, hook)
         grace = self._grace_seconds(context["ti"])
+        chosen = options.of_run(self, hook, grace)
         with hook.get_conn() as client, switch.armed(), ExitStack() as stack:
             claim: Claim = Claim(
                 client,
                 this_try,
                 namespace,
                 name,
-                manifest.text(),
+                application.manifest,
                 self.if_name_in_use,
-                self.startup_timeout_seconds,
+                options.start_timeout(self, hook, chosen["profile"]),
                 settles=lambda run: run.succeeded or self._skips(run) or self._fails_for_good(run),
                 announce=lambda key: switch.aim(namespace, claim.current_name, key),
                 warn=lambda warning: self.log.warning("%s", warning),
-                options={
-                    "retries": self.job_retries,
-                    "retry_delay_seconds": self.job_retry_delay_seconds,
-                    "oom_memory_factor": self.oom_memory_factor,
-                    "timeout_seconds": self.job_timeout_seconds,
-                    "heartbeat_seconds": heartbeat_gaps.to_ask_for(self, hook, grace),
-                },
+                options=chosen,
             )
             try:
                 run = self._claim(hook, claim)
             except Refused as refusal:
                 # The defaults have moved the lines, so this raises the same fault with the author's line number.
                 if refusal.reason == "INVALID_MANIFEST":
-                    client.dry_run(namespace, name, as_given)
+                    client.dry_run(namespace, name, application.as_given, profile=chosen["profile"])
                 raise
             stack.enter_context(heartbeat.kept(hook, self.log, run))
             heartbeat_gaps.warn_operator(self, run, grace)
@@ -283,39 +291,8 @@ class SparkGateOperator(BaseOperator):
                 return summary(run)
             if self.deferrable and not run.final:
                 self._defer_run(context, hook, run, states.seen_until, None)
-            return self._conclude(self._follow(context, hook, client, run, states))
-
-    def _job(self, hook: SparkGateHook, this_try: Try) -> tuple[str, str, Manifest]:
-        manifest = Manifest(self.application_file or self.template_spec or "")
-        wanted = str(self.name or manifest.metadata("name") or self.task_id)
-        name = this_try.name(wanted) if self.random_name_suffix else fixed_name(wanted)
-        if self.image:
-            manifest.set_spec("image", self.image)
-        if self.code_path:
-            manifest.set_spec("mainApplicationFile", self.code_path)
-        if self.labels:
-            manifest.add_labels(self.labels)
-        if self.add_task_context:
-            manifest.add_labels({**this_try.labels(), "try_number": this_try.number})
-            manifest.add_env("SPARK_APPLICATION_NAME", name)
-        for warning in manifest.warnings:
-            self.log.warning("%s", warning)
-        return str(self.namespace or manifest.metadata("namespace") or hook.namespace), name, manifest
-
-    def _add_defaults(self, context: Any, hook: SparkGateHook, this_try: Try, manifest: Manifest) -> None:
-        """None of these overrides what the manifest says."""
-        manifest.offer_labels(this_try.labels())
-        if (seconds := KEEP_FINISHED_SECONDS if self.delete_on_termination else hook.ttl_seconds) is not None:
-            manifest.expire_after(seconds)
-        if self.openlineage_inject_parent_job_info:
-            try:
-                from airflow.providers.openlineage.utils import spark
-            except ImportError as error:
-                self.log.warning("The job gets no OpenLineage parent, since that provider is missing: %s", error)
-            else:
-                manifest.edit_spark_conf(
-                    lambda conf: spark.inject_parent_job_information_into_spark_properties(conf, context)
-                )
+            with queue_place.logged_in_thread(client, self.log, run, states):
+                return self._conclude(self._follow(context, hook, client, run, states))
 
     def _grace_seconds(self, ti: Any) -> int:
         """How long the job is kept for a retry, should this try die."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 from sparkgate import Attempt, Client, LogChunk, Refused, Result, Run
@@ -23,6 +23,13 @@ def announce(log: Any, result: Result) -> None:
         # The name differs from the manifest's by design.
         if not warning.startswith("metadata.name: the request's"):
             log.warning("%s", warning)
+    # The values are left out, since a profile may set a secret.
+    for profile, changes in groupby(sorted(result.profile_changes, key=lambda it: it.profile), lambda it: it.profile):
+        log.info("The profile %s set %s", profile, ", ".join(change.field for change in changes))
+
+
+def waits_in_queue(run: Run) -> bool:
+    return not run.final and run.reason == "WAITING_IN_QUEUE"
 
 
 class StateLog:
@@ -30,6 +37,8 @@ class StateLog:
         """`seen_until` is the time of the last change that this try has logged elsewhere."""
         self._log = log
         self.seen_until = seen_until
+        # None until a run has been shown.
+        self.waits_in_queue: bool | None = None
         self._status: str | None = None
         self._stale = False
         self._attempt: int | None = None
@@ -48,6 +57,7 @@ class StateLog:
         if run.stale and not self._stale:
             self._log.warning("The gateway has lost sight of the cluster, so %s may have moved on", run.name)
         self.seen_until, self._status, self._stale = times[-1] if times else None, run.status, run.stale
+        self.waits_in_queue = waits_in_queue(run)
 
     def _show_attempts(self, run: Run) -> None:
         if self._attempt is None:
@@ -107,7 +117,14 @@ class DriverOutput(threading.Thread):
                 yield from logs(attempt=earlier.attempt)
             except Refused as refusal:
                 self._log.info("There is no output of attempt %s: %s", earlier.attempt, refusal.detail)
-        yield from logs(follow=self._follow, cursor=self.cursor)
+        try:
+            yield from logs(follow=self._follow, cursor=self.cursor)
+        except Refused as refusal:
+            # Nothing is missing if the run has ended before it had a driver, as one that is cancelled in its queue.
+            run = client.get(self._run.namespace, self._run.name, run_id=self._run.run_id)
+            if refusal.reason != "LOGS_GONE" or run.driver or not run.final or len(run.attempts) > 1:
+                raise
+            self._log.info("There is no output: %s", refusal.detail)
 
     def finish(self) -> None:
         """Waits for the rest, for as long as it keeps coming."""

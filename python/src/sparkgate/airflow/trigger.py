@@ -12,6 +12,7 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from sparkgate import AsyncClient, SparkGateError
+from sparkgate.airflow import queue_place
 from sparkgate.airflow.heartbeat import Heartbeat
 from sparkgate.airflow.hook import DEFAULT_CONN_ID, SparkGateHook
 from sparkgate.airflow.report import StateLog
@@ -30,7 +31,7 @@ class SparkGateTrigger(BaseTrigger):
     :param owner: the DAG id, task id, DAG run id and map index of a task whose end cancels the run
     :param fence: keeps that cancel away from a run that a later try has taken over
     :param deadline: the Unix time at which to give up, and to cancel an owned run
-    :param wake_after: fire with `progress` after this many seconds
+    :param wake_after: fire with `progress` after this many seconds, or a multiple while the run waits in a queue
     :param wake_for_ui: fire with `progress` once the Spark UI has an address
     :param seen_until: the time of the last change of state that the task has logged
     :param cursor: how far the task has copied the driver's output
@@ -89,21 +90,38 @@ class SparkGateTrigger(BaseTrigger):
     async def run(self) -> AsyncIterator[TriggerEvent]:
         states = StateLog(self.log, self.seen_until)
         left = None if self.deadline is None else max(self.deadline - time.time(), 0)
-        limit = min((seconds for seconds in (left, self.wake_after) if seconds is not None), default=None)
         try:
             async with await self._connect() as client, AsyncExitStack() as stack:
                 if self.heartbeat_seconds:
                     heartbeat = Heartbeat(self.log, self.namespace, self.name, self.run_id, self.heartbeat_seconds)
                     await stack.enter_async_context(heartbeat.in_task(self._hook))
-                event = {"outcome": await asyncio.wait_for(self._follow(client, states), limit)}
+                event = {"outcome": await asyncio.wait_for(self._outcome(client, states), left)}
         except asyncio.TimeoutError:
-            event = {"outcome": "timeout" if limit == left else "progress"}
+            event = {"outcome": "timeout"}
         except SparkGateError as error:
             event = {"outcome": "error", "message": str(error)}
         if event["outcome"] == "timeout":
             await self._cancel("its Airflow task timed out")
         self._fired = True
         yield TriggerEvent({**self.serialize()[1], **event, "seen_until": states.seen_until})
+
+    async def _outcome(self, client: AsyncClient, states: StateLog) -> str:
+        following = asyncio.create_task(self._follow(client, states))
+        places = asyncio.create_task(
+            queue_place.keep_logging(client, self.log, self.namespace, self.name, self.run_id, states)
+        )
+        try:
+            while True:
+                await asyncio.wait([following], timeout=self.wake_after or None)
+                if following.done():
+                    return following.result()
+                # A run that waits in a queue has no output to take a worker for.
+                if states.waits_in_queue is False:
+                    return "progress"
+        finally:
+            following.cancel()
+            places.cancel()
+            await asyncio.wait([following, places], timeout=1)
 
     async def _follow(self, client: AsyncClient, states: StateLog) -> str:
         ui_url = None

@@ -60,6 +60,7 @@ __all__ = [
     "is_test_command",
     "stored_xcom",
     "task_state",
+    "was_given",
 ]
 
 
@@ -79,6 +80,12 @@ def is_test_command(context: Any) -> bool:
     """Whether the task runs under `airflow dags test`. Airflow 2's test commands run without a job."""
     has_no_job = getattr(context["ti"], "job_id", "") is None
     return has_no_job or getattr(context["dag_run"], "triggering_user_name", "") == "dag_test"
+
+
+def was_given(task: Any, argument: str) -> bool:
+    """Whether the DAG's author has passed the argument, also through `default_args` or `partial`."""
+    # Airflow has no public way to ask. Without this record, a value that equals the default counts as not given.
+    return argument in getattr(task, "_BaseOperator__init_kwargs", ())
 
 
 def stored_xcom(ti_key: Any, key: str) -> Any:
