@@ -234,6 +234,10 @@ spec:
                             place it has kept.
                           format: date-time
                           type: string
+                        wasHeld:
+                          description: That attempt has been suspended or held by
+                            Kueue, so it no longer counts against maxStarting.
+                          type: boolean
                       required:
                       - hasPlace
                       - hasTurn
@@ -888,6 +892,10 @@ spec:
                           place it has kept.
                         format: date-time
                         type: string
+                      wasHeld:
+                        description: That attempt has been suspended or held by Kueue,
+                          so it no longer counts against maxStarting.
+                        type: boolean
                     required:
                     - hasPlace
                     - hasTurn

@@ -171,14 +171,14 @@ impl From<core::Run> for Record {
 }
 
 impl From<InQueue> for core::InQueue {
-    fn from(InQueue { namespace, name, priority, since, has_place, has_turn }: InQueue) -> Self {
-        Self { queue: Name { namespace, name }, priority, since, has_place, has_turn }
+    fn from(InQueue { namespace, name, priority, since, has_place, has_turn, was_held }: InQueue) -> Self {
+        Self { queue: Name { namespace, name }, priority, since, has_place, has_turn, was_held }
     }
 }
 
 impl From<core::InQueue> for InQueue {
-    fn from(core::InQueue { queue, priority, since, has_place, has_turn }: core::InQueue) -> Self {
-        Self { namespace: queue.namespace, name: queue.name, priority, since, has_place, has_turn }
+    fn from(core::InQueue { queue, priority, since, has_place, has_turn, was_held }: core::InQueue) -> Self {
+        Self { namespace: queue.namespace, name: queue.name, priority, since, has_place, has_turn, was_held }
     }
 }
 

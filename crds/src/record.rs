@@ -71,6 +71,9 @@ pub struct InQueue {
     pub has_place: bool,
     /// Its present attempt may create an object.
     pub has_turn: bool,
+    /// That attempt has been suspended or held by Kueue, so it no longer counts against maxStarting.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_held: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -41,6 +41,20 @@ fn format_2_is_read_whole_and_used_only_for_a_run_with_options() {
 }
 
 #[test]
+fn a_run_in_a_queue_has_format_2_and_one_with_a_profile_stays_in_format_1() {
+    let named = rewritten(parsed(RUN), |run: &mut Run| run.profile = Some("large".into()));
+    assert_eq!(named["spec"], parsed(RUN)["spec"]);
+    assert_eq!(Stored::<Run>::read(named).unwrap().value.profile.as_deref(), Some("large"));
+    let mut queued = parsed(RUN);
+    queued["spec"]["record"]["queue"] = json!({
+        "namespace": "etl", "name": "nightly", "priority": -1, "since": "2026-02-01T00:00:00Z",
+        "hasPlace": true, "hasTurn": true, "wasHeld": true,
+    });
+    queued["spec"]["format"] = 2.into();
+    assert_nothing_is_lost::<Run>(&queued.to_string());
+}
+
+#[test]
 fn a_schedule_slot_has_format_2_only_while_its_change_has_limits() {
     let limit = |is_limited| move |slot: &mut ScheduleSlot| slot.change.as_mut().unwrap().may_not_drain = is_limited;
     let limited = rewritten(parsed(SCHEDULE_SLOT), limit(true));

@@ -42,10 +42,15 @@ impl World {
 }
 
 impl Objects {
+    /// Creates or replaces a profile or a queue.
     pub async fn set_spec(&self, name: &str, spec: Value) {
+        let kind = if self.0.resource_url().ends_with("sparkqueues") { "SparkQueue" } else { "SparkProfile" };
         let swap = async || {
             let Some(mut object) = self.get(name).await else {
-                self.create(json!({"metadata": {"name": name}, "spec": spec})).await;
+                self.create(
+                    json!({"apiVersion": "sparkgate.dev/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}),
+                )
+                .await;
                 return Some(());
             };
             object["spec"] = spec.clone();

@@ -148,8 +148,10 @@ impl Seen {
                 self.present.insert(uid, (name.clone(), run, retry));
             }
         }
-        let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-        if !exists || matches!(phase, Some("Succeeded" | "Failed")) {
+        // The pod's phase follows its container's end only some time later.
+        let mut states =
+            pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten()).flat_map(|it| &it.state);
+        if !exists || states.any(|state| state.terminated.is_some()) {
             self.live_drivers.remove(&pod.uid().unwrap());
         }
         self.most_live_drivers = self.most_live_drivers.max(self.live_drivers.len());

@@ -4,6 +4,8 @@
 pub struct Layout {
     /// Fields that are another spelling of one of Spark's settings.
     pub settings: &'static [(&'static str, &'static str)],
+    /// Maps whose entries are another spelling of the settings with a prefix.
+    pub maps: &'static [(&'static str, &'static str)],
     /// Other fields that give a number of executors, or of workers.
     pub counts: &'static [&'static str],
     /// The driver's, or the master's.
@@ -53,6 +55,14 @@ pub(super) static KUBEFLOW: Layout = Layout {
         ("/spec/dynamicAllocation/minExecutors", "spark.dynamicAllocation.minExecutors"),
         ("/spec/dynamicAllocation/maxExecutors", "spark.dynamicAllocation.maxExecutors"),
     ],
+    maps: &[
+        ("/spec/hadoopConf", "spark.hadoop."),
+        ("/spec/nodeSelector", "spark.kubernetes.node.selector."),
+        ("/spec/driver/labels", "spark.kubernetes.driver.label."),
+        ("/spec/driver/annotations", "spark.kubernetes.driver.annotation."),
+        ("/spec/executor/labels", "spark.kubernetes.executor.label."),
+        ("/spec/executor/annotations", "spark.kubernetes.executor.annotation."),
+    ],
     counts: &[],
     driver: PodLayout { template: "/spec/driver/template/spec", extras: Some("/spec/driver") },
     executor: PodLayout { template: "/spec/executor/template/spec", extras: Some("/spec/executor") },
@@ -61,6 +71,7 @@ pub(super) static KUBEFLOW: Layout = Layout {
 
 pub(super) static APACHE_APPLICATION: Layout = Layout {
     settings: &[],
+    maps: &[],
     counts: &[
         "/spec/applicationTolerations/instanceConfig/initExecutors",
         "/spec/applicationTolerations/instanceConfig/minExecutors",
@@ -73,6 +84,7 @@ pub(super) static APACHE_APPLICATION: Layout = Layout {
 
 pub(super) static APACHE_CLUSTER: Layout = Layout {
     settings: &[],
+    maps: &[],
     counts: &[
         "/spec/clusterTolerations/instanceConfig/initWorkers",
         "/spec/clusterTolerations/instanceConfig/minWorkers",

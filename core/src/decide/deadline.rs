@@ -18,6 +18,7 @@ impl Decision<'_> {
         }
         if run.state == State::Queued {
             run.attempt.queued_since.get_or_insert(self.now);
+            run.queue.iter_mut().for_each(|it| it.was_held = true);
             return;
         }
         let paused = run.attempt.queued_since.take().map(|since| self.now.duration_since(since)).unwrap_or_default();

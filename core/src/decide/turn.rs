@@ -4,12 +4,12 @@ use super::{
     decision::{Decision, is_of, may_not_delete},
     step::Decided,
 };
-use crate::{queue::Claim, run::Run};
+use crate::run::Run;
 
 impl Decision<'_> {
     /// The turn is stored in a step of its own, so the create comes after it.
     pub(super) fn await_turn(&mut self, run: &mut Run) -> Decided {
-        if self.seen.turns.contains(&Claim::turn_of(run)) {
+        if self.seen.turns.contains(&(run.id.clone(), run.retry_number())) {
             run.take_turn(self.now);
             return Ok(());
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Application, Observation, Pod, PodEvent, Role, Workload};
-use crate::{adapter::Kind, queue::Claim};
+use crate::adapter::Kind;
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -34,8 +34,8 @@ pub struct Observed {
     /// A live read has looked for such a pod.
     pub has_read_stranger: bool,
     pub stopwatch: Stopwatch,
-    /// The turns that queues have given to this name's runs.
-    pub turns: Vec<Claim>,
+    /// The attempts that their queues let begin, each by its run's id and its retry.
+    pub turns: Vec<(String, usize)>,
 }
 
 /// Times since this replica started, which no change to a clock affects.

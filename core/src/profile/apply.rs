@@ -6,12 +6,14 @@ use sparkgate_text::quoted;
 use super::{
     limits,
     merge::{Layer, merge},
-    settings::{Settings, give_way},
+    settings::Settings,
     shape::{Change, Entry, Profile},
+    spellings::{give_way, make_effective},
 };
 use crate::{
     adapter::{Kind, is_reserved_label},
     intake::{self, Manifest, Schema},
+    name::is_dns_subdomain,
     refusal::Refusal,
 };
 
@@ -34,7 +36,9 @@ impl Profile {
                 quoted(api_version)
             )
         });
-        unknown.or_else(|| self.limits.fault())
+        let queue = self.run.queue.as_ref().filter(|queue| !is_dns_subdomain(queue));
+        let queue = queue.map(|queue| format!("spec.run.queue: {} is not the name of a queue", quoted(queue)));
+        unknown.or(queue).or_else(|| self.limits.fault())
     }
 }
 
@@ -80,15 +84,19 @@ pub fn apply(profiles: &[Profile], kind: Kind, schema: &Schema, manifest: &mut M
         give_way(overrides, &enforced, layout);
         merge(&mut enforced, overrides, Layer::Default);
         let respelt = give_way(object, &enforced, layout);
-        for (field, value, had_another) in merge(object, &enforced, Layer::Override) {
-            changes.push(profile.change(&field, &value, had_another || respelt.contains(&field)));
+        let mut merged = merge(object, &enforced, Layer::Override);
+        for (field, value) in respelt {
+            merged.retain(|(other, ..)| *other != field);
+            merged.push((field, value, true));
         }
+        changes.extend(merged.iter().map(|(field, value, had_another)| profile.change(field, value, *had_another)));
     }
     for (profile, [defaults, _]) in pieces.iter_mut().rev() {
         give_way(defaults, object, layout);
         let merged = merge(object, defaults, Layer::Default);
         changes.extend(merged.iter().map(|(field, value, _)| profile.change(field, value, false)));
     }
+    make_effective(object, layout, &changes);
     manifest.labels = intake::labels(&object["metadata"]["labels"])?;
     let mut applied = Applied { changes, memory_growth: None };
     for profile in profiles {

@@ -43,8 +43,10 @@ impl Amount {
         Self { value, fields: Vec::new() }
     }
 
-    fn plus(self, other: Self) -> Self {
-        Self { value: self.value + other.value, fields: [self.fields, other.fields].concat() }
+    fn plus(mut self, other: Self) -> Self {
+        self.value += other.value;
+        self.fields.extend(other.fields);
+        self
     }
 
     fn max(self, other: Self) -> Self {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::refusal::{Refusal, RefusalReason};
 
-/// Each of a driver's settings is rounded to a MiB when its memory grows.
+/// Spark rounds a driver's overhead to a MiB, and the gateway its settings when they grow.
 const ROUNDING: f64 = 2.0 * MIB;
 /// Sums of fractions of cores are not exact.
 const EPSILON: f64 = 1e-6;
@@ -59,7 +59,7 @@ pub fn check(profile: &Profile, settings: &Settings) -> Result<Option<f64>, Refu
             )));
         }
         if resource == Resource::Memory && driver.value > 0.0 {
-            growth = Some((1.0 + (most - total - ROUNDING) / driver.value).max(1.0));
+            growth = Some(((most - total + driver.value - ROUNDING) / (driver.value + ROUNDING)).max(1.0));
         }
     }
     if let Some(patterns) = images {

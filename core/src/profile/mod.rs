@@ -7,6 +7,7 @@ mod merge;
 mod quantity;
 mod settings;
 mod shape;
+mod spellings;
 #[cfg(test)]
 mod tests;
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::spellings::{DYNAMIC, in_conf};
 use crate::adapter::{Layout, dotted};
 
 /// A value in a manifest, as text.
@@ -21,10 +22,6 @@ pub fn found(field: String, value: &Value) -> Option<Found> {
     (!text.trim().is_empty()).then(|| Found { field, text: text.trim().into() })
 }
 
-fn in_conf(key: &str) -> String {
-    format!("/spec/sparkConf/{key}")
-}
-
 impl Settings<'_> {
     pub fn at(&self, pointer: &str) -> Option<Found> {
         found(dotted(pointer), self.manifest.pointer(pointer)?)
@@ -32,7 +29,10 @@ impl Settings<'_> {
 
     fn spelt_plainly(&self, key: &str) -> Vec<Found> {
         let fields = self.layout.settings.iter().filter(|(_, same)| *same == key).map(|(field, _)| field.to_string());
-        fields.chain([in_conf(key)]).filter_map(|pointer| self.at(&pointer)).collect()
+        let is_heeded = |field: &String| {
+            !field.starts_with(DYNAMIC) || self.manifest["spec"]["dynamicAllocation"]["enabled"] == true
+        };
+        fields.filter(is_heeded).chain([in_conf(key)]).filter_map(|pointer| self.at(&pointer)).collect()
     }
 
     /// As a field, in `sparkConf`, and as a property of the driver's JVM, which Spark reads too.
@@ -52,17 +52,4 @@ impl Settings<'_> {
     pub fn switch(&self, key: &str) -> Option<Found> {
         self.all(key).into_iter().find(|it| !it.text.eq_ignore_ascii_case("false"))
     }
-}
-
-/// Takes out of `loser` each setting that `winner` spells in the other way, since the operator would not ask who is to win.
-/// Returns the fields of `winner` for which it has done that.
-pub fn give_way(loser: &mut Value, winner: &Value, layout: &Layout) -> Vec<String> {
-    let spellings = layout.settings.iter().map(|(field, key)| (field.to_string(), in_conf(key)));
-    let both_ways = spellings.flat_map(|(field, conf)| [(field.clone(), conf.clone()), (conf, field)]);
-    let mut remove = |pointer: &str| {
-        let (parent, key) = pointer.rsplit_once('/')?;
-        loser.pointer_mut(parent)?.as_object_mut()?.remove(key)
-    };
-    let beaten = both_ways.filter(|(wins, loses)| winner.pointer(wins).is_some() && remove(loses).is_some());
-    beaten.map(|(wins, _)| dotted(&wins)).collect()
 }

@@ -169,6 +169,54 @@ fn the_winner_wins_however_each_side_spells_a_setting() {
     }
 }
 
+fn with_default(kind: (&str, &str), defaults: Value, sent: Value) -> Value {
+    applied(&[profile("p", kind, defaults, Value::Null)], kind, &sent).unwrap().0.object["spec"].take()
+}
+
+#[test]
+fn the_winners_image_is_the_one_that_runs() {
+    let role = conf("spark.kubernetes.driver.container.image", "own");
+    let mut sent = role.clone();
+    sent["driver"] = json!({});
+    assert_eq!(with_default(KUBEFLOW, json!({"image": "default"}), sent)["driver"]["image"], "own");
+    assert_eq!(
+        with_default(KUBEFLOW, json!({"driver": {"image": "default"}}), json!({"image": "own"}))["driver"]["image"],
+        Value::Null
+    );
+    for (kind, general, sent) in [
+        (KUBEFLOW, json!({"image": "forced"}), json!({"image": "forced", "executor": {"image": "own"}})),
+        (APACHE, conf("spark.kubernetes.container.image", "forced"), role),
+    ] {
+        let (manifest, _) = applied(&[profile("p", kind, Value::Null, general)], kind, &sent).unwrap();
+        assert!(!manifest.object.to_string().contains("own") && manifest.warnings.len() == 1, "{manifest:?}");
+    }
+}
+
+#[test]
+fn a_map_and_the_settings_with_its_prefix_are_one() {
+    let defaults =
+        json!({"hadoopConf": {"fs.s3a.endpoint": "default", "other": "1"}, "driver": {"labels": {"a.b/c": "default"}}});
+    let sent =
+        json!({"sparkConf": {"spark.hadoop.fs.s3a.endpoint": "own", "spark.kubernetes.driver.label.a.b/c": "own"}});
+    let spec = with_default(KUBEFLOW, defaults, sent);
+    assert_eq!((&spec["hadoopConf"], &spec["driver"]["labels"]), (&json!({"other": "1"}), &json!({})));
+}
+
+#[test]
+fn a_profiles_bound_on_dynamic_allocation_takes_effect_however_the_job_turns_that_on() {
+    let (block, on) =
+        (json!({"dynamicAllocation": {"maxExecutors": 20}}), conf("spark.dynamicAllocation.enabled", "true"));
+    assert_eq!(
+        with_default(KUBEFLOW, block.clone(), on.clone())["dynamicAllocation"],
+        json!({"enabled": true, "maxExecutors": 20})
+    );
+    assert_eq!(with_default(KUBEFLOW, block.clone(), json!({})), block);
+    // A job's own block that is not turned on bounds nothing.
+    let mut both = on;
+    merge(&mut both, &block, Layer::Default);
+    assert_breaks(&Limits { executors: Some(50), ..Limits::default() }, KUBEFLOW, both, "no maxExecutors");
+}
+
 #[test]
 fn an_entry_is_typed_by_the_schema_and_covers_every_version_of_its_kind_and_no_other_kind() {
     let profiles =
@@ -200,6 +248,7 @@ fn a_bad_profile_is_named_with_its_field() {
             .contains("not a valid label")
     );
     assert!(with(|it| it.manifests[0].kind = "SparkAplication".into()).contains("no kind of application"));
+    assert!(with(|it| it.run.queue = Some("Nightly".into())).starts_with("spec.run.queue"));
     assert!(with(|it| it.limits.memory = Some("4 gigs".into())).starts_with("spec.limits.memory"));
 }
 
@@ -331,7 +380,7 @@ proptest! {
         let spec = json!({"driver": {"memory": format!("{heap}m"), "memoryOverhead": overhead.map(|it| it.to_string())}});
         let limits = Limits { memory: Some(format!("{}Mi", 2 * 1408 + heap + overhead.unwrap_or(820) + room)), ..Limits::default() };
         let growth = limited(limits.clone(), KUBEFLOW, spec.clone()).unwrap().unwrap();
-        prop_assert!(growth >= 1.0 + f64::from(room - 2) / 11_000.0);
+        prop_assert!(growth >= 0.99 + f64::from(room) / 11_000.0);
         let mut grown = json!({"spec": spec});
         Kind::of(KUBEFLOW.0, KUBEFLOW.1).unwrap().multiply_driver_memory(&mut grown, growth).unwrap();
         prop_assert!(limited(limits, KUBEFLOW, grown["spec"].take()).is_ok());

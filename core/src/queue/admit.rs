@@ -4,9 +4,10 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     claim::Claim,
-    line::{Counts, Line, Stage},
+    line::{Counts, Line, Member},
+    stage::Stage,
 };
-use crate::{name::Name, observed::Observation, slot::Slot};
+use crate::{name::Name, observed::Observation, run::Run, slot::Slot};
 
 /// The most places, and the most turns, that a ledger lists. That keeps its object within etcd's limit.
 pub const MAX_CAP: usize = 2500;
@@ -44,6 +45,13 @@ pub struct Ledger {
     pub turns: BTreeSet<Claim>,
 }
 
+impl Ledger {
+    /// The run's id and its retry, if that attempt has been given a turn and has yet to take it.
+    pub fn turn_for(&self, run: &Run) -> Option<(String, usize)> {
+        (run.awaits_turn() && self.turns.contains(&Claim::turn_of(run))).then(|| (run.id.clone(), run.retry_number()))
+    }
+}
+
 /// Strikes out what is over, and gives what is free to the runs at the front of the line.
 ///
 /// `line` and `slot_of` may be behind by any time, except that `Absent` must come from a read that was made after the ledger's.
@@ -74,7 +82,9 @@ pub fn admit<S: AsRef<Slot>>(
     }
     // A place that a run has is of no use to anyone else, so no run that waits for one holds it up.
     let (placed, others): (Vec<_>, Vec<_>) = line.waiting().iter().partition(|it| places.contains(&it.place));
-    for member in placed.into_iter().chain(others) {
+    // A run whose slot cannot be read could not take its turn.
+    let can_go = |member: &&Member| matches!(slot_of(&member.turn.name), Observation::Present(_));
+    for member in placed.into_iter().chain(others).filter(can_go) {
         if caps.free_turns(turns.len()) == 0 || (!places.contains(&member.place) && caps.free_places(places.len()) == 0)
         {
             break;

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use jiff::Timestamp;
 
-use super::line::Stage;
+use super::stage::Stage;
 use crate::{name::Name, run::Run, slot::Slot};
 
 /// No two runs of a name are accepted at the same time, and a slot's times only rise.

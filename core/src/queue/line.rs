@@ -4,33 +4,8 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use jiff::Timestamp;
 
-use super::claim::Claim;
+use super::{claim::Claim, stage::Stage};
 use crate::{name::Name, run::Run, slot::Slot};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Stage {
-    /// It needs a turn.
-    Waiting,
-    /// It will need one, once its predecessor's pods are gone.
-    Behind,
-    /// It has a turn, and its driver has yet to run.
-    Starting,
-    /// Its attempt has no more use for a turn: the driver has run, or it has failed, or is stopping.
-    Past,
-}
-
-impl Stage {
-    /// Only a slot shows that a run is `Behind`.
-    pub(super) fn of(run: &Run) -> Self {
-        if !run.goes_on() || run.recovery.retry.is_some() || run.attempt_started_at().is_some() {
-            Self::Past
-        } else if run.awaits_turn() {
-            Self::Waiting
-        } else {
-            Self::Starting
-        }
-    }
-}
 
 /// An unfinished run. The order of the fields is the order of the line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -10,9 +10,12 @@
 mod admit;
 mod claim;
 mod line;
+mod stage;
+#[cfg(test)]
+mod tests;
 
 pub use self::{
     admit::{Caps, Ledger, MAX_CAP, admit},
     claim::Claim,
-    line::{Counts, Line, Member, Stage},
+    line::{Counts, Line, Member},
 };

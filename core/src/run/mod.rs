@@ -8,6 +8,7 @@ mod request;
 mod retries;
 mod state;
 mod status;
+mod turns;
 
 use std::collections::BTreeMap;
 

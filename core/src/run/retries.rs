@@ -94,7 +94,7 @@ impl Run {
         self.recovery.earlier.push(ended);
         (self.recovery.attempt_began_at, self.recovery.attempt_started_at) = (Some(now), None);
         self.attempt = Attempt { start_by: Some(self.start_deadline_from(now)), ..Attempt::default() };
-        self.queue.iter_mut().for_each(|it| it.has_turn = false);
+        self.queue.iter_mut().for_each(|it| (it.has_turn, it.was_held) = (false, false));
     }
 }
 

@@ -109,9 +109,10 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
         attempt: Attempt { start_by, ..Attempt::default() },
         ..new_run(&ask.name, &ask.key, &ask.run_id, accepted_at)
     };
-    run.set_status(State::Pending, Some((Reason::Accepted, "accepted")), accepted_at);
-    if !slot.runs.iter().any(Run::may_have_object) {
+    if run.awaits_turn() && !slot.runs.iter().any(Run::may_have_object) {
         run.wait_in_queue(accepted_at);
+    } else {
+        run.set_status(State::Pending, Some((Reason::Accepted, "accepted")), accepted_at);
     }
     slot.runs.push(run);
     Ok(Outcome { run_id: ask.run_id.clone(), accepted: true, ..Outcome::default() })
@@ -122,7 +123,7 @@ fn join(slot: &Slot, queue: Name, priority: i64, accepted_at: Timestamp) -> InQu
     let live = slot.latest().filter(|latest| latest.goes_on()).and_then(|latest| latest.queue.as_ref());
     let kept = live.filter(|it| it.queue == queue);
     let (since, has_place) = kept.map_or((accepted_at, false), |it| (it.since, it.has_place));
-    InQueue { queue, priority, since, has_place, has_turn: false }
+    InQueue { queue, priority, since, has_place, ..InQueue::default() }
 }
 
 /// A run that is about to be cancelled would not go on.

@@ -60,14 +60,6 @@ pub enum Move {
     Land,
 }
 
-struct Cached(Slot);
-
-impl AsRef<Slot> for Cached {
-    fn as_ref(&self) -> &Slot {
-        &self.0
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct World {
     pub caps: Caps,
@@ -207,7 +199,7 @@ impl World {
         let line = Line::from_iter(cached.iter().flat_map(Member::all_of).map(|(_, member)| member));
         let slot_of = |wanted: &Name| match &cached[(0..cached.len()).find(|at| name(*at) == *wanted).unwrap()] {
             unseen if *unseen == Slot::default() && without == Some(Protection::LiveRead) => Observation::Absent,
-            slot => Observation::Present(Arc::new(Cached(slot.clone()))),
+            slot => Observation::Present(Arc::new(Box::new(slot.clone()))),
         };
         let forgotten = Some(Ledger::default()).filter(|_| without == Some(Protection::Ledger));
         admit(&self.caps, forgotten.as_ref().unwrap_or(&self.ledger), &line, slot_of)
@@ -254,7 +246,7 @@ impl World {
         self.jobs[at].is_none().then_some(())?;
         let seen = Observed {
             pods: Observation::Present(Vec::new()),
-            turns: Vec::from_iter(ledger.turns),
+            turns: Vec::from_iter(ledger.turn_for(run)),
             ..Observed::default()
         };
         match next_step(slot, seen, LiveRead::default, &mut Memory::default(), SignedDuration::ZERO, NOW)? {

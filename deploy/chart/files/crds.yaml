@@ -199,6 +199,11 @@ spec:
                           description: When it was accepted, or when the run was whose place it has kept.
                           format: date-time
                           type: string
+                        wasHeld:
+                          description: >-
+                            That attempt has been suspended or held by Kueue, so it no longer counts
+                            against maxStarting.
+                          type: boolean
                       required:
                       - hasPlace
                       - hasTurn
@@ -826,6 +831,11 @@ spec:
                         description: When it was accepted, or when the run was whose place it has kept.
                         format: date-time
                         type: string
+                      wasHeld:
+                        description: >-
+                          That attempt has been suspended or held by Kueue, so it no longer counts
+                          against maxStarting.
+                        type: boolean
                     required:
                     - hasPlace
                     - hasTurn

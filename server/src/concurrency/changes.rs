@@ -39,15 +39,19 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    fn add(&self, name: Name) {
+    pub fn add(&self, name: Name) {
         self.names.lock().insert(name);
         self.added.notify_one();
     }
 
     /// Waits for names, and takes them all.
     pub async fn take(&self) -> HashSet<Name> {
-        self.added.notified().await;
+        self.until_added().await;
         self.take_now()
+    }
+
+    pub async fn until_added(&self) {
+        self.added.notified().await;
     }
 
     pub fn take_now(&self) -> HashSet<Name> {

@@ -7,7 +7,7 @@ mod locks;
 
 pub use self::{
     batches::Batches,
-    changes::{Changes, Subscription},
+    changes::{Backlog, Changes, Subscription},
     fair_limit::{FairLimit, Permit},
     locks::{Lock, Locks},
 };

@@ -33,7 +33,7 @@ impl Health {
 
     /// Whether every cache that decisions rest on has been filled, apart from namespaces that we are locked out of.
     pub fn is_synced(&self) -> bool {
-        let fault = |scope| self.fault(scope, None).or_else(|| self.store.retired_fault(scope));
+        let fault = |scope| self.store.runs_fault(scope).or_else(|| self.target.fault(scope, None));
         let faults: Vec<Option<Unreadable>> = self.store.scopes().map(fault).collect();
         self.target.knows_its_crds()
             && faults.contains(&None)

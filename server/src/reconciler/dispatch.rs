@@ -26,7 +26,7 @@ impl Reconciler {
                 this().check_hearing(),
                 this().run_queues(),
                 this().report_on_profiles(),
-                self.store.keep_lines(),
+                self.store.lines.keep(),
             )
         });
         let (mut leading, mut standby) = (false, StandbyTasks::default());

@@ -33,7 +33,7 @@ const COUNT_EVERY: Duration = Duration::from_secs(3);
 
 impl Reconciler {
     pub(super) async fn run_queues(self: Arc<Self>) {
-        let (mut tasks, mut kept, mut changes) = (JoinSet::new(), HashSet::new(), self.store.queue_changes());
+        let (mut tasks, mut kept, mut changes) = (JoinSet::new(), HashSet::new(), self.store.lines.changes());
         loop {
             for name in self.store.queues.cache.groups().into_iter().filter(|name| kept.insert(name.clone())) {
                 tasks.spawn(self.clone().keep_queue(name));
@@ -47,7 +47,7 @@ impl Reconciler {
 
     /// Returns once the queue is gone.
     async fn keep_queue(self: Arc<Self>, name: Name) -> Name {
-        let (mut changes, mut announced) = (self.store.queue_changes(), BTreeSet::<Claim>::new());
+        let (mut changes, mut announced) = (self.store.lines.changes(), BTreeSet::<Claim>::new());
         let (mut count_at, mut is_failing) = (Instant::now(), false);
         while self.store.queues.cache.has_group(&name) {
             if let Some(queue) = self.store.queues.cache.last_seen(&name).filter(|_| self.lease.is_leader()) {
@@ -75,13 +75,13 @@ impl Reconciler {
             return Ok(());
         }
         let gone = self.names_without_slots(&queue.ledger).await;
-        let slot_of = |name: &Name| match self.store.last_seen_slot(name) {
-            Some(slot) => Observation::Present(slot),
-            None if gone.contains(name) => Observation::Absent,
-            None => Observation::Unreadable("it has not been seen".into()),
+        let slot_of = |name: &Name| match self.store.slot(name) {
+            _ if gone.contains(name) => Observation::Absent,
+            Observation::Absent => Observation::Unreadable("it has not been seen".into()),
+            seen => seen,
         };
         let (ledger, counts) =
-            self.store.with_line(name, |line| (admit(&queue.caps, &queue.ledger, line, slot_of), line.counts()));
+            self.store.lines.with(name, |line| (admit(&queue.caps, &queue.ledger, line, slot_of), line.counts()));
         if ledger == queue.ledger && (queue.counts == Some(counts) || Instant::now() < *count_at) {
             return Ok(());
         }

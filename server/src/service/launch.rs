@@ -64,13 +64,14 @@ impl Service {
         let settled = async {
             prepared.bar.clone().map_or(Ok(()), Err)?;
             let settled = wishes.settle(&prepared, start_timeout)?;
-            Ok::<_, Problem>((self.entry(&name, settled.queue.as_ref()).await?, settled))
+            Ok::<_, Problem>((self.entry(&name, &settled).await?, settled))
         };
         let settled = settled.await;
         let bar = settled.as_ref().err().cloned();
         let (entry, settled) = settled.unwrap_or_default();
         let (to_run, profile_changes) = (prepared.to_run(), profiles::shown(settled.changes.clone()));
         let Some(key) = key else {
+            drop(entry);
             bar.map_or(Ok(()), Err)?;
             rights.check_predecessors()?;
             self.dry_run(&name, &prepared).await?;
@@ -140,6 +141,7 @@ impl Service {
             }
             let outcome = match (rights.launch(slot, retired, &ask, clock::now()), &bar) {
                 (Ok(outcome), _) if !outcome.accepted => outcome,
+                (Err(reused), _) if reused.reason == ErrorReason::IdempotencyKeyReused => return Err(reused),
                 (_, Some(bar)) => return Err(bar.clone()),
                 (outcome, None) => outcome?,
             };

@@ -160,13 +160,15 @@ impl Service {
         }
         let profiles = self.profiles_for(&name.namespace, profile).await?;
         let entries = profiles.iter().rev().flat_map(|profile| &profile.manifests).filter(|entry| entry.kind == KIND);
-        let is_installed = |version: &&str| Kind::of(version, KIND).is_some_and(|kind| self.target.may_have(kind));
-        Ok(entries
-            .map(|entry| entry.api_version.as_str())
-            .chain(API_VERSIONS)
-            .find(is_installed)
-            .unwrap_or(API_VERSIONS[0])
-            .into())
+        for named in Vec::from_iter(entries.map(|entry| entry.api_version.as_str()).chain(API_VERSIONS)) {
+            let Some(kind) = Kind::of(named, KIND).filter(|kind| self.target.may_have(*kind)) else { continue };
+            // An entry covers every version of its kind, also if the cluster does not serve the one that it names.
+            let crd = self.target.definition(kind.resource(), named).await.map_err(unavailable)?;
+            if let Some(served) = crd.and_then(|crd| crd.api_version.clone()) {
+                return Ok(served);
+            }
+        }
+        Ok(API_VERSIONS[0].into())
     }
 
     /// The cache comes first, since Livy's clients fail a task at the first poll that fails.

@@ -22,7 +22,7 @@ use tokio::{
 use super::{
     Service,
     problems::{CALL_DEADLINE, invalid_manifest, refused, unavailable},
-    profiles::Sent,
+    sent::Sent,
 };
 use crate::{
     access::{Caller, Right},
@@ -163,7 +163,12 @@ impl Service {
             let mut merged = manifest.clone();
             let applied = profile::apply(&profiles, kind, &schema, &mut merged).map_err(refused)?;
             intake.check_complete(&merged, &applied.changes)?;
-            Ok((Some(Ready::new(kind, name, &mut merged)?), applied))
+            // A fault of the manifest's own is found below, and comes first.
+            let ready = Ready::new(kind, name, &mut merged).map_err(|fault| {
+                let names = Vec::from_iter(profiles.iter().map(|profile| profile.name.to_string())).join(" and ");
+                ErrorReason::Rejected.because(format!("with the profile {names}: {}", fault.detail))
+            })?;
+            Ok((Some(ready), applied))
         };
         let made = unusable.map_or_else(with_profiles, Err);
         let bar = made.as_ref().err().cloned();

@@ -20,7 +20,9 @@ impl Service {
         METRICS.invalid_profiles.set(invalid.len() as i64);
         // A queue that was deleted is reported for as long as runs wait in it.
         let caps = |name: &_| self.store.queues.cache.last_seen(name).map(|seen| seen.caps).unwrap_or_default();
-        let queues = Vec::from_iter(self.store.queue_names().iter().map(|name| self.present_queue(name, &caps(name))));
+        let mut names = self.store.lines.queues();
+        names.extend(self.store.queues.cache.groups());
+        let queues = Vec::from_iter(names.iter().map(|name| self.present_queue(name, &caps(name))));
         telemetry::runs::scrape(unfinished.into_iter().map(|run| (run, self.is_stale(run))), &queues)
     }
 }

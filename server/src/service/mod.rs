@@ -25,6 +25,7 @@ mod rights;
 mod run_watcher;
 mod schedules;
 pub mod selector;
+mod sent;
 mod shared;
 mod transaction;
 mod ui_link;

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use serde_json::json;
 use sparkgate_core::{
-    intake::{self, Document, Manifest, Schema},
+    intake::{Document, Manifest},
     name::{Name, is_dns_subdomain},
     profile::{self, Change, Profile},
     schedule,
 };
 use sparkgate_proto::{ErrorReason, Problem, ProfileChange};
-use sparkgate_text::{brief, quoted};
+use sparkgate_text::quoted;
 
 use super::{
     Service, manifest,
-    problems::{invalid_manifest, refused, unavailable},
+    problems::{refused, unavailable},
+    sent::Sent,
 };
 use crate::{store::SeenProfile, time::zones::is_zone};
 
@@ -31,37 +32,6 @@ pub(super) fn check_object_name(field: &str, name: Option<&str>) -> Result<(), P
 pub(super) fn shown(changes: impl IntoIterator<Item = impl Into<Change>>) -> Vec<ProfileChange> {
     let one = |Change { profile, field, value, overrides }| ProfileChange { profile, field, value, overrides };
     changes.into_iter().map(Into::into).map(one).collect()
-}
-
-/// A manifest as its caller has sent it, which may leave required fields to profiles.
-pub(super) struct Sent<'a> {
-    pub document: &'a Document,
-    pub schema: &'a Schema,
-    pub name: &'a Name,
-    pub strict: bool,
-}
-
-impl Sent<'_> {
-    pub fn conform(&self, has_profiles: bool) -> Result<Manifest, Problem> {
-        let part = intake::conform_part(self.document, self.schema, self.name, self.strict).map_err(refused);
-        part.or_else(|fault| if has_profiles { Err(fault) } else { self.conform_whole() })
-    }
-
-    /// Its refusal has lines, and points out typos.
-    fn conform_whole(&self) -> Result<Manifest, Problem> {
-        intake::conform(self.document, self.schema, self.name, self.strict).map_err(refused)
-    }
-
-    /// Refuses a manifest that still lacks a required field, after these changes.
-    pub fn check_complete(&self, manifest: &Manifest, changes: &[Change]) -> Result<(), Problem> {
-        match self.schema.missing(&manifest.object).join(", ") {
-            missing if missing.is_empty() => Ok(()),
-            _ if changes.is_empty() => self.conform_whole().map(drop),
-            missing => Err(invalid_manifest(brief(&format!(
-                "{missing}: required, and neither the manifest nor a profile has it"
-            )))),
-        }
-    }
 }
 
 impl Service {

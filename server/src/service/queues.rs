@@ -11,6 +11,7 @@ use sparkgate_proto::{self as api, ErrorReason, ListQueuesParams, Problem, Queue
 
 use super::{
     Service,
+    options::Settled,
     problems::{from_cluster, in_time, refused, unavailable},
     profiles::check_object_name,
 };
@@ -45,13 +46,17 @@ impl Entry {
 }
 
 impl Service {
-    pub(super) async fn entry(&self, name: &Name, wanted: Option<&(String, i64)>) -> Result<Entry, Problem> {
-        let Some((queue, priority)) = wanted else { return Ok(Entry::default()) };
-        check_object_name("queue", Some(queue))?;
+    pub(super) async fn entry(&self, name: &Name, settled: &Settled) -> Result<Entry, Problem> {
+        let Some((queue, priority)) = &settled.queue else { return Ok(Entry::default()) };
         let found = self.store.queues.find(&name.namespace, queue).await;
         let found = found.map_err(|error| unavailable(format!("cannot read the queues: {error}")))?;
-        let (queue, seen) = found.ok_or_else(|| self.no_such("queue", &name.namespace, queue))?;
-        Ok(Entry { joining: self.store.join_queue(&queue, &seen.caps, name), queue: Some((queue, *priority)) })
+        let (queue, seen) = found.ok_or_else(|| {
+            let mut problem = self.no_such("queue", &name.namespace, queue);
+            let given_by = settled.changes.iter().find(|change| change.field == "queue");
+            problem.detail.extend(given_by.map(|change| format!("; the profile {} names it", change.profile)));
+            problem
+        })?;
+        Ok(Entry { joining: self.store.lines.join(&queue, &seen.caps, name), queue: Some((queue, *priority)) })
     }
 
     /// A run's place in line is not stored, so that waiting costs no write.
@@ -59,7 +64,7 @@ impl Service {
         let Some(InQueue { queue, priority, has_place, .. }) = &run.queue else { return };
         let mut position = None;
         if run.has_reason(Reason::WaitingInQueue) {
-            position = self.store.with_line(queue, |line| line.position(run));
+            position = self.store.lines.with(queue, |line| line.position(run));
             let why = match self.store.queues.cache.get(queue) {
                 Observation::Present(seen) if seen.caps.paused && !has_place => ", which is paused",
                 Observation::Absent => ", which no longer exists; create it again, or cancel the run",
@@ -73,7 +78,7 @@ impl Service {
 
     pub(super) fn present_queue(&self, name: &Name, caps: &Caps) -> Queue {
         let (Counts { queued, starting, running }, waiting_since) =
-            self.store.with_line(name, |line| (line.counts(), line.waiting_since()));
+            self.store.lines.with(name, |line| (line.counts(), line.waiting_since()));
         let cap = |cap: Option<usize>| cap.map(|cap| cap as i64);
         Queue {
             namespace: name.namespace.clone(),

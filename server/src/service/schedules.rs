@@ -17,8 +17,9 @@ use super::{
     paging::Page,
     present,
     problems::{in_time, invalid_manifest, refused, unavailable},
-    profiles::{self, Sent, check_object_name},
+    profiles::{self, check_object_name},
     selector::Selector,
+    sent::Sent,
     transaction::Draft,
 };
 use crate::{

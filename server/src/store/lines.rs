@@ -9,16 +9,20 @@ use parking_lot::{Mutex, MutexGuard};
 use sparkgate_core::{
     name::Name,
     queue::{Caps, Counts, Line, Member},
+    slot::Slot,
 };
-use tokio::sync::{Notify, watch};
+use sparkgate_crds::Stored;
+use tokio::sync::watch;
 
-use super::Store;
+use crate::{
+    concurrency::{Backlog, Changes},
+    kubernetes::Cache,
+};
 
-#[derive(Default)]
 pub struct Lines {
+    pub(super) slots: Arc<Cache<Stored<Slot>>>,
     /// The names whose slots have changed since the last look.
-    changed_slots: Mutex<HashSet<Name>>,
-    slot_changed: Notify,
+    changed_slots: Arc<Backlog>,
     /// Signals a change to a line, or to a queue.
     changed: watch::Sender<()>,
     index: Mutex<Index>,
@@ -47,22 +51,25 @@ impl Drop for Joining {
 }
 
 impl Lines {
-    pub(super) fn note_slot(&self, name: &Name) {
-        self.changed_slots.lock().insert(name.clone());
-        self.slot_changed.notify_one();
+    /// Makes the cache of slots too. `slot_changed` is as for [`Cache::new`].
+    pub(super) fn new(changes: &Arc<Changes>, slot_changed: impl Fn(Name) + Send + Sync + 'static) -> Arc<Self> {
+        let changed_slots = Arc::<Backlog>::default();
+        let backlog = changed_slots.clone();
+        let slots = Cache::new(changes, move |name: Name| {
+            backlog.add(name.clone());
+            slot_changed(name);
+        });
+        Arc::new(Self { slots, changed_slots, changed: watch::Sender::default(), index: Mutex::default() })
     }
 
-    pub(super) fn note_queue(&self) {
+    pub(super) fn note_change(&self) {
         self.changed.send_replace(());
     }
-}
 
-impl Store {
     fn index(&self) -> MutexGuard<'_, Index> {
-        let mut index = self.lines.index.lock();
-        let changed = std::mem::take(&mut *self.lines.changed_slots.lock());
-        for name in changed {
-            let slot = self.last_seen_slot(&name);
+        let mut index = self.index.lock();
+        for name in self.changed_slots.take_now() {
+            let slot = self.slots.last_seen(&name);
             let members = slot.iter().flat_map(|slot| Member::all_of(&slot.value));
             let members = Vec::from_iter(members.map(|(queue, member)| (queue.clone(), member)));
             if index.by_name.get(&name).map_or(&[][..], Vec::as_slice) == members {
@@ -76,35 +83,35 @@ impl Store {
                 index.by_name.entry(name.clone()).or_default().push((queue, member));
             }
             index.by_queue.retain(|_, line| !line.members().is_empty());
-            self.lines.note_queue();
+            self.note_change();
         }
         index
     }
 
     /// Takes in each change of a slot, so that those who wait for a line's are told. It never ends.
-    pub async fn keep_lines(&self) {
+    pub async fn keep(&self) {
         loop {
-            self.lines.slot_changed.notified().await;
+            self.changed_slots.until_added().await;
             drop(self.index());
         }
     }
 
     /// Signals a change to any queue, or to its line.
-    pub fn queue_changes(&self) -> watch::Receiver<()> {
-        self.lines.changed.subscribe()
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
     }
 
-    pub fn with_line<T>(&self, queue: &Name, look: impl FnOnce(&Line) -> T) -> T {
+    pub fn with<T>(&self, queue: &Name, look: impl FnOnce(&Line) -> T) -> T {
         look(self.index().by_queue.get(queue).unwrap_or(&Line::default()))
     }
 
-    /// The queues that exist, and those that runs are still in.
-    pub fn queue_names(&self) -> HashSet<Name> {
-        self.index().by_queue.keys().cloned().chain(self.queues.cache.groups()).collect()
+    /// The queues that runs are in, whether or not they exist.
+    pub fn queues(&self) -> HashSet<Name> {
+        self.index().by_queue.keys().cloned().collect()
     }
 
     /// `None` if the queue is full, with the runs that this replica is about to add.
-    pub fn join_queue(&self, queue: &Name, caps: &Caps, name: &Name) -> Option<Joining> {
+    pub fn join(self: &Arc<Self>, queue: &Name, caps: &Caps, name: &Name) -> Option<Joining> {
         let mut index = self.index();
         let is_in_line = |name| index.by_name.get(name).is_some_and(|all| all.iter().any(|(it, _)| it == queue));
         let others = index.joining.iter().filter(|(it, other)| it == queue && other != name && !is_in_line(other));
@@ -118,6 +125,6 @@ impl Store {
         }
         let call = (queue.clone(), name.clone());
         index.joining.push(call.clone());
-        Some(Joining { lines: self.lines.clone(), call })
+        Some(Joining { lines: self.clone(), call })
     }
 }

@@ -8,9 +8,8 @@ mod lines;
 mod manifests;
 mod optional;
 mod other_gateways;
+mod platform;
 mod probe;
-mod profiles;
-mod queues;
 mod retired;
 mod shared;
 mod slots;
@@ -18,9 +17,7 @@ mod views;
 
 pub use self::{
     lines::Joining,
-    profiles::SeenProfile,
-    queues::SeenQueue,
     shared::{Store, WriteQueue},
     slots::SlotKind,
-    views::Retired,
+    views::{Retired, SeenProfile, SeenQueue},
 };

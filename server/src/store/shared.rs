@@ -22,7 +22,7 @@ pub struct Store {
     pub(super) schedule_slots: Arc<Cache<Stored<ScheduleSlot>>>,
     pub profiles: Optional<SeenProfile>,
     pub queues: Optional<SeenQueue>,
-    pub(super) lines: Arc<Lines>,
+    pub lines: Arc<Lines>,
     pub(super) other_gateways: OtherGateways,
     pub(super) events: Arc<Events>,
     schedule_changed: Arc<Notify>,
@@ -58,16 +58,12 @@ impl Store {
         let schedule_changed = Arc::new(Notify::new());
         let changed = schedule_changed.clone();
         let lease_namespace = lease_namespace.unwrap_or_else(|| connection.default_namespace().into());
-        let (lines, profile_changed) = (Arc::<Lines>::default(), Arc::new(Notify::new()));
-        let (of_slots, of_queues, of_profiles, announce_slot) =
-            (lines.clone(), lines.clone(), profile_changed.clone(), announce());
+        let (lines, profile_changed) = (Lines::new(changes, announce()), Arc::new(Notify::new()));
+        let (of_queues, of_profiles) = (lines.clone(), profile_changed.clone());
         Arc::new(Self {
-            slots: Cache::new(changes, move |name| {
-                of_slots.note_slot(&name);
-                announce_slot(name);
-            }),
+            slots: lines.slots.clone(),
             profiles: Optional::new(&connection, "sparkprofiles", &lease_namespace, move |_| of_profiles.notify_one()),
-            queues: Optional::new(&connection, "sparkqueues", &lease_namespace, move |_| of_queues.note_queue()),
+            queues: Optional::new(&connection, "sparkqueues", &lease_namespace, move |_| of_queues.note_change()),
             lines,
             profile_changed,
             retired: Cache::new(changes, announce()),

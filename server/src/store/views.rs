@@ -2,9 +2,18 @@
 
 use std::error::Error;
 
+use serde::Deserialize;
 use serde_json::Value;
-use sparkgate_core::{object::label, run::Run, schedule::ScheduleSlot, slot::Slot};
-use sparkgate_crds::{Format, NAME_LABEL, Stored};
+use sparkgate_core::{
+    name::Name,
+    object::{label, meta, version_of},
+    profile::Profile,
+    queue::{Caps, Counts, Ledger},
+    run::Run,
+    schedule::ScheduleSlot,
+    slot::Slot,
+};
+use sparkgate_crds::{Format, NAME_LABEL, ProfileSpec, ProfileStatus, QueueSpec, QueueStatus, Stored};
 
 use crate::kubernetes::View;
 
@@ -46,5 +55,48 @@ impl View for Retired {
     fn decode(object: Value) -> Result<Self, Box<dyn Error>> {
         let Stored { metadata, value: run } = decode(object)?;
         Ok(Self { uid: metadata.uid.unwrap_or_default(), run })
+    }
+}
+
+pub struct SeenProfile {
+    pub profile: Profile,
+    /// Why its spec cannot be decoded, if it cannot. `profile` then has only its name.
+    pub fault: Option<String>,
+    pub generation: Option<i64>,
+    pub status: ProfileStatus,
+    pub(super) version: u64,
+}
+
+impl View for SeenProfile {
+    fn decode(object: Value) -> Result<Self, Box<dyn Error>> {
+        let spec = Option::<ProfileSpec>::deserialize(&object["spec"]);
+        let name = Name::new(meta(&object, "namespace"), meta(&object, "name"));
+        Ok(Self {
+            fault: spec.as_ref().err().map(|error| format!("spec: {error}")),
+            profile: spec.ok().flatten().unwrap_or_default().into_profile(name),
+            generation: object["metadata"]["generation"].as_i64(),
+            status: ProfileStatus::deserialize(&object["status"]).unwrap_or_default(),
+            version: version_of(&object),
+        })
+    }
+}
+
+pub struct SeenQueue {
+    pub caps: Caps,
+    pub ledger: Ledger,
+    /// As its status has them, if it has one.
+    pub counts: Option<Counts>,
+    pub(super) version: u64,
+}
+
+impl View for SeenQueue {
+    fn decode(object: Value) -> Result<Self, Box<dyn Error>> {
+        let status = Option::<QueueStatus>::deserialize(&object["status"])?;
+        Ok(Self {
+            caps: Option::<QueueSpec>::deserialize(&object["spec"])?.unwrap_or_default().caps(),
+            ledger: status.as_ref().map(QueueStatus::ledger).unwrap_or_default(),
+            counts: status.as_ref().map(QueueStatus::counts),
+            version: version_of(&object),
+        })
     }
 }

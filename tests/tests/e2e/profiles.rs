@@ -8,7 +8,7 @@ use sparkgate_sandbox::{
     proxy::Fault,
     stand_in::{APACHE_APPLICATION, KUBEFLOW_SCHEDULE, Kubeflow, Type},
 };
-use sparkgate_tests::{Gateway, Job, Objects, Operator, World, cli, eventually, refusal};
+use sparkgate_tests::{Gateway, Job, Objects, Operator, Play, World, cli, eventually, exited, refusal};
 
 /// A profile with one entry, for the job's kind.
 pub fn entry(job: &Job, defaults: Value, overrides: Value) -> Value {
@@ -268,13 +268,16 @@ async fn a_schedules_template_gets_the_profiles_too() {
 #[tokio::test]
 async fn an_oom_killed_driver_grows_up_to_the_limit_and_is_then_not_retried() {
     let world = World::start().await;
-    // One executor takes 1408 MiB, which leaves the driver half as much again as its own 2048.
-    world.set_profile("default", json!({"limits": {"memory": "4482Mi"}, "run": {"retries": 5, "retryDelaySeconds": 0, "oomMemoryFactor": 4}})).await;
-    let job = Job::quick()
-        .set("/spec/driver/memory", "1g")
-        .set("/spec/driver/memoryOverhead", "1g")
-        .simulate("exit-codes", "137");
-    let run = world.ends(&world.submit("job", &job).await, "FAILED DRIVER_OOM_KILLED").await;
+    // One executor takes 1408 MiB, which leaves the driver half as much again as its own 2048, and a little for rounding.
+    world.set_profile("default", json!({"limits": {"memory": "4485Mi"}, "run": {"retries": 5, "retryDelaySeconds": 0, "oomMemoryFactor": 4}})).await;
+    let job = Job::quick().set("/spec/driver/memory", "1g").set("/spec/driver/memoryOverhead", "1g").manual();
+    let run = world.submit("job", &job).await;
+    for attempt in [1, 2] {
+        world.until(&run, |run| run.attempt == Some(attempt) && run.driver.is_some()).await;
+        let statuses = Play::statuses(&[(sparkgate_tests::DRIVER, exited(137, "OOMKilled"))]);
+        world.pods().set_status("job-driver", json!({"phase": "Failed", "containerStatuses": statuses})).await;
+    }
+    let run = world.ends(&run, "FAILED DRIVER_OOM_KILLED").await;
     let driver = &world.app("job").manifest(&run.run_id).await.unwrap().applied["spec"]["driver"];
     assert_eq!(
         (run.attempts.len(), &driver["memory"], &driver["memoryOverhead"]),

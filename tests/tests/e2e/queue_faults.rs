@@ -3,7 +3,7 @@
 use serde_json::json;
 use sparkgate::State;
 use sparkgate_sandbox::proxy::Fault;
-use sparkgate_tests::{Job, World, eventually};
+use sparkgate_tests::{Job, PATIENCE, World, eventually};
 
 use crate::{
     queues::{join, until_empty},
@@ -20,11 +20,10 @@ async fn no_cap_is_exceeded_and_no_place_leaks_while_leaders_are_killed() {
     }
     world.client.resume_queue(&world.namespace, "q").await.unwrap();
     // Each dies with a write that has landed, and of which it has not heard: a ledger's, a slot's, and a create.
-    for (verb, resource) in [("patch", "sparkqueues/status"), ("update", "sparkslots"), ("create", "sparkapplications")]
-    {
+    for (verb, resource) in [("patch", "sparkqueues"), ("update", "sparkslots"), ("create", "sparkapplications")] {
         let held = world.proxy().hold(verb, resource);
         runs.push(join(&world, &format!("before-{verb}"), &Job::quick()).await);
-        let _held = held.await.unwrap();
+        let _held = tokio::time::timeout(PATIENCE, held).await.unwrap().unwrap();
         world.gateway.kill();
         world.gateway.resume().await;
     }
@@ -40,7 +39,7 @@ async fn no_cap_is_exceeded_and_no_place_leaks_while_leaders_are_killed() {
 async fn no_run_starts_before_its_admission_is_stored() {
     let world = World::setup().proxied().start().await;
     world.set_queue("q", json!({"maxRunning": 1})).await;
-    world.proxy().inject([Fault::Status(500).on("patch", "sparkqueues/status")]);
+    world.proxy().inject([Fault::Status(500).on("patch", "sparkqueues")]);
     let run = join(&world, "job", &Job::quick()).await;
     eventually("a refused write", async || world.gateway.log().contains("cannot admit runs").then_some(())).await;
     world.ends(&world.submit("unqueued", &Job::quick()).await, "SUCCEEDED").await;

@@ -99,6 +99,15 @@ async fn a_retry_and_a_replace_keep_their_place_and_wait_for_a_turn_to_start() {
 }
 
 #[tokio::test]
+async fn a_suspended_run_keeps_its_place_and_holds_up_no_start() {
+    let world = World::start().await;
+    world.set_queue("q", json!({"maxStarting": 1})).await;
+    world.until_status(&join(&world, "held", &Job::quick().set("/spec/suspend", true)).await, "QUEUED SUSPENDED").await;
+    world.ends(&join(&world, "next", &Job::quick()).await, "SUCCEEDED").await;
+    world.until_queue("q", |queue| (queue.queued, queue.starting, queue.running) == (0, 0, 1)).await;
+}
+
+#[tokio::test]
 async fn the_start_deadline_begins_at_admission() {
     let world = World::setup().operator(Operator::None).start().await;
     world.set_queue("q", json!({"paused": true})).await;

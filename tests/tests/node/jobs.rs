@@ -82,6 +82,45 @@ pub async fn evict_while_it_runs(world: &World, job: &Job) {
     world.witness.assert_no_overlap().await;
 }
 
+/// A Livy batch runs through a profile and a queue, and the profile's limit on memory is exactly what its pods then ask for.
+pub async fn run_batch(world: &World, like: &Job) {
+    let mut defaults = like.0["spec"].clone();
+    defaults
+        .as_object_mut()
+        .unwrap()
+        .retain(|field, _| !["mainApplicationFile", "arguments", "pyFiles", "driverArgs"].contains(&field.as_str()));
+    let entry = json!({"apiVersion": like.0["apiVersion"], "kind": "SparkApplication", "defaults": {"spec": defaults}});
+    let limit = async |mebibytes: u64| {
+        let limits = json!({"memory": format!("{mebibytes}Mi")});
+        world.set_profile("default", json!({"manifests": [entry], "limits": limits, "run": {"queue": "q"}})).await;
+    };
+    let batches = format!("/livy/{}/batches", world.namespace);
+    let batch =
+        json!({"file": PI, "args": [ENDLESS], "driverMemory": "600m", "executorMemory": "1100m", "numExecutors": "1"});
+    // Python's overhead is 40%, and at least 384 MiB.
+    let (driver, executor) = (600 + 384, 1100 + 440);
+    world.set_queue("q", json!({"maxStarting": 1})).await;
+    limit(driver + executor - 1).await;
+    assert_eq!(world.raw("POST", &batches).json(&batch).send().await.unwrap().status(), 422);
+    limit(driver + executor).await;
+    let created: serde_json::Value =
+        world.raw("POST", &batches).json(&batch).send().await.unwrap().json().await.unwrap();
+    let run = world.app(&format!("livy-{}", created["id"])).get(None, &Default::default()).await.unwrap();
+    world.until(&run, |run| run.executors.is_some_and(|executors| executors.running == 1)).await;
+    let asked = |pod: &serde_json::Value| {
+        pod["spec"]["containers"][0]["resources"]["requests"]["memory"].as_str().map(String::from)
+    };
+    let mut asked = Vec::from_iter(world.pods().list().await.iter().filter_map(asked));
+    asked.sort();
+    assert_eq!(asked, [executor, driver].map(|mebibytes| format!("{mebibytes}Mi")));
+
+    let batch = format!("{batches}/{}", created["id"]);
+    let log = world.raw("GET", &format!("{batch}/log?from=0")).send().await.unwrap().text().await.unwrap();
+    assert!(log.contains("Running Spark version"), "{log}");
+    world.raw("DELETE", &batch).send().await.unwrap().error_for_status().unwrap();
+    world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
+}
+
 /// The gateway refuses the `typo`, and the next job runs. Created directly, it makes the operator complain, and miss the next.
 pub async fn only_the_gateway_keeps_it_out(world: &World, typo: &Job, good: &Job, complaint: &str) {
     assert_eq!(refusal(world.try_submit("typo", "k", typo).await).reason, ErrorReason::InvalidManifest);

@@ -6,7 +6,7 @@ use sparkgate_sandbox::stand_in::{KUBEFLOW_SCHEDULE, Type};
 use sparkgate_tests::{Job, Real, World, eventually, refusal, says};
 
 use crate::jobs::{
-    ENDLESS, SHORT, evict_while_it_runs, only_the_gateway_keeps_it_out, pi, replace_while_it_runs, scripted,
+    ENDLESS, SHORT, evict_while_it_runs, only_the_gateway_keeps_it_out, pi, replace_while_it_runs, run_batch, scripted,
 };
 
 async fn start() -> World {
@@ -123,4 +123,9 @@ async fn a_quantity_that_would_blind_the_operator_never_reaches_it() {
 #[tokio::test]
 async fn a_job_whose_driver_is_evicted_finishes_on_its_second_attempt() {
     evict_while_it_runs(&start().await, &pi(SHORT)).await;
+}
+
+#[tokio::test]
+async fn a_livy_batch_gets_its_own_sizes_and_the_rest_from_a_profile() {
+    run_batch(&World::setup().real(Real::Kubeflow).flags("--livy").start().await, &pi(SHORT)).await;
 }

@@ -27,7 +27,7 @@ impl Model for Scenario {
         moves.extend(names().flat_map(|at| [Move::Cancel(at), Move::ReconcileLagging(at)]));
         if world.calls < self.calls {
             // The names are alike, so they are first used in order. The last one overtakes.
-            moves.extend(names().take(world.calls + 1).map(|at| Move::Launch(at, (at == 2).into())));
+            moves.extend(names().take(world.calls + 1).map(|at| Move::Launch(at, (at + 1 == self.names).into())));
         }
         if world.faults < self.faults {
             moves.extend(names().map(Move::DriverIsLost).chain([Move::Lag, Move::Freeze]));
