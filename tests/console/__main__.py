@@ -13,10 +13,11 @@ from test_nothing_to_show import NothingToShow
 from test_other_sites import OtherSites
 from test_overview import Overview
 from test_prefix import Prefix
+from test_queues import Queues
 from test_rights import Rights
 from test_run import RunPage
 
-PAGES = Overview, Lists, RunPage, NothingToShow, LongLog, Live, Actions, Keyboard
+PAGES = Overview, Lists, RunPage, NothingToShow, LongLog, Live, Actions, Queues, Keyboard
 GUARDS = PastedToken, Provider, AuthenticatingProxy, Rights, OtherSites, Markup, Prefix
 
 # The harness stops its processes whenever unittest leaves a module, and all of these share one cluster and browser.

@@ -8,6 +8,7 @@ import jsonschema_rs
 import requests
 import schemathesis
 
+from .steering import PLATFORM
 from .streams import events
 
 EVENT_SCHEMAS = {"run": "Run", "log": "LogChunk", "error": "Problem"}
@@ -36,6 +37,8 @@ def prepare(raw_schema):
         parameters = {parameter["name"] for parameter in operation.get("parameters", [])}
         wanted.add((operation["operationId"], "2xx"))
         wanted.update((operation["operationId"], name) for name in parameters & {"runId", "cursor", "pageToken"})
+        if "profile" in parameters:
+            wanted.update((operation["operationId"], name) for name in parameters & PLATFORM.keys())
         wanted.update((operation["operationId"], status) for status in operation["responses"].keys() & {"202", "302"})
 
 
@@ -81,7 +84,7 @@ def deletion_shows_at_once(ctx, response, case):
 
 @schemathesis.check
 class EveryOperationSucceeds:
-    """Each operation needs a 2xx, its 202 or 302, and a 2xx with each run id, cursor or page token that it takes."""
+    """Each operation needs a 2xx, its 202 or 302, and a 2xx with each id, token or platform option that it takes."""
 
     def after_run(self, ctx):
         missed = [f"{operation} ({what})" for operation, what in sorted(wanted) if not successes[operation, what]]

@@ -4,7 +4,7 @@ import copy
 import json
 import os
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,6 +21,10 @@ NAMES = ["one", "two", "three", "four"]
 FIXTURES = ["fixed-a", "fixed-b"]
 # Each of these names has a live run that only the call of that name meets, so each of its answers is sure to come.
 RESERVED = ["cancel", "rerun"]
+# The sandbox's examples. Nothing generated is sure to resume a queue, so no run that must start joins one.
+PROFILE, QUEUE = "standard", "nightly"
+# The options that each call must be seen to take. Generated cases seldom have them with nothing else wrong.
+PLATFORM = {"profile": PROFILE, "queue": QUEUE, "priority": 5}
 # Here `until` is a time, and not a state to wait for.
 HISTORY = ["/v1/runs", "/v1/jobs"]
 SIMULATION = {"submit-takes": "10ms", "stop-takes": "10ms", "log-lines": "20"}
@@ -28,6 +32,7 @@ ODD_VALUES = [None, True, -1, 2**63, 1.5, "", "x" * 300, "é\0\n", "*/0 * * * *"
 
 # Values that the gateway has handed out, by the path under which they are valid and the parameter that takes them.
 issued = defaultdict(list)
+asked = Counter()
 rng = random.Random(os.environ["SPARKGATE_SEED"])
 
 
@@ -116,6 +121,24 @@ def aim_at_reserved(case, call):
         case.path_parameters["runId"], case.query["replace"], case.headers["Idempotency-Key"] = run_id, "true", "again"
 
 
+def is_due(case):
+    """Picks the first few cases of each operation, so that their success is not left to chance."""
+    if case.method != case.operation.method.upper():
+        return False
+    asked[case.path] += 1
+    return asked[case.path] <= 3
+
+
+def aim_at_platform(case):
+    """A sound call with a profile, and a queue if it takes one."""
+    takes = {parameter.name for parameter in case.operation.query}
+    case.path_parameters["name"] = f"platform-{rng.getrandbits(32)}"
+    case.query.clear()
+    case.query.update({name: value for name, value in PLATFORM.items() if name in takes})
+    case.headers["Idempotency-Key"], case.media_type = "first", "application/yaml"
+    case.body = manifest(SCHEDULES if "/schedules/" in case.path else [EXAMPLES["spark-pi"]])
+
+
 def steer(case):
     """Puts real values in place of generated ones. Half of the time, the generated query stays."""
     path, query = case.path_parameters, case.query
@@ -123,6 +146,8 @@ def steer(case):
         return
     if "name" in path:
         path.update(namespace="default", name=rng.choice(NAMES + FIXTURES * 2 if case.method == "GET" else NAMES))
+    if "/queues/" in case.path:
+        path["name"] = QUEUE
     application = f"/v1/namespaces/default/applications/{path.get('name')}"
     runs = issued[application, "runId"][-5:]
     keys = issued[application, "key"][-5:]
@@ -153,6 +178,9 @@ def steer(case):
         "replace": ["true"],
         "dryRun": ["true"],
         "strict": ["true"],
+        "profile": [PROFILE],
+        "queue": [QUEUE],
+        "priority": [-1_000_000, 0, 5, 1_000_000],
     }
     if case.path in HISTORY:
         times = ["2000-01-01T00:00:00Z", "2200-01-01T05:30:00.5+05:30"]
@@ -181,6 +209,8 @@ def steer(case):
     if case.operation.body and rng.random() < 0.9:
         case.media_type = "application/yaml"
         case.body = manifest(SCHEDULES if "/schedules/" in case.path else JOBS, mutate=rng.random() < 0.4)
+    if "profile" in declared and (not key.is_required or key.name in case.headers) and is_due(case):
+        aim_at_platform(case)
     if case.path.endswith("/logs") and rng.random() < 0.5:
         case.headers["Accept"] = "text/event-stream"
     if case.path.endswith("/ui") and rng.random() < 0.5:
