@@ -163,16 +163,17 @@ def test_two_replicas_that_restart_in_turn_cost_no_poll(airflow, cluster, gatewa
         stack.enter_context(down(gateway))
         service = stack.enter_context(balancer(replicas))
         livy.connect(airflow, "livy_replicas", service)
-        modes = zip(jobs, ("blocking", "deferred"), strict=True)
-        tasks = [job.trigger(airflow, f"livy_replicas_{mode}").task() for job, mode in modes]
+        # On SQLite, Airflow 2 has one worker. So the deferred task must leave it first, and ends last.
+        deferred = jobs[1].trigger(airflow, "livy_replicas_deferred").task()
+        deferred.until_logged("is in state: running", source=".trigger")
+        blocking = jobs[0].trigger(airflow, "livy_replicas_blocking").task()
         for job in jobs:
             job.until_held(service)
-        tasks[1].until_logged("is in state: running", source=".trigger")
         for replica in replicas:
             with down(replica):
-                polls = tasks[1].log().count("Successfully fetched")
-                until("another poll", lambda polls=polls: tasks[1].log().count("Successfully fetched") > polls)
-        for job, task in zip(jobs, tasks, strict=True):
+                polls = deferred.log().count("Successfully fetched")
+                until("another poll", lambda polls=polls: deferred.log().count("Successfully fetched") > polls)
+        for job, task in zip(jobs, (blocking, deferred), strict=True):
             job.tell("succeed")
             assert task.end() == "success", task.log()
             task.until_logged(job.result)
