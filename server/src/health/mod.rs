@@ -40,9 +40,11 @@ impl Health {
             && faults.iter().flatten().all(|fault| matches!(fault, Unreadable::Forbidden(_)))
     }
 
+    /// Profiles and queues that cannot be listed do not hold this up. They fail only the calls that need them.
     pub async fn until_synced(&self) {
         let mut changes = self.changes.health();
-        while !self.is_synced() && changes.changed().await.is_ok() {}
+        let is_ready = || self.is_synced() && self.store.profiles.has_tried() && self.store.queues.has_tried();
+        while !is_ready() && changes.changed().await.is_ok() {}
     }
 
     pub fn is_uploading(&self, run_id: &str) -> bool {

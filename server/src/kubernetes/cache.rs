@@ -130,6 +130,11 @@ impl<T: View> Cache<T> {
             .map_or(Some("the first list is not in yet".into()), |scope| scope.fault.clone())
     }
 
+    /// Whether the first try to list the namespace is over, however it went.
+    pub fn has_tried(&self, namespace: &str) -> bool {
+        self.inner.read().scope(namespace).is_some()
+    }
+
     /// How often the namespace has been listed. Objects can come and go unseen before each list.
     pub fn lists(&self, namespace: &str) -> u64 {
         self.inner.read().scope(namespace).map_or(0, |scope| scope.lists)
@@ -290,6 +295,7 @@ impl<T: View> Cache<T> {
             inner.scopes.insert(scope.into(), Scope::default());
             all.iter().filter_map(|id| inner.remove(id)).collect()
         });
+        self.changes.health_changed();
     }
 
     pub(super) fn bookmark(&self, scope: &str, version: u64) {

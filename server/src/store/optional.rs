@@ -38,6 +38,10 @@ impl<T: View> Optional<T> {
             .extend(self.scopes().map(|scope| self.connection.watch_optional(&self.cache, self.objects(scope), scope)));
     }
 
+    pub fn has_tried(&self) -> bool {
+        self.scopes().all(|scope| self.cache.has_tried(scope))
+    }
+
     fn objects(&self, namespace: &str) -> Collection {
         self.connection.collection(API_VERSION, self.plural, namespace)
     }
