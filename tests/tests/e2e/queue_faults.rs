@@ -54,6 +54,7 @@ async fn a_place_whose_slot_cannot_be_read_is_kept_and_one_whose_slot_is_deleted
     world.set_queue("q", json!({"maxRunning": 1})).await;
     world.running(&join(&world, "first", &Job::quick().endless()).await).await;
     let second = join(&world, "second", &Job::quick()).await;
+    world.queues().until("q", |queue| queue["status"]["running"] == 1 && queue["status"]["turns"] == json!([])).await;
     world.gateway.stop().await;
     // This is how a later release's slot looks, of which the gateway can tell nothing.
     world.slots().patch("first", json!({"spec": {"format": 99}})).await;

@@ -83,12 +83,13 @@ pub async fn evict_while_it_runs(world: &World, job: &Job) {
 }
 
 /// A Livy batch runs through a profile and a queue, and the profile's limit on memory is exactly what its pods then ask for.
-pub async fn run_batch(world: &World, like: &Job) {
+pub async fn run_batch(world: &World) {
+    let like = pi(SHORT);
     let mut defaults = like.0["spec"].clone();
     defaults
         .as_object_mut()
         .unwrap()
-        .retain(|field, _| !["mainApplicationFile", "arguments", "pyFiles", "driverArgs"].contains(&field.as_str()));
+        .retain(|field, _| !["mainApplicationFile", "arguments"].contains(&field.as_str()));
     let entry = json!({"apiVersion": like.0["apiVersion"], "kind": "SparkApplication", "defaults": {"spec": defaults}});
     let limit = async |mebibytes: u64| {
         let limits = json!({"memory": format!("{mebibytes}Mi")});

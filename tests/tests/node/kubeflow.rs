@@ -127,5 +127,5 @@ async fn a_job_whose_driver_is_evicted_finishes_on_its_second_attempt() {
 
 #[tokio::test]
 async fn a_livy_batch_gets_its_own_sizes_and_the_rest_from_a_profile() {
-    run_batch(&World::setup().real(Real::Kubeflow).flags("--livy").start().await, &pi(SHORT)).await;
+    run_batch(&World::setup().real(Real::Kubeflow).flags("--livy").start().await).await;
 }
