@@ -47,6 +47,11 @@ impl Job {
         )
     }
 
+    /// A job for Kubeflow's operator whose manifest has almost 500 KiB.
+    pub fn large() -> Self {
+        Self::quick().set("/spec/arguments", json!(vec!["x".repeat(97); 5000]))
+    }
+
     /// A SparkCluster with two workers, whose pods have these annotations of the stand-ins'.
     pub fn cluster(simulated: &[(&str, &str)]) -> Self {
         let annotations: serde_json::Map<_, _> =

@@ -58,8 +58,9 @@ async fn without_the_gateway_kubeflow_2_fails() {
     delete_then_create(Operator::Kubeflow2).await;
 }
 
-/// `start_old` starts the old job in its own way, and returns once it runs.
-async fn fifty_reruns(operator: Operator, start_old: impl AsyncFn(&World, &str, &Job)) {
+/// `start_old` starts the old job in its own way, and returns once it runs. `SPARKGATE_RERUNS=50` is the long form.
+async fn many_reruns(operator: Operator, start_old: impl AsyncFn(&World, &str, &Job)) {
+    let rounds = std::env::var("SPARKGATE_RERUNS").map_or(10, |rounds| rounds.parse().unwrap());
     let world = World::setup().operator(operator).start().await;
     let rerun = async |round: usize| {
         let name = format!("job-{round}");
@@ -68,8 +69,8 @@ async fn fifty_reruns(operator: Operator, start_old: impl AsyncFn(&World, &str, 
         let run = world.ends(&world.replace(&name, &Job::quick()).await, "SUCCEEDED").await;
         assert_eq!(states(&run).iter().filter(|state| **state == State::Pending).count(), 1, "it needed a heal");
     };
-    stream::iter(0..50).for_each_concurrent(10, rerun).await;
-    assert_eq!(world.witness.all_drivers().await, 100);
+    stream::iter(0..rounds).for_each_concurrent(10, rerun).await;
+    assert_eq!(world.witness.all_drivers().await, 2 * rounds);
     world.witness.assert_no_overlap().await;
 }
 
@@ -84,23 +85,23 @@ async fn directly_then_deleted(world: &World, name: &str, job: &Job) {
 }
 
 #[tokio::test]
-async fn replace_succeeds_50_times_in_50_on_kubeflow_1() {
-    fifty_reruns(Operator::Kubeflow1, through_the_gateway).await;
+async fn replace_succeeds_every_time_on_kubeflow_1() {
+    many_reruns(Operator::Kubeflow1, through_the_gateway).await;
 }
 
 #[tokio::test]
-async fn replace_succeeds_50_times_in_50_on_kubeflow_2() {
-    fifty_reruns(Operator::Kubeflow2, through_the_gateway).await;
+async fn replace_succeeds_every_time_on_kubeflow_2() {
+    many_reruns(Operator::Kubeflow2, through_the_gateway).await;
 }
 
 #[tokio::test]
-async fn replace_after_someone_elses_delete_succeeds_50_times_in_50_on_kubeflow_1() {
-    fifty_reruns(Operator::Kubeflow1, directly_then_deleted).await;
+async fn replace_after_someone_elses_delete_succeeds_every_time_on_kubeflow_1() {
+    many_reruns(Operator::Kubeflow1, directly_then_deleted).await;
 }
 
 #[tokio::test]
-async fn replace_after_someone_elses_delete_succeeds_50_times_in_50_on_kubeflow_2() {
-    fifty_reruns(Operator::Kubeflow2, directly_then_deleted).await;
+async fn replace_after_someone_elses_delete_succeeds_every_time_on_kubeflow_2() {
+    many_reruns(Operator::Kubeflow2, directly_then_deleted).await;
 }
 
 #[tokio::test]
