@@ -91,6 +91,8 @@ impl Component {
     async fn new(program: &str, flags: &str, network: Network, scratch: &Scratch, log: &str) -> Result<Self> {
         let mut command = network.command(tools::find(program).await?);
         command.current_dir(scratch.path()).args(flags.split_whitespace());
+        // All three are Go programs, which this lets trade memory for speed.
+        command.envs(std::env::var_os("GOGC").map(|percent| ("GOGC", percent)));
         Ok(Self { command, log: scratch.join(&format!("{log}.log")), process: None })
     }
 
