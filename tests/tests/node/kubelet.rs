@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use sparkgate_sandbox::{process::Scratch, stand_in::CONFIG_MAP};
-use sparkgate_tests::{Job, Real, Setup, World, says};
+use sparkgate_tests::{Job, PATIENCE, Real, Setup, World, says};
+use tokio::time::timeout;
 
 use crate::{both::exited_politely, jobs::log, mishaps::set_image};
 
@@ -73,26 +74,33 @@ async fn sparks_own_config_map_raises_no_alarm_at_first_and_is_retryable_if_it_n
 
 #[tokio::test]
 async fn a_rotated_log_is_whole_from_the_archive_and_has_a_notice_without_one() {
-    // Just over the kubelet's 10 MiB. It then waits until its first file has been rotated away.
-    let script =
-        "echo first; seq -f %01000.0f 11000; until ls /logs/${SPACE}_*/*/0.log.* >/dev/null 2>&1; do sleep 0.2; done";
-    let story = async |setup: Setup| {
-        let world = setup.start().await;
+    // At a signal it prints just over the kubelet's 10 MiB. It then waits until its first file has been rotated away.
+    let script = "echo first; until [ -e /logs/$SPACE ]; do sleep 0.2; done; seq -f %01000.0f 11000
+        until ls /logs/pods/${SPACE}_*/*/0.log.* >/dev/null 2>&1; do sleep 0.2; done";
+    let story = async |archive: Option<&Scratch>| {
+        let flags = archive.map(|folder| format!("--log-archive {}", folder.path().display()));
+        let world = real().proxied().flags(&flags.unwrap_or_default()).start().await;
         let job = Job::quick().pod(json!({
-            "volumes": [{"name": "logs", "hostPath": {"path": "/var/log/pods"}}],
+            "volumes": [{"name": "logs", "hostPath": {"path": "/var/log"}}],
             "containers": [{
                 "command": ["sh", "-c", script],
                 "env": [{"name": "SPACE", "value": world.namespace}],
                 "volumeMounts": [{"name": "logs", "mountPath": "/logs", "readOnly": true}],
             }],
         }));
-        let run = world.ends(&world.submit("job", &job).await, "SUCCEEDED").await;
+        let opened = archive.map(|_| world.proxy().hold("get", "pods/log"));
+        let run = world.submit("job", &job).await;
+        // No reader can have what was rotated away before it came.
+        if let Some(opened) = opened {
+            drop(timeout(PATIENCE, opened).await.expect("the gateway follows the log"));
+        }
+        world.node.unwrap().run(&format!("touch /var/log/{}", world.namespace)).await.unwrap();
+        let run = world.ends(&run, "SUCCEEDED").await;
         assert!(world.pods().get("job-driver").await.is_some());
         log(&world, &run).await
     };
     let archive = Scratch::new().unwrap();
-    let (whole, cut) =
-        tokio::join!(story(real().flags(&format!("--log-archive {}", archive.path().display()))), story(real()));
+    let (whole, cut) = tokio::join!(story(Some(&archive)), story(None));
     assert_eq!((whole.lines().next(), whole.lines().count()), (Some("first"), 11_001));
     assert!(cut.starts_with("[sparkgate] the node has no earlier lines"), "{cut:.200}");
 }
