@@ -88,6 +88,22 @@ queues: []
 livy:
   enabled: false
 
+# Other clusters in which jobs run.
+targets:
+  # A Secret with a kubeconfig that has a context for each. A change to it needs no restart.
+  kubeconfigSecret: ""
+  kubeconfigKey: kubeconfig
+  # SparkTargets by name, each with a context and optionally labels, a weight and namespaces. This cluster is home, and
+  # has no context. The CRDs must be there first, so leave these out of a first install.
+  clusters: {}
+  #  east: {context: east, labels: {region: east}, weight: 2, namespaces: [etl]}
+  #  home: {weight: 0}
+
+# For a release in such a cluster: no gateway and no CRDs, only an account with a target's rights in `namespaces`.
+targetOnly: false
+# With targetOnly, the Secret sparkgate-token gets a token for that account, which is valid until the Secret is deleted.
+targetToken: false
+
 # Any other flag, such as --retention=168h.
 extraArgs: []
 extraEnv: []

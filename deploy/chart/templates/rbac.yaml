@@ -10,7 +10,7 @@
   verbs: [patch]
 {{- end }}
 
-{{- define "sparkgate.rules.served" -}}
+{{- define "sparkgate.rules.records" -}}
 - apiGroups: [sparkgate.dev]
   resources: [sparkslots, sparkscheduleslots]
   verbs: [get, list, watch, create, update, delete]
@@ -21,6 +21,11 @@
   resources: [sparkmanifests]
   verbs: [get, create, delete]
 {{ include "sparkgate.rules.policies" . }}
+{{- end }}
+
+{{- define "sparkgate.rules.served" -}}
+{{ if not .Values.targetOnly }}{{ include "sparkgate.rules.records" . }}
+{{ end -}}
 - apiGroups: [sparkoperator.k8s.io]
   resources: [sparkapplications]
   verbs: [get, list, watch, create, patch, delete]
@@ -44,7 +49,7 @@
   verbs: [get]
 - apiGroups: [""]
   resources: [events]
-  verbs: [list, watch, create]
+  verbs: [list, watch{{ if not .Values.targetOnly }}, create{{ end }}]
 # What a predecessor can leave in its successor's way.
 - apiGroups: [""]
   resources: [services, configmaps]
@@ -70,6 +75,16 @@
     - sparkclusters.spark.apache.org
     - workloads.kueue.x-k8s.io
   verbs: [get, list, watch]
+{{- if .Values.targetOnly }}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+{{- else }}
+# Its UID tells one cluster from another.
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
 {{- if has "kubernetes" .Values.auth.modes }}
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
@@ -79,6 +94,7 @@
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
+{{- end }}
 {{- end }}
 {{- end }}
 
@@ -91,6 +107,10 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
+# Home has no SparkTarget until it is first cordoned.
+- apiGroups: [sparkgate.dev]
+  resources: [sparktargets]
+  verbs: [get, list, watch, patch, create]
 {{- end -}}
 
 apiVersion: v1
@@ -112,9 +132,11 @@ metadata:
 {{- $cluster = printf "%s\n%s" $cluster $served }}
 {{- end }}
 {{- include "sparkgate.grant" (merge (dict "rules" $cluster) $grant) }}
+{{- if not .Values.targetOnly }}
 {{- $lease := include "sparkgate.rules.lease" . }}
 {{- /* Profiles and queues in the gateway's own namespace are shared, even if it runs no jobs there. */}}
 {{- if .Values.namespaces }}
 {{- $lease = printf "%s\n%s" $lease (include "sparkgate.rules.policies" .) }}
 {{- end }}
 {{- include "sparkgate.grant" (merge (dict "name" "sparkgate-lease" "namespace" .Release.Namespace "rules" $lease) $grant) }}
+{{- end }}
