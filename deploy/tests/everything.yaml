@@ -64,3 +64,10 @@ profiles:
 queues:
   - {name: "null", spec: {maxRunning: 100, maxStarting: 10, maxQueued: 1000000}}
   - {name: "1", namespace: default, spec: {maxRunning: 0, paused: true}}
+targets:
+  kubeconfigSecret: targets
+  kubeconfigKey: clusters.yaml
+  clusters:
+    home: {labels: {region: "no"}}
+    east: {context: "arn:aws:eks:us-east-1:1:cluster/east", labels: {region: east}, weight: 0, namespaces: ["2026"]}
+    "7": {context: "7"}

@@ -27,6 +27,36 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- range .Values.namespaces }}
 - --namespace={{ . }}
 {{- end }}
+{{- if (.Values.targets).kubeconfigSecret }}
+- --targets-kubeconfig=/etc/sparkgate/targets/{{ .Values.targets.kubeconfigKey | default "kubeconfig" }}
+{{- end }}
+{{- end }}
+
+{{/* No subPath, with which the kubelet would not pass on new credentials. */}}
+{{- define "sparkgate.targetsMount" -}}
+- name: targets
+  mountPath: /etc/sparkgate/targets
+  readOnly: true
+{{- end }}
+
+{{- define "sparkgate.targetsVolume" -}}
+- name: targets
+  secret:
+    secretName: {{ quote .Values.targets.kubeconfigSecret }}
+{{- end }}
+
+{{/* Fails if the cluster lacks a CRD of ours. Takes root, kind, and the settings that leave its objects out. */}}
+{{- define "sparkgate.needCrd" }}
+{{- /* A lookup finds nothing in `helm template`, which knows no cluster and so none of its kinds. */}}
+{{- if not (.root.Capabilities.APIVersions.Has (print "sparkgate.dev/v1/" .kind)) }}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}
+{{- $step := printf "run this command once with --set %s added, and then run helm upgrade with your values" .without }}
+{{- if not .root.Values.crds.install }}
+{{- $step = "crds.install is false, so first upgrade the release that has the CRDs, or apply the chart's files/crds.yaml" }}
+{{- end }}
+{{- fail (printf "the cluster has no CRD for %s yet, and Helm cannot create one together with its objects: %s" .kind $step) }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/*

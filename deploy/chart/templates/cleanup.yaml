@@ -22,10 +22,13 @@
   resources: [leases]
   resourceNames: [sparkgate]
   verbs: [get]
+- apiGroups: [sparkgate.dev]
+  resources: [sparktargets]
+  verbs: [list]
 {{- end }}
 
 {{- /* The server's account is gone by the time this runs, so the Job has its own, for as long as it needs it. */}}
-{{- if .Values.cleanup.enabled }}
+{{- if and .Values.cleanup.enabled (not .Values.targetOnly) }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $first := merge (dict "helm.sh/hook-weight" "-1") $hook }}
 ---
@@ -49,6 +52,20 @@ metadata:
 {{- include "sparkgate.grant" (merge (dict "rules" $cluster) $grant) }}
 {{- $lease := include "sparkgate.rules.releaseLease" . }}
 {{- include "sparkgate.grant" (merge (dict "name" "sparkgate-release-lease" "namespace" .Release.Namespace "rules" $lease) $grant) }}
+{{- /* Helm has also deleted the SparkTargets of the values, so the Job gets copies. */}}
+{{- range $name, $target := (.Values.targets).clusters }}
+{{- if ($target).context }}
+---
+apiVersion: sparkgate.dev/v1
+kind: SparkTarget
+metadata:
+  name: release-{{ regexReplaceAll "-+$" (trunc 55 $name) "" }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "sparkgate.labels" $ | nindent 4 }}
+  annotations: {{- toYaml $first | nindent 4 }}
+spec: {{- omit $target "labels" | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -72,4 +89,8 @@ spec:
           args:
             - release
             {{- include "sparkgate.scopeArgs" . | nindent 12 }}
+          {{- if (.Values.targets).kubeconfigSecret }}
+          volumeMounts: {{- include "sparkgate.targetsMount" . | nindent 12 }}
+      volumes: {{- include "sparkgate.targetsVolume" . | nindent 8 }}
+          {{- end }}
 {{- end }}

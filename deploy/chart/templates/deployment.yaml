@@ -1,3 +1,4 @@
+{{- if not .Values.targetOnly -}}
 {{- $values := .Values }}
 {{- $oidc := has "oidc" $values.auth.modes }}
 {{- $issuerCA := and $oidc $values.auth.oidc.caConfigMap }}
@@ -118,6 +119,9 @@ spec:
               mountPath: /etc/sparkgate/oidc
               readOnly: true
             {{- end }}
+            {{- if ($values.targets).kubeconfigSecret }}
+            {{- include "sparkgate.targetsMount" . | nindent 12 }}
+            {{- end }}
             {{- with $values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -135,6 +139,10 @@ spec:
           configMap:
             name: {{ quote . }}
         {{- end }}
+        {{- if ($values.targets).kubeconfigSecret }}
+        {{- include "sparkgate.targetsVolume" . | nindent 8 }}
+        {{- end }}
         {{- with $values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- if .Values.disruptionBudget.enabled -}}
+{{- if and .Values.disruptionBudget.enabled (not .Values.targetOnly) -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

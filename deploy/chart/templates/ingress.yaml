@@ -1,4 +1,4 @@
-{{- if .Values.ingress.enabled -}}
+{{- if and .Values.ingress.enabled (not .Values.targetOnly) -}}
 {{- $paths := .Values.ingress.paths }}
 {{- /* The server takes the prefix off by itself. The prefix alone would also publish /metrics. */}}
 {{- $public := urlParse (.Values.publicUrl | default "") }}

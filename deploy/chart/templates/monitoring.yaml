@@ -1,4 +1,4 @@
-{{- if .Values.serviceMonitor.enabled }}
+{{- if and .Values.serviceMonitor.enabled (not .Values.targetOnly) }}
 {{- if and .Values.tls.secretName (not .Values.serviceMonitor.tlsConfig) }}
 {{- fail "with tls.secretName, set serviceMonitor.tlsConfig: Prometheus calls each pod by its address, so it needs a serverName and a CA" }}
 {{- end }}
@@ -25,7 +25,7 @@ spec:
       {{- end }}
 {{- end }}
 
-{{- if .Values.prometheusRule.enabled }}
+{{- if and .Values.prometheusRule.enabled (not .Values.targetOnly) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -41,7 +41,7 @@ metadata:
 spec: {{- .Files.Get "files/alerts.yaml" | replace "job=\"sparkgate\"" $own | fromYaml | toYaml | nindent 2 }}
 {{- end }}
 
-{{- if .Values.dashboard.enabled }}
+{{- if and .Values.dashboard.enabled (not .Values.targetOnly) }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -2,19 +2,11 @@
 These are no hooks, although a hook could follow its CRD in one install. Helm would delete a hook at each upgrade,
 and with it a queue's places and its pause, and would leave one behind that the values no longer have.
 */}}
+{{- if not .Values.targetOnly }}
 {{- range $key, $kind := dict "profiles" "SparkProfile" "queues" "SparkQueue" }}
 {{- $seen := dict }}
 {{- range get $.Values $key | default list }}
-{{- /* A lookup finds nothing in `helm template`, which knows no cluster and so none of its kinds. */}}
-{{- if not ($.Capabilities.APIVersions.Has (print "sparkgate.dev/v1/" $kind)) }}
-{{- if lookup "v1" "Namespace" "" "kube-system" }}
-{{- $step := "run this command once with --set profiles=null,queues=null added, and then run helm upgrade with your values" }}
-{{- if not $.Values.crds.install }}
-{{- $step = "crds.install is false, so first upgrade the release that has the CRDs, or apply the chart's files/crds.yaml" }}
-{{- end }}
-{{- fail (printf "the cluster has no CRD for %s yet, and Helm cannot create one together with its objects: %s" $kind $step) }}
-{{- end }}
-{{- end }}
+{{- include "sparkgate.needCrd" (dict "root" $ "kind" $kind "without" "profiles=null,queues=null") }}
 {{- $namespace := .namespace | default $.Release.Namespace }}
 {{- $id := print $namespace "/" .name }}
 {{- if and $.Values.namespaces (not (has $namespace (append $.Values.namespaces $.Release.Namespace))) }}
@@ -33,5 +25,6 @@ metadata:
   labels: {{- include "sparkgate.labels" $ | nindent 4 }}
 {{- /* As JSON, since Helm would trim a last newline from YAML, and drop the text "<no value>". */}}
 spec: {{- toPrettyJson .spec | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}

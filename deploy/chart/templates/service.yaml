@@ -1,3 +1,4 @@
+{{- if not .Values.targetOnly -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -14,3 +15,4 @@ spec:
     - name: {{ include "sparkgate.portName" . }}
       port: {{ int .Values.service.port }}
       targetPort: 8080
+{{- end }}
