@@ -427,3 +427,191 @@ tests:
           - exp_labels: {severity: warning, namespace: gate}
             exp_annotations:
               summary: A profile is not valid, so the jobs that use it are refused.
+
+  - name: a dead target pages once, with its name, and hides no fault of home
+    interval: 1m
+    input_series:
+      - series: sparkgate_cluster_up{job="sparkgate", namespace="gate", instance="a", cluster="home"}
+        values: 1x40
+      - series: sparkgate_cluster_up{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 1 0x39
+      - series: sparkgate_cluster_cordoned{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 0x40
+      - series: sparkgate_cluster_runs{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 3x40
+      - series: sparkgate_cluster_stale_runs{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 0 3x39
+      - series: sparkgate_cluster_stale_runs{job="sparkgate", namespace="gate", instance="a", cluster="home"}
+        values: 0x20 2x19
+      - series: sparkgate_stale_runs{job="sparkgate", namespace="gate", instance="a"}
+        values: 0 3x19 5x19
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", state="PENDING"}
+        values: 0+60x40
+      - series: sparkgate_dispatched_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 7x40
+      - series: sparkgate_calls_total{job="sparkgate", namespace="gate", instance="a", call="Logs", outcome="CLUSTER_UNAVAILABLE"}
+        values: 0+50x40
+      - series: sparkgate_calls_total{job="sparkgate", namespace="gate", instance="a", call="Submit", outcome="OK"}
+        values: 0+9x40
+      - series: sparkgate_calls_total{job="sparkgate", namespace="gate", instance="a", call="Submit", outcome="CLUSTER_UNAVAILABLE"}
+        values: 0x20 1+1x19
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SparkgateClusterDown, exp_alerts: []}
+      - eval_time: 7m
+        alertname: SparkgateClusterDown
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate, cluster: east}
+            exp_annotations:
+              summary: The cluster east cannot be reached, or is a duplicate of another.
+      - {eval_time: 20m, alertname: SparkgateStaleRuns, exp_alerts: []}
+      - {eval_time: 20m, alertname: SparkgateNoProgress, exp_alerts: []}
+      - {eval_time: 20m, alertname: SparkgateCallsFailing, exp_alerts: []}
+      - eval_time: 40m
+        alertname: SparkgateStaleRuns
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: The gateway cannot follow 2 runs.
+      - eval_time: 40m
+        alertname: SparkgateCallsFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: 10% of calls end in CLUSTER_UNAVAILABLE.
+
+  - name: home being down silences nothing, and nor does a target that is up
+    interval: 1m
+    input_series:
+      - series: sparkgate_cluster_up{job="sparkgate", namespace="gate", instance="a", cluster="home"}
+        values: 0x20
+      - series: sparkgate_cluster_up{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 1x20
+      - series: sparkgate_cluster_stale_runs{job="sparkgate", namespace="gate", instance="a", cluster="home"}
+        values: 2x20
+      - series: sparkgate_cluster_stale_runs{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 1x20
+      - series: sparkgate_stale_runs{job="sparkgate", namespace="gate", instance="a"}
+        values: 3x20
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", state="PENDING"}
+        values: 0+60x20
+      - series: sparkgate_dispatched_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 7x20
+      - series: sparkgate_calls_total{job="sparkgate", namespace="gate", instance="a", call="Logs", outcome="CLUSTER_UNAVAILABLE"}
+        values: 0+50x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SparkgateClusterDown
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate, cluster: home}
+            exp_annotations:
+              summary: The cluster home cannot be reached, or is a duplicate of another.
+      - eval_time: 20m
+        alertname: SparkgateStaleRuns
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: The gateway cannot follow 3 runs.
+      - eval_time: 20m
+        alertname: SparkgateNoProgress
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: Runs have been accepted, and none has moved on for ten minutes.
+      - eval_time: 20m
+        alertname: SparkgateCallsFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: 100% of calls end in CLUSTER_UNAVAILABLE.
+
+  - name: a cordoned cluster may be off only once it is empty
+    interval: 1m
+    input_series:
+      - series: sparkgate_cluster_up{job="sparkgate", namespace="gate", instance="a", cluster="empty"}
+        values: 0x10
+      - series: sparkgate_cluster_cordoned{job="sparkgate", namespace="gate", instance="a", cluster="empty"}
+        values: 1x10
+      - series: sparkgate_cluster_runs{job="sparkgate", namespace="gate", instance="a", cluster="empty"}
+        values: 0x10
+      - series: sparkgate_cluster_up{job="sparkgate", namespace="gate", instance="a", cluster="busy"}
+        values: 0x10
+      - series: sparkgate_cluster_cordoned{job="sparkgate", namespace="gate", instance="a", cluster="busy"}
+        values: 1x10
+      - series: sparkgate_cluster_runs{job="sparkgate", namespace="gate", instance="a", cluster="busy"}
+        values: 1x10
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: SparkgateClusterDown
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate, cluster: busy}
+            exp_annotations:
+              summary: The cluster busy cannot be reached, or is a duplicate of another.
+
+  - name: only one replica is cut off from a target
+    interval: 1m
+    input_series:
+      - series: sparkgate_cluster_up{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 0x10
+      - series: sparkgate_cluster_stale_runs{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 3x10
+      - series: sparkgate_stale_runs{job="sparkgate", namespace="gate", instance="a"}
+        values: 3x10
+      - series: sparkgate_cluster_up{job="sparkgate", namespace="gate", instance="b", cluster="east"}
+        values: 1x10
+      - series: sparkgate_cluster_stale_runs{job="sparkgate", namespace="gate", instance="b", cluster="east"}
+        values: 0x10
+      - series: sparkgate_stale_runs{job="sparkgate", namespace="gate", instance="b"}
+        values: 0x10
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: SparkgateClusterDown
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate, cluster: east}
+            exp_annotations:
+              summary: The cluster east cannot be reached, or is a duplicate of another.
+      - {eval_time: 10m, alertname: SparkgateStaleRuns, exp_alerts: []}
+
+  - name: runs that wait for a cluster are no lack of progress, but others beside them are
+    interval: 1m
+    input_series:
+      - series: sparkgate_runs{job="sparkgate", namespace="gate", instance="a", state="PENDING", reason="WAITING_FOR_CLUSTER"}
+        values: 2x30
+      - series: sparkgate_runs{job="sparkgate", namespace="gate", instance="a", state="PENDING", reason="ACCEPTED"}
+        values: _x20 1x10
+      - series: sparkgate_longest_wait_seconds{job="sparkgate", namespace="gate", instance="a", state="PENDING"}
+        values: 0+60x30
+      - series: sparkgate_dispatched_total{job="sparkgate", namespace="gate", instance="a"}
+        values: 7x30
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SparkgateRunsWaitForCluster, exp_alerts: []}
+      - eval_time: 6m
+        alertname: SparkgateRunsWaitForCluster
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate}
+            exp_annotations:
+              summary: No cluster can take 2 runs.
+      - {eval_time: 19m, alertname: SparkgateNoProgress, exp_alerts: []}
+      - eval_time: 25m
+        alertname: SparkgateNoProgress
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gate}
+            exp_annotations:
+              summary: Runs have been accepted, and none has moved on for ten minutes.
+
+  - name: remains go from one cluster, and stay in another
+    interval: 1m
+    input_series:
+      - series: sparkgate_cluster_abandoned{job="sparkgate", namespace="gate", instance="a", cluster="west"}
+        values: 4x20 0x20
+      - series: sparkgate_cluster_abandoned{job="sparkgate", namespace="gate", instance="a", cluster="east"}
+        values: 2x40
+      - series: sparkgate_cluster_abandoned{job="sparkgate", namespace="gate", instance="b", cluster="east"}
+        values: 2x40
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SparkgateAbandonedRemains, exp_alerts: []}
+      - eval_time: 35m
+        alertname: SparkgateAbandonedRemains
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: gate, cluster: east}
+            exp_annotations:
+              summary: 2 abandoned jobs have not been removed from the cluster east, and may still run.

@@ -26,8 +26,46 @@ groups:
         annotations:
           summary: No replica leads, so no run starts, stops or gets a verdict.
 
+      # One replica that cannot reach it is enough, since that may be the leader. An emptied cluster may be off.
+      # Later rules read this one's state, so that a dead target pages once.
+      - alert: SparkgateClusterDown
+        expr: >-
+          min by (namespace, cluster) (sparkgate_cluster_up{job="sparkgate"}) == 0
+          unless on (namespace, cluster) (
+            min by (namespace, cluster) (sparkgate_cluster_cordoned{job="sparkgate"}) == 1
+            and max by (namespace, cluster) (sparkgate_cluster_runs{job="sparkgate"}) == 0
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The cluster {{ $labels.cluster }} cannot be reached, or is a duplicate of another.
+
+      - alert: SparkgateRunsWaitForCluster
+        expr: max by (namespace) (sparkgate_runs{job="sparkgate", reason="WAITING_FOR_CLUSTER"}) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: No cluster can take {{ $value }} runs.
+
+      - alert: SparkgateAbandonedRemains
+        expr: max by (namespace, cluster) (sparkgate_cluster_abandoned{job="sparkgate"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value }} abandoned jobs have not been removed from the cluster {{ $labels.cluster }}, and may still run.'
+
+      # Less those in targets that are down. Replicas can differ, so each has its own taken off.
       - alert: SparkgateStaleRuns
-        expr: max by (namespace) (sparkgate_stale_runs{job="sparkgate"}) > 0
+        expr: >-
+          max by (namespace) (
+            sparkgate_stale_runs{job="sparkgate"} - on (namespace, instance) sum by (namespace, instance) (
+              sparkgate_cluster_stale_runs{job="sparkgate", cluster!="home"} and sparkgate_cluster_up{job="sparkgate"} == 0
+            )
+            or on (namespace, instance) sparkgate_stale_runs{job="sparkgate"}
+          ) > 0
         for: 5m
         labels:
           severity: critical
@@ -35,7 +73,8 @@ groups:
           summary: The gateway cannot follow {{ $value }} runs.
 
       # The second condition holds even if the caches show nothing of what is accepted. It cannot tell which runs went
-      # into a queue, so it is off while any wait in one.
+      # into a queue, so it is off while any wait in one. Runs that wait for a cluster, or for a dead target, have
+      # alerts of their own.
       - alert: SparkgateNoProgress
         expr: >-
           (
@@ -45,16 +84,29 @@ groups:
               unless on (namespace) max_over_time(sparkgate_runs{job="sparkgate", reason="WAITING_IN_QUEUE"}[10m]) > 0
             )
           ) and sum by (namespace) (increase(sparkgate_dispatched_total{job="sparkgate"}[10m])) == 0
+          unless on (namespace) (
+            max_over_time(sparkgate_runs{job="sparkgate", reason="WAITING_FOR_CLUSTER"}[10m]) > 0
+            unless on (namespace) sparkgate_runs{job="sparkgate", state="PENDING", reason!="WAITING_FOR_CLUSTER"} > 0
+          )
+          unless on (namespace) ALERTS{alertname="SparkgateClusterDown", cluster!="home"}
         for: 2m
         labels:
           severity: critical
         annotations:
           summary: Runs have been accepted, and none has moved on for ten minutes.
 
+      # While a target is down, only Submit counts, which needs none.
       - alert: SparkgateCallsFailing
         expr: >-
-          sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate", outcome="CLUSTER_UNAVAILABLE"}[5m]))
-          / sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate"}[5m])) > 0.05
+          (
+            sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate", outcome="CLUSTER_UNAVAILABLE"}[5m]))
+            / sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate"}[5m])) > 0.05
+            unless on (namespace) ALERTS{alertname="SparkgateClusterDown", cluster!="home"}
+          ) or (
+            sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate", call="Submit", outcome="CLUSTER_UNAVAILABLE"}[5m]))
+            / sum by (namespace) (rate(sparkgate_calls_total{job="sparkgate", call="Submit"}[5m])) > 0.05
+            and on (namespace) ALERTS{alertname="SparkgateClusterDown", cluster!="home"}
+          )
         for: 10m
         labels:
           severity: critical
