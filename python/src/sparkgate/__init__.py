@@ -2,6 +2,7 @@
 
 from sparkgate.async_client import AsyncClient
 from sparkgate.client import Client
+from sparkgate.clusters import Cluster, ClusterOperator
 from sparkgate.errors import Overloaded, Refused, SparkGateError, Unavailable
 from sparkgate.history import BriefRun, Counts, JobSummary, Spread
 from sparkgate.profiles import ProfileChange
@@ -16,6 +17,8 @@ __all__ = [
     "Cause",
     "Child",
     "Client",
+    "Cluster",
+    "ClusterOperator",
     "Counts",
     "Driver",
     "DryRun",

@@ -71,6 +71,8 @@ def options(
     profile: str | None,
     queue: str | None,
     priority: int | None,
+    cluster: str | None,
+    cluster_selector: str | None,
 ) -> Params:
     """The options that Submit and Replace share, and that a gateway of release 0.1.0 refuses."""
     return {
@@ -83,6 +85,8 @@ def options(
         "profile": profile,
         "queue": queue,
         "priority": priority,
+        "cluster": cluster,
+        "clusterSelector": cluster_selector,
     }
 
 
@@ -116,8 +120,10 @@ def replace(
     return _launch("replace", namespace, name, manifest, key, {**params, "ifUnchanged": if_unchanged, **options})
 
 
-def rerun(namespace: str, name: str, run_id: str, key: str, as_replace: bool, heartbeat_seconds: int | None) -> Call:
-    params = {"replace": as_replace, "heartbeatSeconds": heartbeat_seconds}
+def rerun(
+    namespace: str, name: str, run_id: str, key: str, as_replace: bool, heartbeat_seconds: int | None, if_live: bool
+) -> Call:
+    params = {"replace": as_replace, "heartbeatSeconds": heartbeat_seconds, "ifLive": if_live or None}
     return Call("POST", f"{_run(namespace, name, run_id)}/rerun", params, _keyed(key))
 
 
@@ -150,6 +156,7 @@ def cancel(
     force: bool | None,
     fence: int | None,
     delay_seconds: int | None,
+    abandon: bool,
 ) -> Call:
     params = {
         "runId": run_id,
@@ -158,6 +165,8 @@ def cancel(
         "force": force,
         "fence": fence,
         "delaySeconds": delay_seconds,
+        # An older gateway refuses the parameter even if it is false.
+        "abandon": abandon or None,
     }
     return Call("POST", f"{_application(namespace, name)}/cancel", params)
 
@@ -244,3 +253,21 @@ def queues(namespace: str | None) -> Call:
 def set_queue(verb: str, namespace: str, name: str) -> Call:
     """PauseQueue or ResumeQueue."""
     return Call("POST", f"{_path(namespace, 'queues', name)}/{verb}", {})
+
+
+def clusters() -> Call:
+    return Call("GET", "v1/clusters", {})
+
+
+def _cluster(name: str) -> str:
+    if name in ("", ".", ".."):
+        raise ValueError(f"{name!r} is not a cluster's name")
+    return f"v1/clusters/{quote(name, safe='')}"
+
+
+def cordon(name: str, reason: str | None, drain: bool) -> Call:
+    return Call("POST", f"{_cluster(name)}/cordon", {"reason": reason, "drain": drain or None})
+
+
+def uncordon(name: str) -> Call:
+    return Call("POST", f"{_cluster(name)}/uncordon", {})

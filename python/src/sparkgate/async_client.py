@@ -14,6 +14,7 @@ from sparkgate import _calls
 from sparkgate._gaps import Gaps, OnIncomplete
 from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
+from sparkgate.clusters import Cluster
 from sparkgate.errors import Unavailable
 from sparkgate.history import JobSummary
 from sparkgate.queues import Queue
@@ -58,6 +59,8 @@ class AsyncClient(Endpoint):
         profile: str | None = None,
         queue: str | None = None,
         priority: int | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> Result:
         options = _calls.options(
             retries,
@@ -69,6 +72,8 @@ class AsyncClient(Endpoint):
             profile,
             queue,
             priority,
+            cluster,
+            cluster_selector,
         )
         call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict, options)
         return Result.parse(await self._send(call))
@@ -93,6 +98,8 @@ class AsyncClient(Endpoint):
         profile: str | None = None,
         queue: str | None = None,
         priority: int | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> Result:
         options = _calls.options(
             retries,
@@ -104,6 +111,8 @@ class AsyncClient(Endpoint):
             profile,
             queue,
             priority,
+            cluster,
+            cluster_selector,
         )
         call = _calls.replace(
             namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged, options
@@ -119,8 +128,10 @@ class AsyncClient(Endpoint):
         key: str,
         replace: bool = False,
         heartbeat_seconds: int | None = None,
+        if_live: bool = False,
     ) -> Result:
-        return Result.parse(await self._send(_calls.rerun(namespace, name, run_id, key, replace, heartbeat_seconds)))
+        call = _calls.rerun(namespace, name, run_id, key, replace, heartbeat_seconds, if_live)
+        return Result.parse(await self._send(call))
 
     async def heartbeat(self, namespace: str, name: str, *, run_id: str) -> Run:
         return Run.parse(await self._send(_calls.heartbeat(namespace, name, run_id)))
@@ -148,6 +159,8 @@ class AsyncClient(Endpoint):
         profile: str | None = None,
         queue: str | None = None,
         priority: int | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> DryRun:
         options = _calls.options(
             retries,
@@ -159,6 +172,8 @@ class AsyncClient(Endpoint):
             profile,
             queue,
             priority,
+            cluster,
+            cluster_selector,
         )
         return DryRun.parse(await self._send(_calls.dry_run(namespace, name, manifest, replace, strict, options)))
 
@@ -173,8 +188,9 @@ class AsyncClient(Endpoint):
         force: bool | None = None,
         fence: int | None = None,
         delay_seconds: int | None = None,
+        abandon: bool = False,
     ) -> Result:
-        call = _calls.cancel(namespace, name, run_id, key, message, force, fence, delay_seconds)
+        call = _calls.cancel(namespace, name, run_id, key, message, force, fence, delay_seconds, abandon)
         return Result.parse(await self._send(call))
 
     async def get(self, namespace: str, name: str, *, run_id: str | None = None, key: str | None = None) -> Run:
@@ -271,8 +287,11 @@ class AsyncClient(Endpoint):
         rollout: Rollout | None = None,
         strict: bool | None = None,
         profile: str | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> ScheduleResult:
-        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict, profile=profile)
+        options = {"profile": profile, "cluster": cluster, "clusterSelector": cluster_selector}
+        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict, **options)
         return ScheduleResult.parse(await self._send(call))
 
     async def dry_run_schedule(
@@ -283,8 +302,11 @@ class AsyncClient(Endpoint):
         *,
         strict: bool | None = None,
         profile: str | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> DryRun:
-        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict, profile=profile)
+        options = {"profile": profile, "cluster": cluster, "clusterSelector": cluster_selector}
+        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict, **options)
         return DryRun.parse(await self._send(call))
 
     async def get_schedule(self, namespace: str, name: str) -> Schedule:
@@ -304,6 +326,15 @@ class AsyncClient(Endpoint):
 
     async def resume_queue(self, namespace: str, name: str) -> Queue:
         return Queue.parse(await self._send(_calls.set_queue("resume", namespace, name)))
+
+    def clusters(self) -> AsyncIterator[Cluster]:
+        return self._pages(_calls.clusters(), "clusters", Cluster.parse)
+
+    async def cordon_cluster(self, name: str, *, reason: str | None = None, drain: bool = False) -> Cluster:
+        return Cluster.parse(await self._send(_calls.cordon(name, reason, drain)))
+
+    async def uncordon_cluster(self, name: str) -> Cluster:
+        return Cluster.parse(await self._send(_calls.uncordon(name)))
 
     async def _pages(
         self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item], gaps: Gaps | None = None

@@ -13,6 +13,7 @@ from sparkgate import _calls
 from sparkgate._gaps import Gaps, OnIncomplete
 from sparkgate._streams import Events, Logs, Stream, Watch, WatchAll
 from sparkgate._transport import REPEATABLE, STREAM_SILENCE, Endpoint, document, rejection
+from sparkgate.clusters import Cluster
 from sparkgate.errors import Unavailable
 from sparkgate.history import JobSummary
 from sparkgate.queues import Queue
@@ -57,6 +58,8 @@ class Client(Endpoint):
         profile: str | None = None,
         queue: str | None = None,
         priority: int | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> Result:
         """Starts a run, or finds the one that `key` has started. Refused while another run holds the name."""
         options = _calls.options(
@@ -69,6 +72,8 @@ class Client(Endpoint):
             profile,
             queue,
             priority,
+            cluster,
+            cluster_selector,
         )
         call = _calls.submit(namespace, name, manifest, key, fence, if_changed, start_timeout_seconds, strict, options)
         return Result.parse(self._send(call))
@@ -93,6 +98,8 @@ class Client(Endpoint):
         profile: str | None = None,
         queue: str | None = None,
         priority: int | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> Result:
         """Starts a run in place of whatever holds the name."""
         options = _calls.options(
@@ -105,6 +112,8 @@ class Client(Endpoint):
             profile,
             queue,
             priority,
+            cluster,
+            cluster_selector,
         )
         call = _calls.replace(
             namespace, name, manifest, key, expected_run_id, start_timeout_seconds, strict, if_unchanged, options
@@ -120,9 +129,14 @@ class Client(Endpoint):
         key: str,
         replace: bool = False,
         heartbeat_seconds: int | None = None,
+        if_live: bool = False,
     ) -> Result:
-        """Submits a run's manifest and options again, under a new key. `heartbeat_seconds=0` drops its heartbeat."""
-        return Result.parse(self._send(_calls.rerun(namespace, name, run_id, key, replace, heartbeat_seconds)))
+        """Submits a run's manifest and options again, under a new key. `heartbeat_seconds=0` drops its heartbeat.
+
+        With `if_live` it is refused with RUN_MISMATCH, unless that run is the name's latest and goes on.
+        """
+        call = _calls.rerun(namespace, name, run_id, key, replace, heartbeat_seconds, if_live)
+        return Result.parse(self._send(call))
 
     def heartbeat(self, namespace: str, name: str, *, run_id: str) -> Run:
         """Says that the caller is still there. Call it about every third of the run's `heartbeat_seconds`."""
@@ -153,6 +167,8 @@ class Client(Endpoint):
         profile: str | None = None,
         queue: str | None = None,
         priority: int | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> DryRun:
         """Has the cluster check a Submit, or with `replace` a Replace, and starts nothing."""
         options = _calls.options(
@@ -165,6 +181,8 @@ class Client(Endpoint):
             profile,
             queue,
             priority,
+            cluster,
+            cluster_selector,
         )
         return DryRun.parse(self._send(_calls.dry_run(namespace, name, manifest, replace, strict, options)))
 
@@ -179,9 +197,13 @@ class Client(Endpoint):
         force: bool | None = None,
         fence: int | None = None,
         delay_seconds: int | None = None,
+        abandon: bool = False,
     ) -> Result:
-        """Stops the run with this id or key. It returns before the run's pods are gone."""
-        call = _calls.cancel(namespace, name, run_id, key, message, force, fence, delay_seconds)
+        """Stops the run with this id or key. It returns before the run's pods are gone.
+
+        `abandon` ends the run and frees its name without waiting for its cluster, where the driver may still run.
+        """
+        call = _calls.cancel(namespace, name, run_id, key, message, force, fence, delay_seconds, abandon)
         return Result.parse(self._send(call))
 
     def get(self, namespace: str, name: str, *, run_id: str | None = None, key: str | None = None) -> Run:
@@ -292,9 +314,12 @@ class Client(Endpoint):
         rollout: Rollout | None = None,
         strict: bool | None = None,
         profile: str | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> ScheduleResult:
         """Creates or changes a schedule. It returns before the template has been rolled out."""
-        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict, profile=profile)
+        options = {"profile": profile, "cluster": cluster, "clusterSelector": cluster_selector}
+        call = _calls.apply_schedule(namespace, name, manifest, key, rollout=rollout, strict=strict, **options)
         return ScheduleResult.parse(self._send(call))
 
     def dry_run_schedule(
@@ -305,9 +330,12 @@ class Client(Endpoint):
         *,
         strict: bool | None = None,
         profile: str | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
     ) -> DryRun:
         """Has the cluster check a schedule, and changes nothing."""
-        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict, profile=profile)
+        options = {"profile": profile, "cluster": cluster, "clusterSelector": cluster_selector}
+        call = _calls.apply_schedule(namespace, name, manifest, None, dryRun=True, strict=strict, **options)
         return DryRun.parse(self._send(call))
 
     def get_schedule(self, namespace: str, name: str) -> Schedule:
@@ -331,6 +359,17 @@ class Client(Endpoint):
 
     def resume_queue(self, namespace: str, name: str) -> Queue:
         return Queue.parse(self._send(_calls.set_queue("resume", namespace, name)))
+
+    def clusters(self) -> Iterator[Cluster]:
+        """Home, and then the targets."""
+        return self._pages(_calls.clusters(), "clusters", Cluster.parse)
+
+    def cordon_cluster(self, name: str, *, reason: str | None = None, drain: bool = False) -> Cluster:
+        """Places no further run there, and stops none. With `drain`, its finished applications are removed too."""
+        return Cluster.parse(self._send(_calls.cordon(name, reason, drain)))
+
+    def uncordon_cluster(self, name: str) -> Cluster:
+        return Cluster.parse(self._send(_calls.uncordon(name)))
 
     def _pages(
         self, call: _calls.Call | None, field: str, parse: Callable[[Any], Item], gaps: Gaps | None = None

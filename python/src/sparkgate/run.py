@@ -53,6 +53,7 @@ class Attempt:
     reason: str | None = None
     message: str | None = None
     exit_code: int | None = None
+    cluster: str | None = field(default=None, compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> Attempt:
@@ -64,6 +65,7 @@ class Attempt:
             reason=document.get("reason"),
             message=document.get("message"),
             exit_code=document.get("exitCode"),
+            cluster=document.get("cluster"),
         )
 
 
@@ -82,6 +84,7 @@ class Run:
 
     A gateway of release 0.1.0 sends none of the fields from `job` on. Only a caller who may read logs gets `cause`.
     Only a gateway that knows its public address sends `console_url`. `profile` is the one that was named.
+    `cluster` is None until the run has been placed.
     """
 
     run_id: str
@@ -110,6 +113,7 @@ class Run:
     console_url: str | None = field(default=None, repr=False, compare=False)
     profile: str | None = field(default=None, compare=False)
     queue: QueueEntry | None = field(default=None, compare=False)
+    cluster: str | None = field(default=None, compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> Run:
@@ -140,6 +144,7 @@ class Run:
             console_url=document.get("consoleUrl"),
             profile=document.get("profile"),
             queue=QueueEntry.parse(queue) if queue else None,
+            cluster=document.get("cluster"),
         )
 
     @property
@@ -185,15 +190,19 @@ class DryRun:
 
 @dataclass(frozen=True)
 class KeptManifest:
-    """What a run ran: `manifest` is the text as it was sent, and `applied` the object as it was created."""
+    """What a run ran: `manifest` is the text as it was sent, and `applied` the object as it was created.
+
+    An `endless` job is one that its operator restarts for ever.
+    """
 
     manifest: str
     applied: dict[str, Any] = field(hash=False)
     profile_changes: tuple[ProfileChange, ...] = field(default=(), compare=False)
+    endless: bool = field(default=False, compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> KeptManifest:
-        return cls(document["manifest"], document["applied"], changes_in(document))
+        return cls(document["manifest"], document["applied"], changes_in(document), document.get("endless", False))
 
 
 @dataclass(frozen=True)

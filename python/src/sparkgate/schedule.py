@@ -22,7 +22,10 @@ class Child:
 
 @dataclass(frozen=True)
 class Schedule:
-    """A ScheduledSparkApplication. Times are in RFC 3339, and `document` has every field that the gateway sent."""
+    """A ScheduledSparkApplication. Times are in RFC 3339, and `document` has every field that the gateway sent.
+
+    It is `stale` if its cluster cannot be reached, which only a list says.
+    """
 
     namespace: str
     name: str
@@ -34,6 +37,8 @@ class Schedule:
     children: tuple[Child, ...]
     blocked_by: str | None
     document: dict[str, Any] = field(repr=False, hash=False)
+    cluster: str | None = field(default=None, compare=False)
+    stale: bool = field(default=False, compare=False)
 
     @classmethod
     def parse(cls, document: dict[str, Any]) -> Schedule:
@@ -48,6 +53,8 @@ class Schedule:
             children=tuple(Child(c["name"], State(c["state"]), c["outdated"]) for c in document["children"]),
             blocked_by=document.get("blockedBy"),
             document=document,
+            cluster=document.get("cluster"),
+            stale=document.get("stale", False),
         )
 
 

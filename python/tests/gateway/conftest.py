@@ -1,13 +1,13 @@
-import asyncio
 import inspect
 import json
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
+from rig.clients import CLIENTS
 from rig.cluster import Gateway
 from rig.task import context
-from sparkgate import AsyncClient, Client
 from sparkgate.airflow import SparkGateOperator
 
 
@@ -19,23 +19,10 @@ def public_gateway(tmp_path, cluster, gateway):
         yield Gateway(tmp_path, stack, cluster, *options, "--history-url", "https://history.example/{runId}")
 
 
-@pytest.fixture(params=["blocking", "asyncio"])
+@pytest.fixture(params=CLIENTS)
 def ask(request, gateway):
     """Calls a method of one of the clients, and gives its answer or the list of its items."""
-
-    def blocking(method, *arguments, url=gateway.url, **options):
-        with Client(url) as client:
-            answer = getattr(client, method)(*arguments, **options)
-            return list(answer) if inspect.isgenerator(answer) else answer
-
-    async def awaited(method, *arguments, url=gateway.url, **options):
-        async with AsyncClient(url) as client:
-            answer = getattr(client, method)(*arguments, **options)
-            return [item async for item in answer] if inspect.isasyncgen(answer) else await answer
-
-    if request.param == "blocking":
-        return blocking
-    return lambda *arguments, **options: asyncio.run(awaited(*arguments, **options))
+    return partial(CLIENTS[request.param], url=gateway.url)
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def scripted():
             self.end_headers()
             self.wfile.write(body.encode())
 
-        do_POST = do_GET
+        do_POST = do_PUT = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.answers, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
