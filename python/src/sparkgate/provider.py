@@ -19,7 +19,10 @@ EXTRAS = {
     "job_retry_delay_seconds": "Seconds before the first of those attempts",
     "oom_memory_factor": "Factor for the memory of an OOM-killed driver",
     "job_timeout_seconds": "Seconds that a job may run",
+    "clusters": "The cluster of each kubernetes_conn_id (JSON)",
 }
+# The form's fields take text, except for these.
+_TYPES = {"clusters": ["object", "string", "null"]}
 
 FIELD_BEHAVIOUR = {
     "hidden_fields": ["login"],
@@ -39,7 +42,8 @@ def provider_info() -> dict[str, Any]:
                 "hook-class-name": "sparkgate.airflow.hook.SparkGateHook",
                 "hook-name": "sparkgate",
                 "conn-fields": {
-                    name: {"label": label, "schema": {"type": ["string", "null"]}} for name, label in EXTRAS.items()
+                    name: {"label": label, "schema": {"type": _TYPES.get(name, ["string", "null"])}}
+                    for name, label in EXTRAS.items()
                 },
                 "ui-field-behaviour": {name.replace("_", "-"): value for name, value in FIELD_BEHAVIOUR.items()},
             }

@@ -166,6 +166,8 @@ class Claim:
                 raise
             # A gateway of release 0.1.0. The task can do without `job`, but not without what its author asked for.
             if any(value is not None for value in self.options.values()):
-                self.warn("The gateway is too old for a job's profile, queue, retries, time limit or heartbeat.")
+                self.warn(
+                    "The gateway is too old for a job's cluster, profile, queue, retries, time limit or heartbeat."
+                )
                 raise
         return launch()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,8 @@ from sparkgate.airflow.versions import AirflowNotFoundException, BaseHook, base_
 from sparkgate.provider import EXTRAS, FIELD_BEHAVIOUR
 
 DEFAULT_CONN_ID = "sparkgate_default"
+# What SparkKubernetesOperator uses if it is given no kubernetes_conn_id.
+_KUBERNETES_DEFAULT = "kubernetes_default"
 _SCHEMES = ("http", "https")
 
 
@@ -43,10 +46,13 @@ class SparkGateHook(BaseHook):
                 if cls.get_connection(kubernetes_conn_id).conn_type == cls.conn_type:
                     return cls(kubernetes_conn_id)
         hook = cls(sparkgate_conn_id)
-        if kubernetes_conn_id not in (None, "", "kubernetes_default", sparkgate_conn_id):
+        needs_no_map = kubernetes_conn_id in (None, "", _KUBERNETES_DEFAULT, sparkgate_conn_id)
+        if not needs_no_map and hook.cluster_of(kubernetes_conn_id) is None:
             hook.log.warning(
                 "kubernetes_conn_id=%r does not choose the cluster: the job is on the gateway %s, of the connection %s."
-                " To choose another, set sparkgate_conn_id, or give that id a connection of the type sparkgate.",
+                " To choose one of its clusters, add that id to the map in the connection's extra `clusters`."
+                " To choose another gateway, set sparkgate_conn_id, or give that id a connection of the type"
+                " sparkgate.",
                 kubernetes_conn_id,
                 hook.url,
                 sparkgate_conn_id,
@@ -97,6 +103,23 @@ class SparkGateHook(BaseHook):
         """The heartbeat of each task that waits for its job and sets none."""
         return self._seconds("heartbeat_seconds")
 
+    def cluster_of(self, kubernetes_conn_id: str | None) -> str | None:
+        """The cluster that the extra `clusters` gives this id. No id counts as `kubernetes_default`."""
+        return self._clusters().get(kubernetes_conn_id or _KUBERNETES_DEFAULT)
+
+    def _clusters(self) -> dict[str, str]:
+        given = clusters = self._settings.get("clusters", {})
+        # A connection's URI gives the map as text, and so may its form.
+        if isinstance(given, str):
+            with suppress(ValueError):
+                clusters = json.loads(given)
+        if not isinstance(clusters, dict) or not all(isinstance(it, str) and it.strip() for it in clusters.values()):
+            raise ValueError(
+                f"the extra `clusters` of the connection {self.sparkgate_conn_id} must map each kubernetes_conn_id to"
+                f' the name of a cluster, as in {{"k8s_east": "east"}}, but is {given!r}'
+            )
+        return clusters
+
     def extra(self, name: str) -> Any:
         """One of the connection's extras, or None if it is missing or empty."""
         return self._settings.get(name)
@@ -127,6 +150,7 @@ class SparkGateHook(BaseHook):
 
     def test_connection(self) -> tuple[bool, str]:
         try:
+            self._clusters()
             with self.get_conn(retry_seconds=0) as client:
                 client.get(self.namespace, "connection-test")
         except (SparkGateError, ValueError, OSError) as error:

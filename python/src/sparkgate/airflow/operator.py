@@ -64,7 +64,10 @@ class SparkGateOperator(BaseOperator):
     :param add_task_context: label the pods with the try's number too, and set SPARK_APPLICATION_NAME
     :param fail_on_cancel: when someone cancels or replaces the job, fail the task without a retry
     :param openlineage_inject_parent_job_info: name the task as the parent of the job's OpenLineage run
-    :param kubernetes_conn_id: the connection to use in place of the default, if it has the type `sparkgate`
+    :param kubernetes_conn_id: the connection to use in place of the default, if it has the type `sparkgate`; or an id
+        that the connection's extra `clusters` maps to a cluster
+    :param cluster: the cluster to run in, which is a SparkTarget's name or `home`; it wins over that map
+    :param cluster_selector: in place of `cluster`, a label selector for the clusters that the gateway may choose
     :param wait_for_completion: when false, the task ends once the job is accepted
     :param deferrable: wait in the triggerer
     :param job_profile: the SparkProfile that completes and limits the manifest
@@ -92,6 +95,8 @@ class SparkGateOperator(BaseOperator):
         "job_profile",
         "job_queue",
         "job_priority",
+        "cluster",
+        "cluster_selector",
     )
     template_ext: Sequence[str] = (".yaml", ".yml", ".json")
     template_fields_renderers = {"application_file": "yaml", "template_spec": "py"}  # noqa: RUF012
@@ -132,6 +137,8 @@ class SparkGateOperator(BaseOperator):
         oom_memory_factor: float | None = None,
         job_timeout_seconds: int | None = None,
         heartbeat_seconds: int | None = None,
+        cluster: str | None = None,
+        cluster_selector: str | None = None,
         # These do not apply. They are spelt out because `partial` refuses what the signature lacks.
         in_cluster: bool | None = None,
         config_file: str | None = None,
@@ -186,6 +193,8 @@ class SparkGateOperator(BaseOperator):
         self.oom_memory_factor = oom_memory_factor
         self.job_timeout_seconds = job_timeout_seconds
         self.heartbeat_seconds = heartbeat_seconds
+        self.cluster = cluster
+        self.cluster_selector = cluster_selector
         self.ignored_arguments = sorted(argument for argument, value in ignored.items() if value is not None)
         self.ui_url: str | None = None
         self._switch: KillSwitch | None = None
@@ -277,7 +286,8 @@ class SparkGateOperator(BaseOperator):
             except Refused as refusal:
                 # The defaults have moved the lines, so this raises the same fault with the author's line number.
                 if refusal.reason == "INVALID_MANIFEST":
-                    client.dry_run(namespace, name, application.as_given, profile=chosen["profile"])
+                    where = options.placement(self, hook)
+                    client.dry_run(namespace, name, application.as_given, profile=chosen["profile"], **where)
                 raise
             stack.enter_context(heartbeat.kept(hook, self.log, run))
             heartbeat_gaps.warn_operator(self, run, grace)

@@ -31,7 +31,18 @@ def of_run(task: SparkGateOperator, hook: SparkGateHook, grace_seconds: int) -> 
     # A task that wants no retries must not be refused over the connection's way of retrying.
     if task.job_retries == 0:
         options |= {"oom_memory_factor": None, "retry_delay_seconds": task.job_retry_delay_seconds}
+    options |= placement(task, hook)
     return options | {"heartbeat_seconds": heartbeat_gaps.to_ask_for(task, hook, grace_seconds)}
+
+
+def placement(task: SparkGateOperator, hook: SparkGateHook) -> dict[str, Any]:
+    """Either of the task's own arguments wins over the connection's map. A template may render to nothing."""
+    mapped = hook.cluster_of(task.kubernetes_conn_id)
+    if task.cluster and task.cluster_selector:
+        raise ValueError(f"give cluster or cluster_selector, not both: {task.cluster!r} and {task.cluster_selector!r}")
+    if task.cluster_selector:
+        return {"cluster_selector": task.cluster_selector}
+    return {"cluster": task.cluster or mapped}
 
 
 def start_timeout(task: SparkGateOperator, hook: SparkGateHook, profile: str | None) -> int | None:

@@ -41,6 +41,7 @@ class StateLog:
         self.waits_in_queue: bool | None = None
         self._status: str | None = None
         self._stale = False
+        self._cluster: str | None = None
         self._attempt: int | None = None
 
     def show(self, run: Run) -> None:
@@ -52,6 +53,9 @@ class StateLog:
                 "%s was %s", run.name, f"{change.state} ({change.reason})" if change.reason else change.state
             )
         self._show_attempts(run)
+        if run.cluster and run.cluster != self._cluster:
+            self._log.info("%s is in the cluster %s", run.name, run.cluster)
+            self._cluster = run.cluster
         if run.status != self._status:
             self._log.info("%s is %s", run.name, run.status)
         if run.stale and not self._stale:
