@@ -7,8 +7,8 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
 use sparkgate_proto::{
-    CancelParams, GetParams, ListRunsParams, LogChunk, LogsOptions, LogsParams, ReplaceParams, Run, RunOptions,
-    RunPage, RunResult, SubmitParams, WatchParams,
+    CancelOptions, CancelParams, GetParams, ListRunsParams, LogChunk, LogsOptions, LogsParams, ReplaceParams, Run,
+    RunOptions, RunPage, RunResult, SubmitParams, WatchParams,
 };
 
 use crate::{Client, Error};
@@ -97,7 +97,11 @@ impl Application {
     }
 
     pub async fn cancel(&self, params: &CancelParams) -> Result<RunResult, Error> {
-        self.client.call(|| self.request(Method::POST, &["cancel"], params)).await
+        self.cancel_with(params, &CancelOptions::default()).await
+    }
+
+    pub async fn cancel_with(&self, params: &CancelParams, options: &CancelOptions) -> Result<RunResult, Error> {
+        self.client.call(|| self.request(Method::POST, &["cancel"], params).query(options)).await
     }
 
     /// The run with this id, or with the key in `params`, or else the latest.

@@ -13,6 +13,7 @@
 
 mod application;
 pub mod cli;
+mod cluster;
 mod history;
 mod queue;
 mod recovery;

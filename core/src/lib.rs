@@ -2,7 +2,7 @@
 //!
 //! - [`intake`] checks a manifest, and [`slot`] says what a call does to a name's [`run`]s.
 //! - [`profile`] adds a platform's defaults and limits to a manifest, and [`livy`] makes one of a Livy batch.
-//! - [`queue`] says which waiting runs may start.
+//! - [`queue`] says which waiting runs may start, and [`ranking`] in which cluster.
 //! - [`adapter`] and [`observed`] read what an operator and a kubelet have written.
 //! - [`decide`] gives the reconciler's next step for a name, and [`schedule`] that for a schedule. Both use [`drain`].
 //! - [`evidence`] checks the caches against a live read, and [`cause`] finds why a driver has failed.
@@ -27,9 +27,11 @@ pub mod object;
 pub mod observed;
 pub mod profile;
 pub mod queue;
+pub mod ranking;
 pub mod refusal;
 pub mod run;
 pub mod schedule;
 #[cfg(test)]
 mod seeded;
+pub mod site;
 pub mod slot;

@@ -58,7 +58,7 @@ fields!(Driver, core::Driver: pod_name, exit_code);
 fields!(Executors, core::Executors: pending, running, finished, failed);
 fields!(Options, core::Options: retries, retry_delay_seconds, oom_memory_permille, max_memory_permille, timeout_seconds, heartbeat_seconds);
 fields!(Retry, core::Retry: failure, failed_at, due_at, deletes_object);
-fields!(EndedAttempt, core::EndedAttempt: number, began_at, started_at, failed_at, failure, had_driver, exit_code, last_lines);
+fields!(EndedAttempt, core::EndedAttempt: number, began_at, started_at, failed_at, failure, had_driver, exit_code, last_lines, cluster);
 fields!(KeptChange, profile::Change: profile, field, value, overrides);
 fields!(UsedKey, core_schedule::UsedKey: key, request, at);
 
@@ -110,6 +110,7 @@ impl From<Record> for core::Run {
             attempt,
             recovery: record.recovery.map(Into::into).unwrap_or_default(),
             queue: record.queue.map(Into::into),
+            placement: record.placement.map(|it| Box::new(it.into())),
             profile: None,
             proxy_user: None,
             job: None,
@@ -166,6 +167,7 @@ impl From<core::Run> for Record {
             traceparent: run.traceparent,
             recovery: (run.recovery != core::Recovery::default()).then(|| run.recovery.into()),
             queue: run.queue.map(Into::into),
+            placement: run.placement.map(|it| (*it).into()),
         }
     }
 }

@@ -17,6 +17,7 @@ use sparkgate_core::{
 
 use crate::{
     notes,
+    placement::Site,
     schedule::{self, SparkScheduleSlot},
     slot::{self, RetiredRun, SparkRun, SparkSlot},
 };
@@ -74,7 +75,8 @@ impl Format for Slot {
     type Object = SparkSlot;
 
     fn format(&self) -> i32 {
-        self.runs.iter().map(Run::format).max().unwrap_or(1)
+        let own = if self.site.is_home() && self.abandoned.is_empty() { 1 } else { 2 };
+        self.runs.iter().map(Run::format).fold(own, Ord::max)
     }
 
     fn from_object(SparkSlot { mut metadata, spec }: SparkSlot) -> Stored<Self> {
@@ -86,13 +88,15 @@ impl Format for Slot {
             last_accepted_at: spec.last_accepted_at,
             last_retired_finish: spec.last_archived_finish,
             last_retired: spec.last_archived,
+            site: spec.site.unwrap_or_default().into(),
+            abandoned: spec.abandoned.into_iter().map(Into::into).collect(),
         };
         Stored { metadata, value }
     }
 
     fn into_object(self, mut metadata: ObjectMeta) -> SparkSlot {
         let format = self.format();
-        let Self { runs, forced, last_accepted_at, last_retired_finish, last_retired } = self;
+        let Self { runs, forced, last_accepted_at, last_retired_finish, last_retired, site, abandoned } = self;
         notes::put(&mut metadata, &runs);
         let spec = slot::Slot {
             format,
@@ -101,6 +105,8 @@ impl Format for Slot {
             last_accepted_at,
             last_archived_finish: last_retired_finish,
             last_archived: last_retired,
+            site: Site::unless_home(site),
+            abandoned: abandoned.into_iter().map(Into::into).collect(),
         };
         SparkSlot { metadata, spec }
     }
@@ -111,9 +117,9 @@ impl Format for Run {
     type Object = SparkRun;
 
     /// A leader that knows only format 1 would neither retry such a run nor stop it, and would drop its attempts.
-    /// It would also start a run that waits in a queue.
+    /// It would also start a run that waits in a queue, and would look for every run in home.
     fn format(&self) -> i32 {
-        if self.recovery == Recovery::default() && self.queue.is_none() { 1 } else { 2 }
+        if self.recovery == Recovery::default() && self.queue.is_none() && self.placement.is_none() { 1 } else { 2 }
     }
 
     fn from_object(SparkRun { mut metadata, spec }: SparkRun) -> Stored<Self> {
@@ -132,9 +138,10 @@ impl Format for ScheduleSlot {
     const LATEST: i32 = 2;
     type Object = SparkScheduleSlot;
 
-    /// A leader that knows only format 1 would make the change without these limits.
+    /// A leader that knows only format 1 would make the change without these limits, and in home.
     fn format(&self) -> i32 {
-        if self.change.as_ref().is_some_and(|change| change.may_not_update || change.may_not_drain) { 2 } else { 1 }
+        let is_limited = self.change.as_ref().is_some_and(|change| change.may_not_update || change.may_not_drain);
+        if is_limited || !self.site.is_home() { 2 } else { 1 }
     }
 
     fn from_object(SparkScheduleSlot { metadata, spec }: SparkScheduleSlot) -> Stored<Self> {
@@ -143,19 +150,21 @@ impl Format for ScheduleSlot {
             accepted_at: spec.accepted_at,
             change: spec.change.map(Into::into),
             message: spec.message,
+            site: spec.site.unwrap_or_default().into(),
         };
         Stored { metadata, value }
     }
 
     fn into_object(self, metadata: ObjectMeta) -> SparkScheduleSlot {
         let format = self.format();
-        let Self { keys, accepted_at, change, message } = self;
+        let Self { keys, accepted_at, change, message, site } = self;
         let spec = schedule::ScheduleSlot {
             format,
             keys: keys.into_iter().map(Into::into).collect(),
             accepted_at,
             change: change.map(Into::into),
             message,
+            site: Site::unless_home(site),
         };
         SparkScheduleSlot { metadata, spec }
     }

@@ -7,6 +7,7 @@ mod format;
 mod manifest;
 mod notes;
 mod packing;
+mod placement;
 mod profile;
 mod queue;
 mod record;
@@ -14,12 +15,14 @@ mod recovery;
 mod run;
 mod schedule;
 mod slot;
+mod target;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
 pub use self::{
-    format::*, manifest::*, packing::*, profile::*, queue::*, record::*, recovery::*, run::*, schedule::*, slot::*,
+    format::*, manifest::*, packing::*, placement::*, profile::*, queue::*, record::*, recovery::*, run::*,
+    schedule::*, slot::*, target::*,
 };
 
 pub const API_VERSION: &str = "sparkgate.dev/v1";
@@ -36,5 +39,6 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         SparkManifest::crd(),
         SparkProfile::crd(),
         SparkQueue::crd(),
+        SparkTarget::crd(),
     ]
 }

@@ -89,6 +89,9 @@ pub struct ProfileRun {
     pub queue: Option<String>,
     #[schemars(range(min = -1000000, max = 1000000))]
     pub priority: Option<i64>,
+    /// The labels of the SparkTargets that its runs may go to, as for kubectl -l.
+    #[schemars(length(min = 1, max = 1024))]
+    pub cluster_selector: Option<String>,
 }
 
 /// Written by sparkgate.
@@ -126,6 +129,7 @@ impl ProfileSpec {
                 ttl_seconds: run.ttl_seconds,
                 queue: run.queue,
                 priority: run.priority,
+                cluster_selector: run.cluster_selector,
             },
         }
     }

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    placement::Placement,
     recovery::Recovery,
     run::{RunStatus, State},
 };
@@ -56,6 +57,9 @@ pub struct Record {
     /// Only a run in a SparkQueue has this, and its object has format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue: Option<InQueue>,
+    /// Only a run that was accepted with SparkTargets has this, and its object has format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
 }
 
 /// A run's standing in a SparkQueue.

@@ -80,4 +80,6 @@ pub struct EndedAttempt {
     /// The end of its driver's log, with timestamps. Only Logs serves this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_lines: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
 }

@@ -5,6 +5,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Site;
+
 /// The lock on one schedule's name.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -31,6 +33,9 @@ pub struct ScheduleSlot {
     /// What the change waits for, or why it was given up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The cluster that the schedule is in, unless that is home. Format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<Site>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

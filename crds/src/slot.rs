@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Record;
+use crate::{Abandoned, Record, Site};
 
 /// The lock on one application name, and its recent runs.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,7 @@ use crate::Record;
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".spec.runs[-1:].run.reason"}"#,
     printcolumn = r#"{"name":"Run","type":"string","jsonPath":".spec.runs[-1:].run.runId"}"#,
     printcolumn = r#"{"name":"Accepted","type":"date","jsonPath":".spec.runs[-1:].run.acceptedAt"}"#,
+    printcolumn = r#"{"name":"Target","type":"string","priority":1,"jsonPath":".spec.site.target"}"#,
     printcolumn = r#"{"name":"Key","type":"string","priority":1,"jsonPath":".spec.runs[-1:].run.idempotencyKey"}"#,
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".spec.runs[-1:].run.message"}"#
 )]
@@ -39,6 +40,11 @@ pub struct Slot {
     /// The id of the run whose SparkRun was created last. A watch that has seen that one has seen them all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_archived: Option<String>,
+    /// The one cluster in which the name's runs can have pods, unless that is home. Format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<Site>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub abandoned: Vec<Abandoned>,
 }
 
 /// A finished run, kept so that its key replays.

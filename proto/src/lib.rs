@@ -3,6 +3,7 @@
 //! The types at the root are the JSON shapes, which the server and the client work with.
 //! [`v1`] is the gRPC service, and converts to and from them.
 
+mod cluster;
 mod convert;
 mod history;
 mod logs;
@@ -14,6 +15,7 @@ mod request;
 mod run;
 mod schedule;
 
+pub use cluster::*;
 pub use history::*;
 pub use logs::{LogChunk, LogsOptions, LogsParams};
 pub use problem::{ErrorReason, Problem};

@@ -25,4 +25,10 @@ pub struct ScheduleOptions {
     /// A SparkProfile to apply to the template, beside the default ones.
     #[param(min_length = 1, max_length = 253)]
     pub profile: Option<String>,
+    /// The cluster to run in: a SparkTarget's name, or `home`.
+    #[param(min_length = 1, max_length = 253)]
+    pub cluster: Option<String>,
+    /// Or else the labels that the cluster must have, as a Kubernetes label selector.
+    #[param(min_length = 1, max_length = 1024)]
+    pub cluster_selector: Option<String>,
 }

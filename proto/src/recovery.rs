@@ -40,6 +40,12 @@ pub struct RunOptions {
     /// In the queue, the higher goes first. 0 by default.
     #[param(minimum = -1000000, maximum = 1000000)]
     pub priority: Option<i64>,
+    /// The cluster to run in: a SparkTarget's name, or `home`.
+    #[param(min_length = 1, max_length = 253)]
+    pub cluster: Option<String>,
+    /// Or else the labels that the cluster must have, as a Kubernetes label selector.
+    #[param(min_length = 1, max_length = 1024)]
+    pub cluster_selector: Option<String>,
 }
 
 /// Start from `RerunParams::default()`.
@@ -53,6 +59,9 @@ pub struct RerunParams {
     /// In place of the earlier run's. With 0, the new run needs no heartbeat.
     #[param(minimum = 0, maximum = 31536000)]
     pub heartbeat_seconds: Option<i64>,
+    /// Fail with RUN_MISMATCH unless the earlier run is its name's latest, and goes on.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub if_live: bool,
 }
 
 /// A run's manifest.
@@ -66,6 +75,9 @@ pub struct RunManifest {
     /// What profiles have added or overridden.
     #[serde(rename = "profileChanges", default, skip_serializing_if = "Vec::is_empty")]
     pub profile_changes: Vec<ProfileChange>,
+    /// Its operator keeps it running, so it has no end of its own.
+    #[serde(default)]
+    pub endless: bool,
 }
 
 /// One try at a run. Each has an application of its own.
@@ -92,6 +104,9 @@ pub struct Attempt {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub exit_code: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub cluster: Option<String>,
 }
 
 /// Why a driver has failed, in its own words.

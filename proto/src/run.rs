@@ -159,6 +159,10 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub queue: Option<RunQueue>,
+    /// Where its latest attempt is, once that is decided. The gateway's own cluster is `home`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub cluster: Option<String>,
 }
 
 /// One change of state.

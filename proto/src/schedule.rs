@@ -94,6 +94,12 @@ pub struct Schedule {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub blocked_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub cluster: Option<String>,
+    /// In a list: its cluster cannot be reached, so its state is a guess and its other fields are empty.
+    #[serde(default)]
+    pub stale: bool,
 }
 
 /// An application that the operator has made for a schedule.

@@ -65,6 +65,22 @@ impl Access {
         Ok(Self { kubeconfig: path.into() })
     }
 
+    /// Writes a kubeconfig that has each of these as a context. A reader never sees half of it.
+    pub fn merge(path: &Path, contexts: &[(&str, &Self)]) -> Result<Self> {
+        let [mut clusters, mut users, mut named] = [const { Vec::new() }; 3];
+        for (name, access) in contexts {
+            let own: Value = serde_json::from_slice(&fs::read(&access.kubeconfig)?)?;
+            clusters.push(json!({"name": name, "cluster": own["clusters"][0]["cluster"]}));
+            users.push(json!({"name": name, "user": own["users"][0]["user"]}));
+            named.push(json!({"name": name, "context": {"cluster": name, "user": name}}));
+        }
+        let config =
+            json!({"apiVersion": "v1", "kind": "Config", "clusters": clusters, "users": users, "contexts": named});
+        fs::write(path.with_extension("new"), serde_json::to_vec_pretty(&config)?)?;
+        fs::rename(path.with_extension("new"), path)?;
+        Ok(Self { kubeconfig: path.into() })
+    }
+
     /// Writes a kubeconfig.
     pub fn write(path: &Path, cluster: Value, token: &str) -> Result<Self> {
         let config = json!({

@@ -3,6 +3,7 @@
 mod cluster;
 mod demo;
 mod platform;
+mod targets;
 
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
@@ -28,6 +29,9 @@ struct Args {
     listen: SocketAddr,
     #[command(flatten)]
     parts: cluster::Parts,
+    /// How many clusters there are. Those beside home are SparkTargets, with stand-ins.
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=5), value_name = "COUNT")]
+    clusters: u8,
     /// Put the fault-injecting proxy between the gateway and the API server.
     #[arg(long)]
     faults: bool,
@@ -79,8 +83,10 @@ async fn serve(args: Args) -> Result<()> {
     let only_simulates = args.parts.only_simulate();
     let cluster = args.parts.start().await?;
     let plane = cluster.plane();
+    let targets = targets::start(plane, args.clusters.into()).await?;
     if args.mode == Mode::Cluster {
         println!("Its kubeconfig is {}", plane.access.kubeconfig.display());
+        targets.kubeconfig.iter().for_each(|path| println!("The targets' kubeconfig is {}", path.display()));
         return linger(args.stop_after).await;
     }
     let proxy = if args.faults {
@@ -93,7 +99,7 @@ async fn serve(args: Args) -> Result<()> {
     (flags.listen, flags.namespaces, flags.lease_namespace) = (args.listen, Vec::new(), None);
     let archive = plane.scratch.join("logs");
     (flags.log_archive, flags.history.history_db) = (Some(archive.display().to_string()), None);
-    flags.livy = true;
+    (flags.livy, flags.targets_kubeconfig) = (true, targets.kubeconfig.clone());
     platform::create_examples(&plane.access.client().await?).await?;
     let server = Server::bind(flags).await?;
     let url = format!("http://{}", server.address()?);
@@ -116,6 +122,14 @@ async fn serve(args: Args) -> Result<()> {
         println!("  curl '{application}/logs?follow=true'");
         println!("  {} --kubeconfig {} get sparkslots", kubectl.display(), plane.access.kubeconfig.display());
         println!("  curl {url}/v1/queues");
+        if let Some(path) = &targets.kubeconfig {
+            println!("  curl {url}/v1/clusters");
+            println!(
+                "  curl -H 'Idempotency-Key: try-2' --data-binary @{} '{application}/replace?cluster=east'",
+                example.display()
+            );
+            println!("  {} --kubeconfig {} --context east get pods", kubectl.display(), path.display());
+        }
         let batch = r#"{"file": "local:///opt/spark/examples/src/main/python/pi.py", "conf": {"sparkgate.profile": "standard"}}"#;
         println!("  curl --json '{batch}' {url}/livy/default/batches");
         if let Some(proxy) = &proxy {

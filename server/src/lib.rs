@@ -7,12 +7,14 @@
 //! 3. `service`: the calls; and `reconciler`: what follows from them
 //! 4. `history`: the runs in SQL
 //! 5. `access`, `health`, `logs`
-//! 6. `store`: where the gateway's state is kept; and `target`: where jobs run
-//! 7. `kubernetes`: requests, their budget, and watches
-//! 8. `concurrency`, `telemetry`, `flags`, `time`
+//! 6. `clusters`: which targets there are, and which gets a run
+//! 7. `store`: where the gateway's state is kept; and `target`: a cluster where jobs run
+//! 8. `kubernetes`: requests, their budget, and watches
+//! 9. `concurrency`, `telemetry`, `flags`, `time`
 
 mod access;
 mod api;
+mod clusters;
 mod concurrency;
 mod flags;
 mod health;

@@ -1,6 +1,7 @@
 //! The harness of the end-to-end suites. Each test gets a namespace, an operator and a gateway of its own,
 //! on a real API server that the tests share.
 
+mod across;
 pub mod cli;
 mod gateway;
 pub mod history;
@@ -10,6 +11,7 @@ mod platform;
 mod play;
 pub mod rbac;
 mod real;
+mod remote;
 mod setup;
 mod webhook;
 mod witness;
@@ -17,12 +19,14 @@ mod world;
 
 use std::time::Duration;
 
+pub use across::{Across, Findings, Sighting};
 pub use gateway::Gateway;
 pub use job::Job;
 pub use objects::Objects;
 pub use play::{Play, exited, running, waiting};
 pub use real::Real;
-pub use setup::{Operator, Setup, own_cluster};
+pub use remote::Remote;
+pub use setup::{Operator, Setup, own_cluster, shared_cluster};
 pub use sparkgate_sandbox::stand_in::DRIVER_CONTAINER as DRIVER;
 pub use webhook::DeadWebhook;
 pub use witness::Witness;

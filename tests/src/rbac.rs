@@ -16,19 +16,24 @@ use crate::eventually;
 pub const RELEASE: &str = "sparkgate";
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-/// What the chart has for its service account, with the default values.
-async fn chart() -> &'static [Value] {
-    static RENDERED: OnceCell<Vec<Value>> = OnceCell::const_new();
+/// The namespace of a release with `targetOnly`.
+const TARGET_RELEASE: &str = "sparkgate-target";
+
+/// What the chart has for its service account, otherwise with the default values.
+async fn chart(namespace: &str) -> &'static [Value] {
+    static RENDERED: [OnceCell<Vec<Value>>; 2] = [const { OnceCell::const_new() }; 2];
+    let target_only = namespace == TARGET_RELEASE;
     let render = async || {
         let mut helm = Command::new(tools::find("helm").await.unwrap());
         let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/chart");
-        helm.args(["template", RELEASE, chart, "--namespace", RELEASE, "--no-hooks"]);
+        helm.args(["template", RELEASE, chart, "--namespace", namespace, "--no-hooks"]);
+        helm.args(["--set", &format!("targetOnly={target_only}")]);
         helm.args(["--show-only", "templates/rbac.yaml", "--show-only", "templates/flow-schema.yaml"]);
         let output = helm.env_clear().env("KUBECONFIG", "/dev/null").output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         serde_saphyr::from_multiple(str::from_utf8(&output.stdout).unwrap()).unwrap()
     };
-    RENDERED.get_or_init(render).await
+    RENDERED[usize::from(target_only)].get_or_init(render).await
 }
 
 async fn apply(kube: &Client, object: &Value) {
@@ -72,8 +77,21 @@ async fn until_allowed(kube: &Client, subject: &Value, rule: &Value, namespace: 
 
 /// Installs the chart's rights and FlowSchema, with its Lease in this namespace, and gives a token of its service account.
 pub async fn install_chart(kube: &Client, lease_namespace: &str) -> String {
-    apply(kube, &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": RELEASE}})).await;
-    let mut objects = chart().await.to_vec();
+    install(kube, RELEASE, lease_namespace).await
+}
+
+/// The same with just the rights that a target needs.
+pub async fn install_target_chart(kube: &Client) -> String {
+    install(kube, TARGET_RELEASE, TARGET_RELEASE).await
+}
+
+pub async fn create_namespace(kube: &Client, name: &str) {
+    apply(kube, &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).await;
+}
+
+async fn install(kube: &Client, namespace: &str, lease_namespace: &str) -> String {
+    create_namespace(kube, namespace).await;
+    let mut objects = chart(namespace).await.to_vec();
     for object in &mut objects {
         if object["kind"] == "Role" || object["kind"] == "RoleBinding" {
             object["metadata"]["namespace"] = lease_namespace.into();
@@ -81,9 +99,10 @@ pub async fn install_chart(kube: &Client, lease_namespace: &str) -> String {
         apply(kube, object).await;
     }
     for role in objects.iter().filter(|object| object["rules"].is_array()) {
-        until_allowed(kube, &json!({"namespace": RELEASE, "name": RELEASE}), &role["rules"][0], lease_namespace).await;
+        until_allowed(kube, &json!({"namespace": namespace, "name": RELEASE}), &role["rules"][0], lease_namespace)
+            .await;
     }
-    token(kube, RELEASE, RELEASE, json!({})).await
+    token(kube, namespace, RELEASE, json!({})).await
 }
 
 /// Gives the subject rights such as `"get,watch sparkapplications.sparkoperator.k8s.io"`, which an object's name may follow.

@@ -18,7 +18,7 @@ use sparkgate_sandbox::{
 };
 use tokio::{sync::OnceCell, task::JoinSet};
 
-use crate::{Gateway, PATIENCE, Real, Witness, World, rbac};
+use crate::{Gateway, PATIENCE, Real, Witness, World, rbac, world::TARGETS_KUBECONFIG};
 
 /// Who acts on the applications.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +38,7 @@ pub struct Setup {
     flags: String,
     proxied: bool,
     all_namespaces: bool,
+    targets: bool,
     everything: bool,
     spark: Option<PathBuf>,
     env: Vec<(&'static str, String)>,
@@ -75,6 +76,11 @@ impl Setup {
     /// Puts the fault-injecting proxy in front of the gateway's API server.
     pub fn proxied(self) -> Self {
         Self { proxied: true, ..self }
+    }
+
+    /// The gateway gets a kubeconfig for targets, which [`World::add_target`] fills.
+    pub fn with_targets(self) -> Self {
+        Self { targets: true, ..self }
     }
 
     /// The gateway serves all namespaces, so it needs a cluster of its own.
@@ -156,7 +162,9 @@ impl Setup {
         let proxy =
             if self.proxied { Some(Proxy::start(&account, &scratch.join("kubeconfig")).await.unwrap()) } else { None };
         let served = if self.all_namespaces { String::new() } else { format!("--namespace {namespace}") };
-        let flags = format!("{served} --lease-namespace {namespace} {}", self.flags);
+        let targets =
+            self.targets.then(|| format!("--targets-kubeconfig {}", scratch.join(TARGETS_KUBECONFIG).display()));
+        let flags = format!("{served} --lease-namespace {namespace} {} {}", targets.unwrap_or_default(), self.flags);
         let gateway =
             Gateway::start_with(&proxy.as_ref().map_or(&account, |proxy| &proxy.access).kubeconfig, &flags, self.env)
                 .await;
@@ -180,6 +188,7 @@ impl Setup {
             operators,
             node,
             stand_ins,
+            contexts: Default::default(),
             scratch,
         }
     }
@@ -191,7 +200,7 @@ pub async fn own_cluster() -> ControlPlane {
 }
 
 /// Kubeflow's two releases have CRDs of one name, so each has a cluster. A third has every CRD.
-async fn shared_cluster(version: Kubeflow, everything: bool) -> Access {
+pub async fn shared_cluster(version: Kubeflow, everything: bool) -> Access {
     static CLUSTERS: [OnceCell<ControlPlane>; 3] = [const { OnceCell::const_new() }; 3];
     let start = async || {
         let mut definitions = vec![crds::gateway(), crds::kubeflow(version)];

@@ -16,6 +16,8 @@ use tokio::task::JoinSet;
 
 use crate::{DRIVER, Gateway, Job, Objects, PATIENCE, Setup, Witness, rbac};
 
+pub(crate) const TARGETS_KUBECONFIG: &str = "targets.kubeconfig";
+
 pub fn http() -> reqwest::Client {
     sparkgate::install_crypto();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
@@ -38,6 +40,8 @@ pub struct World {
     pub operators: Vec<Process>,
     pub node: Option<&'static RealNode>,
     pub(crate) stand_ins: JoinSet<()>,
+    /// Those of the targets' kubeconfig.
+    pub(crate) contexts: parking_lot::Mutex<std::collections::BTreeMap<String, Access>>,
     pub scratch: Scratch,
 }
 

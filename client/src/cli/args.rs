@@ -8,7 +8,11 @@ use clap::{
 };
 use sparkgate_proto::{IfUnchanged, Rollout, State};
 
-use super::{history_args::HistoryArgs, names::Target};
+use super::{
+    cluster_args::{ChoiceArgs, ClusterCommand},
+    history_args::HistoryArgs,
+    names::Target,
+};
 
 pub const DEFAULT_SERVER: &str = "http://127.0.0.1:8080";
 
@@ -139,6 +143,9 @@ pub enum Command {
     /// List, pause or resume queues.
     #[command(subcommand)]
     Queue(QueueCommand),
+    /// List, cordon or drain clusters.
+    #[command(subcommand)]
+    Cluster(ClusterCommand),
     /// Print a shell's completions, as in: source <(sparkgate completion bash)
     Completion { shell: clap_complete::Shell },
 }
@@ -173,6 +180,8 @@ pub enum ScheduleCommand {
         /// A SparkProfile to apply to the template, beside the default ones.
         #[arg(long, value_name = "NAME")]
         profile: Option<String>,
+        #[command(flatten)]
+        choice: ChoiceArgs,
     },
     /// Show a schedule, its children, and what blocks it.
     Get { name: Target },
@@ -247,6 +256,8 @@ pub struct OptionArgs {
     /// In the queue, the higher goes first [default: 0]
     #[arg(long, allow_negative_numbers = true, value_name = "NUMBER")]
     pub priority: Option<i64>,
+    #[command(flatten, next_help_heading = "Cluster")]
+    pub choice: ChoiceArgs,
 }
 
 #[derive(Args)]
@@ -319,6 +330,9 @@ pub struct CancelArgs {
     /// Delete the run's pods without grace, for a lost node.
     #[arg(long)]
     pub force: bool,
+    /// End the run unseen and free its name, for a cluster that cannot be reached. Its job may go on there meanwhile.
+    #[arg(long, conflicts_with = "selector")]
+    pub abandon: bool,
     /// Exit with 2 if no run has the key, or if the run has ended in another way.
     #[arg(long)]
     pub must_stop: bool,

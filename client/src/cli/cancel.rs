@@ -1,6 +1,6 @@
 //! `sparkgate cancel`
 
-use sparkgate_proto::{CancelParams, GetParams, Run, State};
+use sparkgate_proto::{CancelOptions, CancelParams, GetParams, Run, State};
 
 use super::{
     args::{CancelArgs, Format},
@@ -12,13 +12,15 @@ use crate::Application;
 
 impl Session {
     pub(super) async fn cancel(&self, args: CancelArgs) -> Result<(), Failure> {
-        let CancelArgs { which, selector, yes, message, force, must_stop } = args;
+        let CancelArgs { which, selector, yes, message, force, abandon, must_stop } = args;
         let params = CancelParams { message, force, ..CancelParams::default() };
         let Some(which) = which else { return self.cancel_all(selector.unwrap_or_default(), params, yes).await };
         let application = self.application(&which.name)?;
         let idempotency_key = newest_key(&application, which.key).await?;
         let params = CancelParams { run_id: which.run_id, idempotency_key, ..params };
-        let result = application.cancel(&params).await?;
+        let mut options = CancelOptions::default();
+        options.abandon = abandon;
+        let result = application.cancel_with(&params, &options).await?;
         let Some(run) = &result.run else { return Ok(self.report(&result)?) };
         // For a key that it does not know, the gateway records a cancelled run that has no kind.
         let is_unknown = run.kind.is_none();
@@ -30,7 +32,7 @@ impl Session {
             format!(
                 "nothing was stopped: no job of {namespace}/{name} has this key, and one that arrives with it will not start"
             )
-        } else if run.is_final && *state != State::Cancelled {
+        } else if run.is_final && *state != State::Cancelled && !abandon {
             format!("nothing was stopped: the run had already ended as {state}")
         } else {
             return Ok(());

@@ -84,6 +84,7 @@ async fn execute(command: Command, global: Global) -> Result<Exit, Failure> {
                 std::io::stdout().write_all(chunk.text.as_bytes())?;
             }
         }
+        Command::Cluster(command) => return session.cluster(command).await,
         Command::Queue(command) => session.queue(command).await?,
         Command::Schedule(command) => session.schedule(command).await?,
         Command::Get { which, manifest: true } => session.print_manifest(&which).await?,

@@ -8,7 +8,10 @@ macro_rules! say {
 mod args;
 mod cancel;
 mod cancel_all;
+mod cluster;
+mod cluster_args;
 mod commands;
+mod drain;
 mod exit;
 mod heartbeat;
 mod history;

@@ -13,6 +13,8 @@ use super::{
     text::inert_json,
 };
 
+/// Without targets everything is here, so it goes without saying.
+pub const HOME: &str = "home";
 const DRY_RUN_PASSED: &str = "The cluster would accept the manifest; -o yaml shows it.";
 
 impl Format {
@@ -153,6 +155,7 @@ pub fn description(run: &Run) -> String {
         ("Run", Some(run.run_id.clone())),
         ("Job", Some(run.job.clone()).filter(|job| !job.is_empty() && *job != run.name)),
         ("Rerun of", run.rerun_of.clone()),
+        ("Cluster", run.cluster.clone().filter(|it| it != HOME)),
         ("Profile", run.profile.clone()),
         ("Queue", run.queue.as_ref().map(|it| format!("{}/{}, priority {}", it.namespace, it.name, it.priority))),
         ("Key", Some(run.idempotency_key.clone())),

@@ -15,13 +15,24 @@ use super::{
 
 impl From<OptionArgs> for RunOptions {
     fn from(args: OptionArgs) -> Self {
-        let OptionArgs { retries, retry_delay, oom_memory_factor, timeout, heartbeat, job, profile, queue, priority } =
-            args;
+        let OptionArgs {
+            retries,
+            retry_delay,
+            oom_memory_factor,
+            timeout,
+            heartbeat,
+            job,
+            profile,
+            queue,
+            priority,
+            choice,
+        } = args;
         let mut options = Self::default();
         (options.retries, options.retry_delay_seconds, options.oom_memory_factor) =
             (retries, retry_delay, oom_memory_factor);
         (options.timeout_seconds, options.heartbeat_seconds, options.job) = (timeout, heartbeat, job);
         (options.profile, options.queue, options.priority) = (profile, queue, priority);
+        (options.cluster, options.cluster_selector) = (choice.cluster, choice.cluster_selector);
         options
     }
 }

@@ -10,6 +10,7 @@ use super::{
     exit::Failure,
     launch::{Upload, warn},
     names::{DEFAULT_NAMESPACE, Target},
+    output::HOME,
     session::Session,
     table::{Cell, Give, Table},
 };
@@ -20,9 +21,10 @@ impl Session {
             Ok(self.client.schedule(self.namespace_of(target)?.unwrap_or(DEFAULT_NAMESPACE), &target.name))
         };
         let result = match command {
-            ScheduleCommand::Apply { source, rollout, dry_run, profile } => {
+            ScheduleCommand::Apply { source, rollout, dry_run, profile, choice } => {
                 let mut options = ScheduleOptions::default();
-                options.profile = profile;
+                (options.profile, options.cluster, options.cluster_selector) =
+                    (profile, choice.cluster, choice.cluster_selector);
                 let params = ApplyScheduleParams { rollout, strict: source.strict, dry_run };
                 let Upload { namespace, name, key, bytes } = self.upload(source)?;
                 self.client.schedule(&namespace, &name).apply_with(&key, bytes, &params, &options).await?
@@ -67,7 +69,7 @@ fn schedules_table(schedules: &[Schedule]) -> String {
             Some(it.namespace.clone()),
             Some(it.name.clone()),
             it.schedule.clone(),
-            Some(it.state.to_string()),
+            Some(it.state.to_string() + if it.stale { " (stale)" } else { "" }),
             time(it.next_run),
             it.blocked_by.clone(),
         ];
@@ -83,6 +85,7 @@ fn description(schedule: &Schedule) -> String {
         ("Name", Some(format!("{}/{}", schedule.namespace, schedule.name))),
         ("Schedule", schedule.schedule.clone()),
         ("State", Some(schedule.state.to_string())),
+        ("Cluster", schedule.cluster.clone().filter(|it| it != HOME)),
         ("Message", schedule.message.clone()),
         ("Last run", time(schedule.last_run)),
         ("Next run", time(schedule.next_run)),

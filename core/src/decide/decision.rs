@@ -86,6 +86,14 @@ impl<'a> Decision<'a> {
         }
     }
 
+    /// The first action, except that those which fail take turns after the rest, so that none starves another.
+    /// A release can hang on the operator's webhook, so it also lets a forced deletion go first.
+    pub fn next_action(&self) -> Option<Action> {
+        let is_forced = |it: &Action| matches!(it, Action::DeletePods(due) if due.iter().any(|(_, forced)| *forced));
+        let gives_way = |it: &Action| matches!(it, Action::Release(_)) && self.actions.iter().any(is_forced);
+        self.actions.iter().min_by_key(|it| (self.memory.failure_of(it).map(|(rank, _)| rank), gives_way(it))).cloned()
+    }
+
     pub fn is_forced(&self, pod: &Pod) -> bool {
         drain::is_forced(pod, &self.slot.forced)
     }

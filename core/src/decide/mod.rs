@@ -4,8 +4,8 @@
 //! action that follows from it. Every action, and every verdict other than a success that was seen, waits for a live
 //! read that agrees with the caches. Only releasing an object that its operator has finished with does not.
 //!
-//! A run goes through `turn` if it is in a queue, `start` and `follow`, then perhaps `retry` and those again, and perhaps `stop`.
-//! After the verdict, `tidy` takes over.
+//! A run goes through `turn` if it is in a queue, `place` if there are targets, `start` and `follow`, then perhaps `retry` and those again, and perhaps `stop`.
+//! After the verdict, `tidy` takes over. All these see only the cluster that the name is in, and `remains` looks after the others.
 
 mod batching;
 mod deadline;
@@ -18,6 +18,8 @@ mod heartbeat;
 mod kueue;
 mod memory;
 mod next;
+mod place;
+mod remains;
 mod retry;
 mod start;
 mod step;
@@ -34,6 +36,8 @@ pub use self::{
     driver::note_stopped_driver,
     memory::{CreateFailure, Memory},
     next::decide,
+    place::held_by,
+    remains::decide_on_remains,
     step::Step,
     verdict::is_own_failure,
 };

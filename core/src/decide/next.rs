@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Memory, Step, decision::Decision, step::Decided, verdict};
+use super::{Memory, Step, decision::Decision, step::Decided};
 use crate::{
     action::Action,
     evidence::Evidence,
@@ -47,6 +47,11 @@ impl Decision<'_> {
         self.check_heartbeats();
         let Some(at) = self.slot.holder() else { return self.tidy() };
         let mut holder = self.slot.runs[at].clone();
+        if holder.is_unplaced() {
+            self.advance_unplaced(&mut holder)?;
+            self.slot.runs[at] = holder;
+            return Ok(());
+        }
         let application = self.own_application(&holder)?;
         if let Some(application) = &application {
             holder.attempt.object_uid.get_or_insert_with(|| application.uid.clone());
@@ -99,23 +104,9 @@ impl Decision<'_> {
         self.slot.runs[at].set_status(State::Pending, Some((Reason::WaitingForPredecessor, &message)), self.now);
         if self.slot.runs[at].attempt.start_by.is_some_and(|deadline| self.reached(deadline)) {
             self.needs_live_read = true;
-            let (run, now) = (&mut self.slot.runs[at], self.now);
-            match verdict::timed_out(run) {
-                // It has nothing to drain, and waits anyway.
-                failure if run.would_retry(&failure) => {
-                    run.plan_retry(failure, now);
-                    run.begin_next_attempt(now);
-                }
-                failure => run.finish(failure, now),
-            }
+            let mut successor = self.slot.runs[at].clone();
+            self.time_out_without_object(&mut successor);
+            self.slot.runs[at] = successor;
         }
-    }
-
-    /// The first action, except that those which fail take turns after the rest, so that none starves another.
-    /// A release can hang on the operator's webhook, so it also lets a forced deletion go first.
-    fn next_action(&self) -> Option<Action> {
-        let is_forced = |it: &Action| matches!(it, Action::DeletePods(due) if due.iter().any(|(_, forced)| *forced));
-        let gives_way = |it: &Action| matches!(it, Action::Release(_)) && self.actions.iter().any(is_forced);
-        self.actions.iter().min_by_key(|it| (self.memory.failure_of(it).map(|(rank, _)| rank), gives_way(it))).cloned()
     }
 }

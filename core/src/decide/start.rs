@@ -36,8 +36,18 @@ impl Decision<'_> {
             self.give_up_attempt(run, verdict::timed_out(run));
             return Ok(());
         }
-        if let Some((reason, message)) = self.clear_name(run)? {
-            run.wait_to_create(reason, &message, self.now);
+        if let Some(what) = self.clear_name(run)? {
+            run.wait_to_create(Reason::WaitingForPredecessor, &format!("waiting for {what}"), self.now);
+            return Ok(());
+        }
+        let driver_name = run.request.as_ref().map(|request| &request.driver_name);
+        if let Some(pod) = self.seen.strangers.iter().find(|pod| Some(&pod.name) == driver_name) {
+            self.poll();
+            let message = format!(
+                "the driver's name is taken by pod {}, which is not this application's and will not be deleted",
+                pod.name
+            );
+            run.wait_to_create(Reason::DriverNameTaken, &message, self.now);
             return Ok(());
         }
         if let Some(failure) = failure {
@@ -53,9 +63,8 @@ impl Decision<'_> {
     }
 
     /// Removes whatever has the name, and says what the run still waits for.
-    fn clear_name(&mut self, run: &Run) -> Decided<Option<(Reason, String)>> {
+    pub(super) fn clear_name(&mut self, run: &Run) -> Decided<Option<String>> {
         let Some(request) = &run.request else { return Err(Halt::Blind("the run has no request".into())) };
-        let waiting = |what: &str| Ok(Some((Reason::WaitingForPredecessor, format!("waiting for {what}"))));
         let (applications, pods) = (self.applications()?, self.pods()?);
         // A Replace takes the name once. What someone creates between its attempts is theirs.
         let takes_the_name = request.verb == Verb::Replace && run.state == State::Pending;
@@ -63,7 +72,7 @@ impl Decision<'_> {
             let ours = is_of(&application.run_id, run) || self.has_ended(&application.run_id);
             if !takes_the_name && !ours && application.is_live(&pods) {
                 let kind = application.kind.resource().kind;
-                return waiting(&format!("the end of a {kind} of this name that someone else created"));
+                return Ok(Some(format!("the end of a {kind} of this name that someone else created")));
             }
         }
         let is_protected = |application: &&Arc<Application>| {
@@ -71,7 +80,7 @@ impl Decision<'_> {
         };
         if let Some(application) = applications.iter().find(is_protected) {
             let kind = application.kind.resource().kind;
-            return waiting(&format!("someone to delete the {kind} of this name, which the run's submitter may not"));
+            return Ok(Some(format!("someone to delete the {kind} of this name, which the run's submitter may not")));
         }
         let is_protected_orphan = |pod: &&Arc<Pod>| {
             let kind = pod.kind.or(kind_of(run));
@@ -81,19 +90,8 @@ impl Decision<'_> {
                 && may_not_delete(run, kind)
         };
         if let Some(pod) = pods.iter().find(is_protected_orphan) {
-            return waiting(&format!("someone to delete pod {}, which the run's submitter may not", pod.name));
+            return Ok(Some(format!("someone to delete pod {}, which the run's submitter may not", pod.name)));
         }
-        if let Some(blocker) = self.drain(&applications, &pods, run.attempt_began_at(), false)? {
-            return waiting(&blocker);
-        }
-        if self.seen.strangers.iter().any(|pod| pod.name == request.driver_name) {
-            self.poll();
-            let message = format!(
-                "the driver's name is taken by pod {}, which is not this application's and will not be deleted",
-                request.driver_name
-            );
-            return Ok(Some((Reason::DriverNameTaken, message)));
-        }
-        Ok(None)
+        self.drain(&applications, &pods, run.attempt_began_at(), false)
     }
 }

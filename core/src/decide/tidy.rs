@@ -26,6 +26,9 @@ impl Decision<'_> {
         let (mut applications, mut pods) = (self.applications()?, self.pods()?);
         applications.retain(|application| self.has_ended(&application.run_id));
         pods.retain(|pod| self.has_ended(&pod.run_id));
+        if applications.is_empty() && pods.is_empty() {
+            self.vacate();
+        }
         if let Some(run) = latest.as_ref().filter(|_| !expired)
             && let Some(at) = applications.iter().position(|application| is_latests(&application.uid))
             && self.keep_for_inspection(run, &applications[at])?
@@ -36,7 +39,7 @@ impl Decision<'_> {
         // A stray must not get the time to start, so its drain waits for no submission.
         let clean = self.drain(&applications, &pods, self.now - self.grace, false)?.is_none();
         self.release_orphans()?;
-        if expired && clean && self.slot.due_to_retire().next().is_none() {
+        if expired && clean && self.slot.abandoned.is_empty() && self.slot.due_to_retire().next().is_none() {
             self.act(Action::DeleteSlot);
         }
         self.forget_forced()
@@ -47,6 +50,7 @@ impl Decision<'_> {
         let finished = run.finished_at.unwrap_or(self.now);
         let ttl = run.request.as_ref().and_then(|request| request.ttl_seconds);
         let ttl = ttl.map(|ttl| SignedDuration::from_secs(ttl.clamp(MIN_TTL_SECONDS, MAX_TTL_SECONDS)));
+        let ttl = ttl.into_iter().chain(self.seen.is_emptying.then_some(self.grace)).min();
         if application.deleting || run.stop.is_some() || ttl.is_some_and(|ttl| self.reached(finished + ttl)) {
             return Ok(false);
         }
@@ -94,6 +98,10 @@ impl Decision<'_> {
     }
 
     pub(super) fn forget_forced(&mut self) -> Decided {
+        // The pods of an abandoned run are not among those in sight.
+        if !self.slot.abandoned.is_empty() {
+            return Ok(());
+        }
         let pods = self.pods()?;
         let done = |id: &String| {
             let id = Some(id.clone());

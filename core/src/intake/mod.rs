@@ -132,3 +132,8 @@ pub fn hash(object: &Value, schema: &Schema, ttl_seconds: Option<i64>) -> String
 pub fn digest(essence: &Value, ttl_seconds: Option<i64>) -> String {
     hex::encode(Sha256::digest(json!([essence, ttl_seconds]).to_string()))
 }
+
+/// Of a body as it was sent, which no CRD has a say in.
+pub fn digest_of_text(body: &[u8]) -> String {
+    hex::encode(Sha256::digest(body))
+}

@@ -19,7 +19,7 @@ const COUNTS: [(&str, &str); 3] = [
     ("executorCores", "spark.executor.cores"),
     ("numExecutors", "spark.executor.instances"),
 ];
-const OWN_KEYS: &str = "sparkgate.key, sparkgate.ifChanged, sparkgate.profile, sparkgate.priority, sparkgate.retries and sparkgate.timeoutSeconds";
+const OWN_KEYS: &str = "sparkgate.key, sparkgate.ifChanged, sparkgate.profile, sparkgate.cluster, sparkgate.clusterSelector, sparkgate.priority, sparkgate.retries and sparkgate.timeoutSeconds";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Request {
@@ -36,6 +36,8 @@ pub struct Request {
     pub replays_if_changed: bool,
     pub profile: Option<String>,
     pub priority: Option<i64>,
+    pub cluster: Option<String>,
+    pub cluster_selector: Option<String>,
     pub retries: Option<i64>,
     pub timeout_seconds: Option<i64>,
 }
@@ -143,6 +145,8 @@ impl Request {
             }
             "sparkgate.ifChanged" => return refuse("expected replay or reject"),
             "sparkgate.profile" => self.profile = Some(value),
+            "sparkgate.cluster" => self.cluster = Some(value),
+            "sparkgate.clusterSelector" => self.cluster_selector = Some(value),
             "sparkgate.priority" => self.priority = Some(integer(&field, &value)?),
             "sparkgate.retries" => self.retries = Some(integer(&field, &value)?),
             "sparkgate.timeoutSeconds" => self.timeout_seconds = Some(integer(&field, &value)?),

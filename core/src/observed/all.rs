@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Application, Observation, Pod, PodEvent, Role, Workload};
-use crate::adapter::Kind;
+use crate::{adapter::Kind, site::Site};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -36,6 +36,10 @@ pub struct Observed {
     pub stopwatch: Stopwatch,
     /// The attempts that their queues let begin, each by its run's id and its retry.
     pub turns: Vec<(String, usize)>,
+    /// For a holder that has no cluster yet: the one that it is to go to, or why there is none.
+    pub destination: Option<Result<Site, String>>,
+    /// The cluster is being emptied, so it keeps nothing for inspection.
+    pub is_emptying: bool,
 }
 
 /// Times since this replica started, which no change to a clock affects.

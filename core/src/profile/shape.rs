@@ -47,6 +47,7 @@ pub struct RunDefaults {
     pub ttl_seconds: Option<i64>,
     pub queue: Option<String>,
     pub priority: Option<i64>,
+    pub cluster_selector: Option<String>,
 }
 
 /// One value that a profile has put into a manifest, or given to an option.

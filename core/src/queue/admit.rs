@@ -55,11 +55,13 @@ impl Ledger {
 /// Strikes out what is over, and gives what is free to the runs at the front of the line.
 ///
 /// `line` and `slot_of` may be behind by any time, except that `Absent` must come from a read that was made after the ledger's.
+/// A run is passed over unless its slot `has_cluster`, since it would keep its turn from others while it waits for one.
 pub fn admit<S: AsRef<Slot>>(
     caps: &Caps,
     ledger: &Ledger,
     line: &Line,
     slot_of: impl Fn(&Name) -> Observation<Arc<S>>,
+    has_cluster: impl Fn(&Slot) -> bool,
 ) -> Ledger {
     let in_use = |claims: &BTreeSet<Claim>, is_in: fn(&Claim, &Slot) -> bool| {
         let stays = |claim: &&Claim| match slot_of(&claim.name) {
@@ -83,7 +85,7 @@ pub fn admit<S: AsRef<Slot>>(
     // A place that a run has is of no use to anyone else, so no run that waits for one holds it up.
     let (placed, others): (Vec<_>, Vec<_>) = line.waiting().iter().partition(|it| places.contains(&it.place));
     // A run whose slot cannot be read could not take its turn.
-    let can_go = |member: &&Member| matches!(slot_of(&member.turn.name), Observation::Present(_));
+    let can_go = |member: &&Member| matches!(slot_of(&member.turn.name), Observation::Present(slot) if has_cluster(S::as_ref(&slot)));
     for member in placed.into_iter().chain(others).filter(can_go) {
         if caps.free_turns(turns.len()) == 0 || (!places.contains(&member.place) && caps.free_places(places.len()) == 0)
         {

@@ -28,7 +28,8 @@ fn a_run_whose_slot_cannot_be_read_gets_no_turn_and_holds_up_no_other() {
         "hidden" => Observation::Unreadable("forbidden".into()),
         _ => Observation::Present(Arc::new(Box::new(slots[1].clone()))),
     };
-    let ledger = admit(&Caps { max_starting: Some(1), ..Caps::default() }, &Ledger::default(), &line, slot_of);
+    let ledger =
+        admit(&Caps { max_starting: Some(1), ..Caps::default() }, &Ledger::default(), &line, slot_of, |_| true);
     assert_eq!(Vec::from_iter(ledger.turns), [Claim::turn_of(&slots[1].runs[0])]);
 }
 

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod in_queue;
+mod placement;
 mod reason;
 mod recovery;
 mod request;
@@ -9,6 +10,7 @@ mod retries;
 mod state;
 mod status;
 mod turns;
+mod whereabouts;
 
 use std::collections::BTreeMap;
 
@@ -17,6 +19,7 @@ use jiff::Timestamp;
 pub use self::{
     attempt::{Attempt, Details, Driver, Executors, SeenDriver},
     in_queue::InQueue,
+    placement::{ClusterWish, Placement},
     reason::{Reason, success},
     recovery::{EndedAttempt, Options, Recovery, Retry},
     request::{DelayedCancel, KeptManifest, Request, Verb},
@@ -72,6 +75,8 @@ pub struct Run {
     pub attempt: Attempt,
     pub recovery: Recovery,
     pub queue: Option<InQueue>,
+    /// `None` if it was accepted while there were no targets.
+    pub placement: Option<Box<Placement>>,
 }
 
 impl Run {
@@ -104,7 +109,7 @@ impl Run {
             let Run { state, reason, message, retryable, history, started_at, finished_at, attempt, .. } = run;
             let Recovery { earlier, attempt_started_at, times_out_at, .. } = &run.recovery;
             let to_come = (times_out_at, run.delayed_cancel.as_ref().map(|cancel| cancel.at));
-            let attempts = (earlier.len(), attempt_started_at, &attempt.details);
+            let attempts = (earlier.len(), attempt_started_at, &attempt.details, run.cluster());
             (state, reason, message, retryable, history, started_at, finished_at, attempts, to_come)
         }
         visible(self) == visible(earlier)

@@ -58,4 +58,6 @@ pub struct EndedAttempt {
     pub exit_code: Option<i32>,
     /// The end of its driver's log, with timestamps.
     pub last_lines: Option<String>,
+    /// `None` if it was never given one, or if the run has no placement.
+    pub cluster: Option<String>,
 }

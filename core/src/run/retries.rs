@@ -90,6 +90,7 @@ impl Run {
             had_driver: self.attempt.last_driver.is_some(),
             exit_code: self.attempt.details.driver.as_ref().and_then(|driver| driver.exit_code),
             last_lines: self.attempt.last_driver.take().and_then(|driver| driver.last_lines),
+            cluster: self.placement.as_mut().and_then(|it| it.site.take()).map(|site| site.name().into()),
         };
         self.recovery.earlier.push(ended);
         (self.recovery.attempt_began_at, self.recovery.attempt_started_at) = (Some(now), None);

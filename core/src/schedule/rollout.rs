@@ -58,6 +58,8 @@ pub fn decide(slot: &ScheduleSlot, change: &Change, family: &Family, grace: Sign
     let done = Step::Store(ScheduleSlot {
         change: None,
         message: slot.message.clone().filter(|_| change.refused),
+        // A schedule that is gone can be applied in any cluster.
+        site: Some(slot.site.clone()).filter(|_| family.parent.is_some()).unwrap_or_default(),
         ..slot.clone()
     });
     let Some(parent) = &family.parent else {

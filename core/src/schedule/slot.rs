@@ -7,6 +7,7 @@ use super::digest::digest;
 use crate::{
     name::Key,
     refusal::{Refusal, RefusalReason},
+    site::Site,
 };
 
 const MAX_KEYS: usize = 2000;
@@ -21,6 +22,8 @@ pub struct ScheduleSlot {
     pub change: Option<Change>,
     /// What the change waits for, or why it was given up.
     pub message: Option<String>,
+    /// The cluster that the schedule is in.
+    pub site: Site,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -5,12 +5,14 @@ use sparkgate_text::brief;
 
 use super::{
     Slot,
+    abandon::abandon,
     call::{MAX_RUNS, Outcome, RunRef, admit, end, fenced_off, new_run},
 };
 use crate::{
     name::Name,
     refusal::Refusal,
     run::{DelayedCancel, Reason, Run, State},
+    site::Site,
 };
 
 /// A Cancel of an unknown key still gets through when Submits and Replaces no longer do.
@@ -26,6 +28,8 @@ pub struct Cancel {
     pub delay: SignedDuration,
     pub message: Option<String>,
     pub force: bool,
+    /// The cluster that the caller gives up on.
+    pub abandon: Option<Site>,
 }
 
 /// Applies a Cancel. `retired` is the run's SparkRun, read after the slot.
@@ -39,6 +43,15 @@ pub fn cancel(slot: &mut Slot, retired: Option<&Run>, ask: &Cancel, now: Timesta
         let warning = Some("nothing was cancelled: the run has seen a higher fence".into());
         return Ok(Outcome { run_id, warning, ..Outcome::default() });
     }
+    let run = &Run { manifest: None, ..run.clone() };
+    if ask.abandon.as_ref().is_some_and(|site| abandon(slot, run, site, ask.message.as_deref(), now)) {
+        if ask.force {
+            force(slot, &run_id);
+        }
+        return Ok(Outcome { run_id, accepted: true, ..Outcome::default() });
+    }
+    let warning = (ask.abandon.is_some() && !run.has_reason(Reason::Abandoned))
+        .then(|| "nothing was abandoned, since this run does not hold its name in a cluster other than home".into());
     let ending = !run.goes_on();
     let ends_as = run.stop.as_ref().filter(|_| !run.is_final()).map_or(run.state, |stop| stop.verdict.state);
     let replayed = ends_as == State::Cancelled && (!ask.force || slot.forced.contains(&run_id));
@@ -57,7 +70,7 @@ pub fn cancel(slot: &mut Slot, retired: Option<&Run>, ask: &Cancel, now: Timesta
         None => {}
     }
     let accepted = ask.force || slot.by_id(&run_id).is_some_and(|run| !run.is_final());
-    Ok(Outcome { run_id, replayed, accepted, ..Outcome::default() })
+    Ok(Outcome { run_id, replayed, accepted, warning, ..Outcome::default() })
 }
 
 pub fn cancel_now(slot: &mut Slot, position: usize, message: Option<&str>, forced: bool, now: Timestamp) {

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     name::{Key, Name},
     refusal::{Refusal, RefusalReason},
-    run::{Attempt, InQueue, KeptManifest, Options, Reason, Recovery, Request, Run, State, Verb},
+    run::{Attempt, InQueue, KeptManifest, Options, Placement, Reason, Recovery, Request, Run, State, Verb},
 };
 
 /// How many keys of Replaces that kept it a run remembers.
@@ -54,6 +54,10 @@ pub struct Launch {
     pub proxy_user: Option<String>,
     /// The queue to join, and the priority in it.
     pub queue: Option<(Name, i64)>,
+    /// Its `site` is the cluster that the run is to go to, if one is at hand.
+    pub placement: Option<Placement>,
+    /// Nothing in home is known to have the name, so a name without a slot has nothing to wait for there.
+    pub is_clear_at_home: bool,
     pub fence: Option<i64>,
     pub if_changed: IfChanged,
     pub if_unchanged: IfUnchanged,
@@ -85,6 +89,7 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
     }
     let accepted_at = admit(slot, MAX_RUNS, now)?;
     let queue = ask.queue.clone().map(|(queue, priority)| join(slot, queue, priority, accepted_at));
+    let placement = place(slot, ask).map(Box::new);
     let replaced = Reason::ReplaceRequested.ends(State::Replaced, &format!("replaced by run {}", ask.run_id));
     for position in 0..slot.runs.len() {
         end(slot, position, replaced.clone(), now);
@@ -103,6 +108,7 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
         profile: ask.profile.clone(),
         proxy_user: ask.proxy_user.clone(),
         queue,
+        placement,
         recovery: Recovery { options: ask.options, ..Recovery::default() },
         fence: ask.fence,
         traceparent: ask.traceparent.clone(),
@@ -118,6 +124,18 @@ pub fn launch(slot: &mut Slot, retired: Option<&Run>, ask: &Launch, now: Timesta
     Ok(Outcome { run_id: ask.run_id.clone(), accepted: true, ..Outcome::default() })
 }
 
+/// A run gets its cluster at once only if nothing has to be seen first. Any other gets it from the leader.
+fn place(slot: &mut Slot, ask: &Launch) -> Option<Placement> {
+    let mut placement = ask.placement.clone().or((!slot.site.is_home()).then(Placement::default))?;
+    let is_new = slot.runs.is_empty() && slot.last_retired.is_none() && slot.site.is_home() && ask.is_clear_at_home;
+    let is_free = slot.holder().is_none() && ask.queue.is_none() && slot.abandoned.is_empty();
+    placement.site = placement.site.filter(|site| is_free && (is_new || site.is(&slot.site)));
+    if let Some(site) = &placement.site {
+        slot.site = site.clone();
+    }
+    Some(placement)
+}
+
 /// A run that replaces a live one of the same queue keeps that one's place.
 fn join(slot: &Slot, queue: Name, priority: i64, accepted_at: Timestamp) -> InQueue {
     let live = slot.latest().filter(|latest| latest.goes_on()).and_then(|latest| latest.queue.as_ref());
@@ -130,7 +148,8 @@ fn join(slot: &Slot, queue: Name, priority: i64, accepted_at: Timestamp) -> InQu
 fn can_keep(latest: &Run, ask: &Launch) -> bool {
     let goes_on = latest.goes_on() && latest.delayed_cancel.is_none();
     let is_same = latest.request.as_ref().is_some_and(|request| request.manifest_hash == ask.request.manifest_hash);
-    ask.if_unchanged == IfUnchanged::Keep && goes_on && is_same
+    let is_there = ask.placement.as_ref().is_none_or(|placement| latest.meets(&placement.wish));
+    ask.if_unchanged == IfUnchanged::Keep && goes_on && is_same && is_there
 }
 
 fn replay(known: &Run, ask: &Launch) -> Result<Outcome, Refusal> {

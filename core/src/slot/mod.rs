@@ -3,6 +3,7 @@
 //! [`launch`], [`cancel`] and [`heartbeat`] say what each call does to a slot. The server stores their result with one
 //! compare-and-swap, which deduplicates, locks and records the intent at once.
 
+mod abandon;
 mod call;
 mod cancel;
 mod heartbeat;
@@ -17,5 +18,5 @@ pub use self::{
     cancel::{Cancel, cancel, cancel_now},
     heartbeat::heartbeat,
     launch::{IfChanged, IfUnchanged, Launch, launch},
-    runs::{Slot, assign_sequences},
+    runs::{Abandoned, Slot, assign_sequences},
 };

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{name::Key, run::Run};
+use crate::{name::Key, run::Run, site::Site};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Slot {
@@ -16,6 +16,16 @@ pub struct Slot {
     pub last_retired_finish: Option<Timestamp>,
     /// The id of the run whose SparkRun was created last. A watch that has seen that one has seen them all.
     pub last_retired: Option<String>,
+    /// The one cluster in which the name's runs can have pods, apart from those that are abandoned.
+    pub site: Site,
+    pub abandoned: Vec<Abandoned>,
+}
+
+/// A cluster that the name has left unseen. What its runs have there is still to be removed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Abandoned {
+    pub site: Site,
+    pub at: Timestamp,
 }
 
 impl Slot {
@@ -42,6 +52,10 @@ impl Slot {
     /// The part of that which the leader has yet to move out.
     pub fn kept_manifest_bytes(&self) -> usize {
         self.runs.iter().filter_map(|run| run.kept_manifest.in_slot()).map(str::len).sum()
+    }
+
+    pub fn abandoned_in(&self, site: &Site) -> Option<&Abandoned> {
+        self.abandoned.iter().find(|it| it.site.is(site))
     }
 
     pub fn by_id(&self, run_id: &str) -> Option<&Run> {

@@ -33,6 +33,8 @@ pub fn ask(verb: Verb, key: &str, manifest: &str) -> Launch {
         profile: None,
         proxy_user: None,
         queue: None,
+        placement: None,
+        is_clear_at_home: true,
         fence: None,
         if_changed: IfChanged::Reject,
         expected_run_id: None,
@@ -54,5 +56,6 @@ pub fn cancel_key(key: &str) -> Cancel {
         delay: SignedDuration::ZERO,
         message: None,
         force: false,
+        abandon: None,
     }
 }

@@ -202,7 +202,7 @@ impl World {
             slot => Observation::Present(Arc::new(Box::new(slot.clone()))),
         };
         let forgotten = Some(Ledger::default()).filter(|_| without == Some(Protection::Ledger));
-        admit(&self.caps, forgotten.as_ref().unwrap_or(&self.ledger), &line, slot_of)
+        admit(&self.caps, forgotten.as_ref().unwrap_or(&self.ledger), &line, slot_of, |_| true)
     }
 
     /// No name gets its first turn while one that is before it, and could start, goes without.

@@ -18,9 +18,17 @@ pub fn next_step(
     grace: SignedDuration,
     now: Timestamp,
 ) -> Option<Step> {
+    next_step_of(|evidence| decide(Some(slot), evidence, memory, grace, now), cached, live)
+}
+
+pub fn next_step_of(
+    mut decide: impl FnMut(&Evidence) -> Step,
+    cached: Observed,
+    live: impl Fn() -> LiveRead,
+) -> Option<Step> {
     let mut evidence = Evidence::Cached(cached);
     loop {
-        match decide(Some(slot), &evidence, memory, grace, now) {
+        match decide(&evidence) {
             Step::LookFor(_) => evidence.add_stranger(None),
             Step::ReadEvents(_) => evidence.add_events(Vec::new()),
             Step::Confirm => {

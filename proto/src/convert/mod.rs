@@ -90,6 +90,7 @@ impl From<Run> for v1::Run {
             console_url: run.console_url,
             profile: run.profile,
             queue: run.queue.map(Into::into),
+            cluster: run.cluster,
             cause: run.cause.map(|Cause { summary, source, hint }| v1::Cause { summary, source, hint }),
         }
     }
@@ -143,25 +144,37 @@ impl TryFrom<v1::Run> for Run {
             console_url: run.console_url,
             profile: run.profile,
             queue: run.queue.map(Into::into),
+            cluster: run.cluster,
             cause: run.cause.map(|v1::Cause { summary, source, hint }| Cause { summary, source, hint }),
         })
     }
 }
 
 impl From<Attempt> for v1::Attempt {
-    fn from(Attempt { attempt, began_at, started_at, finished_at, reason, message, exit_code }: Attempt) -> Self {
+    fn from(
+        Attempt { attempt, began_at, started_at, finished_at, reason, message, exit_code, cluster }: Attempt,
+    ) -> Self {
         let [began_at, started_at, finished_at] =
             [Some(began_at), started_at, finished_at].map(|it| it.map(to_message));
-        Self { attempt, began_at, started_at, finished_at, reason, message, exit_code }
+        Self { attempt, began_at, started_at, finished_at, reason, message, exit_code, cluster }
     }
 }
 
 impl From<v1::Attempt> for Attempt {
     fn from(
-        v1::Attempt { attempt, began_at, started_at, finished_at, reason, message, exit_code }: v1::Attempt,
+        v1::Attempt { attempt, began_at, started_at, finished_at, reason, message, exit_code, cluster }: v1::Attempt,
     ) -> Self {
         let [began_at, started_at, finished_at] = [began_at, started_at, finished_at].map(from_message);
-        Self { attempt, began_at: began_at.unwrap_or_default(), started_at, finished_at, reason, message, exit_code }
+        Self {
+            attempt,
+            began_at: began_at.unwrap_or_default(),
+            started_at,
+            finished_at,
+            reason,
+            message,
+            exit_code,
+            cluster,
+        }
     }
 }
 
@@ -179,9 +192,9 @@ impl From<RunResult> for v1::RunResult {
 }
 
 impl From<RunManifest> for v1::RunManifest {
-    fn from(RunManifest { manifest, applied, profile_changes }: RunManifest) -> Self {
+    fn from(RunManifest { manifest, applied, profile_changes, endless }: RunManifest) -> Self {
         let profile_changes = profile_changes.into_iter().map(Into::into).collect();
-        Self { manifest, applied: applied.to_string(), profile_changes }
+        Self { manifest, applied: applied.to_string(), profile_changes, endless }
     }
 }
 
@@ -226,6 +239,8 @@ impl From<Schedule> for v1::Schedule {
             next_run: schedule.next_run.map(to_message),
             children: schedule.children.into_iter().map(child).collect(),
             blocked_by: schedule.blocked_by,
+            cluster: schedule.cluster,
+            stale: schedule.stale,
         }
     }
 }

@@ -1,7 +1,7 @@
-//! The shapes of profiles and queues, and their gRPC messages.
+//! The shapes of profiles, queues and clusters, and their gRPC messages.
 
 use super::to_message;
-use crate::{ProfileChange, Queue, QueueList, RunQueue, v1};
+use crate::{Cluster, ClusterList, ClusterOperator, ProfileChange, Queue, QueueList, RunQueue, v1};
 
 impl From<ProfileChange> for v1::ProfileChange {
     fn from(ProfileChange { profile, field, value, overrides }: ProfileChange) -> Self {
@@ -42,5 +42,34 @@ impl From<Queue> for v1::Queue {
 impl From<QueueList> for v1::QueueList {
     fn from(list: QueueList) -> Self {
         Self { queues: list.queues.into_iter().map(Into::into).collect() }
+    }
+}
+
+impl From<Cluster> for v1::Cluster {
+    fn from(cluster: Cluster) -> Self {
+        let operator = |ClusterOperator { api_version, kind }| v1::ClusterOperator { api_version, kind };
+        Self {
+            name: cluster.name,
+            labels: cluster.labels,
+            weight: cluster.weight,
+            namespaces: cluster.namespaces,
+            reachable: cluster.reachable,
+            message: cluster.message,
+            cordoned: cluster.cordoned,
+            draining: cluster.draining,
+            removed: cluster.removed,
+            runs: cluster.runs,
+            stale: cluster.stale,
+            names: cluster.names,
+            schedules: cluster.schedules,
+            abandoned: cluster.abandoned,
+            operators: cluster.operators.into_iter().map(operator).collect(),
+        }
+    }
+}
+
+impl From<ClusterList> for v1::ClusterList {
+    fn from(list: ClusterList) -> Self {
+        Self { clusters: list.clusters.into_iter().map(Into::into).collect() }
     }
 }

@@ -74,8 +74,17 @@ fn made_up(
             note(&mut run, State::Starting, Some(Reason::Restarting), ended_at);
             let (started_at, failed_at, failure) = (Some(started_at), ended_at, verdict);
             let (number, had_driver, last_lines) = (1, true, None);
-            let ended =
-                EndedAttempt { number, began_at, started_at, failed_at, failure, had_driver, exit_code, last_lines };
+            let ended = EndedAttempt {
+                cluster: None,
+                number,
+                began_at,
+                started_at,
+                failed_at,
+                failure,
+                had_driver,
+                exit_code,
+                last_lines,
+            };
             began_at = ended_at + SignedDuration::from_secs(14);
             (run.recovery.options.retries, run.recovery.earlier) = (2, vec![ended]);
             run.recovery.attempt_began_at = Some(began_at);

@@ -90,6 +90,7 @@ macro_rules! run_options {
         (options.oom_memory_factor, options.timeout_seconds) = ($r.oom_memory_factor, $r.timeout_seconds);
         (options.heartbeat_seconds, options.job) = ($r.heartbeat_seconds, given($r.job));
         (options.profile, options.queue, options.priority) = (given($r.profile), given($r.queue), $r.priority);
+        (options.cluster, options.cluster_selector) = (given($r.cluster), given($r.cluster_selector));
         options
     }};
 }
@@ -143,7 +144,9 @@ impl Gateway for Grpc {
             message: given(r.message),
             force: r.force,
         };
-        reply(self.0.cancel(&caller, &r.namespace, &r.name, params).await?.result)
+        let mut options = api::CancelOptions::default();
+        options.abandon = r.abandon;
+        reply(self.0.cancel(&caller, &r.namespace, &r.name, params, options).await?.result)
     }
 
     async fn heartbeat(&self, request: Request<v1::HeartbeatRequest>) -> Reply<v1::Run> {
@@ -153,7 +156,7 @@ impl Gateway for Grpc {
 
     async fn rerun(&self, request: Request<v1::RerunRequest>) -> Reply<v1::RunResult> {
         let ((caller, r), mut params) = (open(request), api::RerunParams::default());
-        (params.replace, params.heartbeat_seconds) = (r.replace, r.heartbeat_seconds);
+        (params.replace, params.heartbeat_seconds, params.if_live) = (r.replace, r.heartbeat_seconds, r.if_live);
         reply(self.0.rerun(run_call!(caller, r), &r.idempotency_key, params).await?.result)
     }
 
@@ -258,6 +261,7 @@ impl Gateway for Grpc {
         let params = api::ApplyScheduleParams { rollout, strict: r.strict, dry_run: r.dry_run };
         let mut options = api::ScheduleOptions::default();
         options.profile = given(r.profile);
+        (options.cluster, options.cluster_selector) = (given(r.cluster), given(r.cluster_selector));
         reply(self.0.apply_schedule(manifest_call!(caller, r), params, options).await?.result)
     }
 
@@ -296,5 +300,20 @@ impl Gateway for Grpc {
     async fn resume_queue(&self, request: Request<v1::ResumeQueueRequest>) -> Reply<v1::Queue> {
         let (caller, r) = open(request);
         reply(self.0.set_paused(&caller, &r.namespace, &r.name, false).await?)
+    }
+
+    async fn list_clusters(&self, request: Request<v1::ListClustersRequest>) -> Reply<v1::ClusterList> {
+        reply(self.0.list_clusters(&open(request).0).await?)
+    }
+
+    async fn cordon_cluster(&self, request: Request<v1::CordonClusterRequest>) -> Reply<v1::Cluster> {
+        let ((caller, r), mut params) = (open(request), api::CordonParams::default());
+        (params.reason, params.drain) = (given(r.reason), r.drain);
+        reply(self.0.set_cordon(&caller, &r.name, Some(params)).await?)
+    }
+
+    async fn uncordon_cluster(&self, request: Request<v1::UncordonClusterRequest>) -> Reply<v1::Cluster> {
+        let (caller, r) = open(request);
+        reply(self.0.set_cordon(&caller, &r.name, None).await?)
     }
 }

@@ -24,12 +24,15 @@ pub enum Rpc {
     ListQueues,
     PauseQueue,
     ResumeQueue,
+    ListClusters,
+    CordonCluster,
+    UncordonCluster,
     /// A page of the console. It is no call of the contract, and is let in as one.
     Console,
 }
 
 impl Rpc {
-    pub const ALL: [Self; 22] = {
+    pub const ALL: [Self; 25] = {
         use Rpc::*;
         [
             Submit,
@@ -54,6 +57,9 @@ impl Rpc {
             ListQueues,
             PauseQueue,
             ResumeQueue,
+            ListClusters,
+            CordonCluster,
+            UncordonCluster,
         ]
     };
 
@@ -79,6 +85,10 @@ impl Rpc {
         self.shape().1 == Reach::OneName
     }
 
+    pub fn is_about_cluster(self) -> bool {
+        self.shape().1 == Reach::OneCluster
+    }
+
     fn shape(self) -> (Shape, Reach) {
         match self {
             Self::Submit | Self::Replace | Self::ApplySchedule => (Shape::WriteWithManifest, Reach::OneName),
@@ -91,9 +101,14 @@ impl Rpc {
             Self::Get | Self::GetManifest | Self::GetUi | Self::ListRuns | Self::GetSchedule => {
                 (Shape::Read, Reach::OneName)
             }
-            Self::List | Self::History | Self::ListJobs | Self::ListSchedules | Self::ListQueues | Self::Console => {
-                (Shape::Read, Reach::ManyNames)
-            }
+            Self::List
+            | Self::History
+            | Self::ListJobs
+            | Self::ListSchedules
+            | Self::ListQueues
+            | Self::ListClusters
+            | Self::Console => (Shape::Read, Reach::ManyNames),
+            Self::CordonCluster | Self::UncordonCluster => (Shape::Write, Reach::OneCluster),
             Self::Watch | Self::Logs => (Shape::Stream, Reach::OneName),
             Self::WatchAll => (Shape::Stream, Reach::ManyNames),
         }
@@ -112,4 +127,5 @@ enum Shape {
 enum Reach {
     OneName,
     ManyNames,
+    OneCluster,
 }

@@ -19,12 +19,14 @@ const ONE_RESTORE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Changes {
+    /// The cluster that the signals come from, unless that is home.
+    target: Option<String>,
     watched: Mutex<HashMap<Name, watch::Sender<()>>>,
     health: watch::Sender<()>,
     /// When the cluster's store was last found to have gone back in time.
     restored: watch::Sender<Option<Instant>>,
     /// Names that the reconciler should look at.
-    work: Backlog,
+    work: Arc<Backlog>,
     /// One for each watcher of all names.
     followers: Mutex<Vec<Weak<Backlog>>>,
     /// Names for which one of the reconciler's reads is failing.
@@ -62,6 +64,20 @@ impl Backlog {
 impl Changes {
     pub fn new() -> Arc<Self> {
         Arc::default()
+    }
+
+    /// Its work and its health are ours too. A restore of its etcd is not.
+    pub fn for_target(&self, name: &str) -> Arc<Self> {
+        Arc::new(Self {
+            target: Some(name.into()),
+            health: self.health.clone(),
+            work: self.work.clone(),
+            ..Self::default()
+        })
+    }
+
+    pub fn target(&self) -> Option<&str> {
+        self.target.as_deref()
     }
 
     pub fn reconcile(&self, name: Name) {
@@ -108,7 +124,9 @@ impl Changes {
             }
             is_new
         });
-        if is_new {
+        if is_new && let Some(cluster) = self.target() {
+            tracing::warn!(cluster, "the cluster's etcd has been restored from an earlier state");
+        } else if is_new {
             METRICS.restores.inc();
             tracing::warn!(
                 "etcd has been restored from an earlier state: runs and keys accepted since then are forgotten, and repeating such a key runs its job again"

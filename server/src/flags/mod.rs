@@ -40,6 +40,10 @@ pub struct Flags {
     #[arg(long, global = true, env = "SPARKGATE_KUBECONFIG", value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 
+    /// A kubeconfig with a context for each SparkTarget. It is read again whenever it changes.
+    #[arg(long, global = true, env = "SPARKGATE_TARGETS_KUBECONFIG", value_name = "FILE")]
+    pub targets_kubeconfig: Option<PathBuf>,
+
     /// The address for both REST and gRPC. Without --auth, it must be on loopback.
     #[arg(long, env = "SPARKGATE_LISTEN", default_value = "127.0.0.1:8080", value_name = "IP:PORT")]
     pub listen: SocketAddr,
@@ -80,7 +84,7 @@ pub struct Flags {
     #[arg(long, env = "SPARKGATE_SHUTDOWN_DELAY", default_value = "0s", value_parser = duration(0, 3600))]
     pub shutdown_delay: Duration,
 
-    /// The live Spark UI, where the operator names none. It may hold {namespace}, {name}, {runId}, {driverPod} and {sparkApplicationId}.
+    /// The live Spark UI, where the operator names none. It may hold {cluster}, {namespace}, {name}, {runId}, {driverPod} and {sparkApplicationId}.
     #[arg(long, env = "SPARKGATE_UI_URL", value_name = "TEMPLATE")]
     pub ui_url: Option<UrlTemplate>,
 

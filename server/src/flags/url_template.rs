@@ -7,7 +7,8 @@ use sparkgate_proto::Run;
 
 type Field = fn(&Run) -> Option<&String>;
 
-const FIELDS: [(&str, Field); 5] = [
+const FIELDS: [(&str, Field); 6] = [
+    ("{cluster}", |run| run.cluster.as_ref()),
     ("{namespace}", |run| Some(&run.namespace)),
     ("{name}", |run| Some(&run.name)),
     ("{runId}", |run| Some(&run.run_id)),

@@ -1,67 +1,93 @@
-//! What this replica can see of the store and the target, and what it is behind with.
+//! What this replica can see of the store and the clusters, and what it is behind with.
 
 mod hearing;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use sparkgate_core::{adapter::Kind, observed::Unreadable};
+use sparkgate_core::{adapter::Kind, name::Name, observed::Unreadable, site::Site};
 
 pub use self::hearing::{CHECK_EVERY, Hearing};
 use crate::{
+    clusters::Clusters,
     concurrency::Changes,
     logs::Uploads,
     store::{
         Store,
         lease::{BlindSpots, Delays, Replica},
     },
-    target::{Target, WORKLOAD},
+    target::WORKLOAD,
 };
 
 pub struct Health {
     pub store: Arc<Store>,
-    pub target: Arc<Target>,
+    pub clusters: Arc<Clusters>,
     pub changes: Arc<Changes>,
     pub uploads: Arc<Uploads>,
+    /// The runs with a driver that has ended, and whose log is still being read for the archive.
+    pub copies: Arc<Uploads>,
     pub hearing: Arc<Hearing>,
 }
 
 impl Health {
     /// Why the runs of this namespace, and of this kind if one is given, may have moved on unseen.
-    pub fn fault(&self, namespace: &str, kind: Option<Kind>) -> Option<Unreadable> {
-        self.store.slots_fault(namespace).or_else(|| self.target.fault(namespace, kind))
+    pub fn fault(&self, site: &Site, namespace: &str, kind: Option<Kind>) -> Option<Unreadable> {
+        self.store.slots_fault(namespace).or_else(|| self.clusters.target(site).fault(namespace, kind))
     }
 
-    /// Whether every cache that decisions rest on has been filled, apart from namespaces that we are locked out of.
+    /// Whether every cache of home's that decisions rest on has been filled, apart from namespaces that we are locked out of.
     pub fn is_synced(&self) -> bool {
-        let fault = |scope| self.store.runs_fault(scope).or_else(|| self.target.fault(scope, None));
+        let fault = |scope| self.store.runs_fault(scope).or_else(|| self.clusters.home.fault(scope, None));
         let faults: Vec<Option<Unreadable>> = self.store.scopes().map(fault).collect();
-        self.target.knows_its_crds()
+        self.clusters.home.knows_its_crds()
             && faults.contains(&None)
             && faults.iter().flatten().all(|fault| matches!(fault, Unreadable::Forbidden(_)))
     }
 
-    /// Profiles and queues that cannot be listed do not hold this up. They fail only the calls that need them.
+    /// Profiles, queues and SparkTargets that cannot be listed do not hold this up. They fail only the calls that need them.
     pub async fn until_synced(&self) {
         let mut changes = self.changes.health();
-        let is_ready = || self.is_synced() && self.store.profiles.has_tried() && self.store.queues.has_tried();
+        let is_ready = || {
+            let Store { profiles, queues, targets, .. } = &*self.store;
+            self.is_synced() && profiles.has_tried() && queues.has_tried() && targets.has_tried()
+        };
         while !is_ready() && changes.changed().await.is_ok() {}
-    }
-
-    pub fn is_uploading(&self, run_id: &str) -> bool {
-        self.uploads.run_ids().iter().any(|id| id == run_id)
     }
 }
 
 impl Replica for Health {
     fn blind_spots(&self) -> BlindSpots {
-        let broken_watches = self.store.scopes().flat_map(|scope| {
-            let kinds = Kind::all().filter(|kind| self.fault(scope, Some(*kind)).is_some()).map(Kind::resource);
-            kinds.chain(self.target.workloads_fault(scope).map(|_| WORKLOAD)).map(move |resource| (scope, resource))
-        });
-        BlindSpots::new(broken_watches.collect(), self.changes.blind_names())
+        let targets = self.clusters.targets();
+        let mut by_cluster = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
+        for target in &targets {
+            for scope in target.scopes() {
+                let has_slots = self.store.slots_fault(&scope).is_none();
+                let kinds = Kind::all().filter(|kind| !has_slots || target.fault(&scope, Some(*kind)).is_some());
+                let broken = kinds.map(Kind::resource).chain(target.workloads_fault(&scope).map(|_| WORKLOAD));
+                by_cluster
+                    .entry(target.uid.clone())
+                    .or_default()
+                    .0
+                    .extend(broken.map(|resource| (scope.clone(), resource)));
+            }
+        }
+        for (uid, namespace) in self.clusters.awaited() {
+            by_cluster.entry(uid).or_default().1.push(Name::new(&namespace, ""));
+        }
+        for name in self.changes.blind_names() {
+            let uid = self.store.last_seen_slot(&name).map(|slot| slot.value.site.uid.clone());
+            by_cluster.entry(uid.unwrap_or_default()).or_default().1.push(name);
+        }
+        let mut spots = BlindSpots::default();
+        by_cluster.into_iter().for_each(|(uid, (broken_watches, names))| spots.add(&uid, broken_watches, names));
+        self.clusters.all()[1..].iter().filter(|it| !it.is_reachable()).for_each(|it| spots.add_unreachable(it.name()));
+        spots
     }
 
     fn delays(&self) -> Delays {
-        Delays::new(self.target.budget().delayed(), self.uploads.run_ids())
+        let delayed = self.clusters.targets().into_iter().flat_map(|target| {
+            let own = target.budget().delayed().into_iter();
+            own.map(move |(class, namespace)| (class, Delays::place(&target.uid, &namespace)))
+        });
+        Delays::new(delayed.collect(), self.uploads.run_ids(), self.copies.run_ids())
     }
 }

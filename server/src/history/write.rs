@@ -17,8 +17,6 @@ use super::{
 
 /// The most runs in one transaction.
 pub const BATCH: usize = 200;
-/// The gateway's own cluster.
-const HOME: &str = "home";
 /// The `ends_at` of a run without a verdict.
 pub const NEVER: i64 = i64::MAX;
 /// What makes a run `is_long`.
@@ -68,7 +66,7 @@ pub async fn put(session: &mut Session, runs: &[Run], lasting: bool) -> Result<(
     )
     .with_rows(news.iter().map(|run| row(run)))
     .then(
-        " ON CONFLICT (id) DO UPDATE SET state = excluded.state, reason = excluded.reason, \
+        " ON CONFLICT (id) DO UPDATE SET cluster = excluded.cluster, state = excluded.state, reason = excluded.reason, \
          started_at = excluded.started_at, ends_at = excluded.ends_at, is_long = excluded.is_long, \
          version = excluded.version WHERE sparkgate_runs.version < excluded.version RETURNING id",
     );
@@ -102,7 +100,7 @@ fn row(run: &Run) -> [Value; 14] {
         run.name.namespace.as_str().into(),
         run.name.name.as_str().into(),
         searchable(run.job_or_name()).into(),
-        HOME.into(),
+        run.cluster().unwrap_or_default().into(),
         Value::Text(Some(kind_of(run).map(|kind| kind.resource().crd_name()).unwrap_or_default())),
         searchable(run.submitted_by.as_deref().unwrap_or_default()).into(),
         run.state.to_string().as_str().into(),

@@ -102,6 +102,8 @@ pub(super) struct SeenWrite {
 
 struct Inner<T> {
     scopes: HashMap<String, Scope>,
+    /// Of all scopes, also those that were forgotten.
+    lists: u64,
     objects: Index<State<T>>,
     /// By namespace.
     weights: HashMap<String, usize>,
@@ -117,8 +119,13 @@ pub struct Cache<T> {
 impl<T: View> Cache<T> {
     /// `changed` gets the group of each object that changes.
     pub fn new(changes: &Arc<Changes>, changed: impl Fn(Name) + Send + Sync + 'static) -> Arc<Self> {
-        let inner =
-            Inner { scopes: HashMap::new(), objects: Index::new(), weights: HashMap::new(), departed: HashMap::new() };
+        let inner = Inner {
+            scopes: HashMap::new(),
+            lists: 0,
+            objects: Index::new(),
+            weights: HashMap::new(),
+            departed: HashMap::new(),
+        };
         Arc::new(Self { inner: RwLock::new(inner), changed: Box::new(changed), changes: changes.clone() })
     }
 
@@ -135,7 +142,7 @@ impl<T: View> Cache<T> {
         self.inner.read().scope(namespace).is_some()
     }
 
-    /// How often the namespace has been listed. Objects can come and go unseen before each list.
+    /// Rises whenever the namespace is listed, from 0. Objects can come and go unseen before each list.
     pub fn lists(&self, namespace: &str) -> u64 {
         self.inner.read().scope(namespace).map_or(0, |scope| scope.lists)
     }
@@ -278,8 +285,9 @@ impl<T: View> Cache<T> {
             let last_deletion = deleted.map(|id| SeenWrite { id: id.clone(), version, is_deletion: true });
             let mut touched: Vec<Name> = gone.iter().filter_map(|id| inner.remove(id)).collect();
             touched.extend(entries.into_iter().filter_map(|entry| inner.put(entry)));
+            inner.lists += 1;
             let scope = inner.scopes.entry(scope.into()).or_default();
-            (scope.version, scope.lists, scope.last_deletion) = (version, scope.lists + 1, last_deletion);
+            (scope.version, scope.lists, scope.last_deletion) = (version, inner.lists, last_deletion);
             touched
         });
         if went_back {
@@ -298,6 +306,16 @@ impl<T: View> Cache<T> {
         self.changes.health_changed();
     }
 
+    /// For watches that begin anew, on other namespaces. Those that are still served keep their objects meanwhile.
+    pub fn forget_scopes(&self, is_served: impl Fn(&str) -> bool) {
+        let mut inner = self.inner.write();
+        let others = inner.objects.following("", None).filter(|(namespace, ..)| !is_served(namespace));
+        for id in Vec::from_iter(others.map(|(namespace, name, _)| Name::new(namespace, name))) {
+            inner.remove(&id);
+        }
+        inner.scopes.clear();
+    }
+
     pub(super) fn bookmark(&self, scope: &str, version: u64) {
         let mut inner = self.inner.write();
         inner.advance(scope, version);
@@ -307,10 +325,12 @@ impl<T: View> Cache<T> {
     /// Returns whether this is news.
     pub fn set_fault(&self, scope: &str, fault: Option<Unreadable>) -> bool {
         let is_fault = fault.is_some();
-        let was_fault =
-            std::mem::replace(&mut self.inner.write().scopes.entry(scope.into()).or_default().fault, fault).is_some();
-        self.changes.health_changed();
-        was_fault != is_fault
+        let earlier = std::mem::replace(&mut self.inner.write().scopes.entry(scope.into()).or_default().fault, fault);
+        // The signal wakes every watcher, which a target that stays down must not do at each try.
+        if !(is_fault && earlier.is_some() && self.changes.target().is_some()) {
+            self.changes.health_changed();
+        }
+        earlier.is_some() != is_fault
     }
 
     fn update(&self, change: impl FnOnce(&mut Inner<T>) -> Vec<Name>) {

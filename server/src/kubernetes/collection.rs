@@ -27,11 +27,9 @@ use tokio_util::{
 use super::{
     ApiError,
     budget::{Budget, Need},
+    endpoint::Endpoint,
 };
-use crate::{
-    telemetry::{METRICS, labels},
-    time::clock,
-};
+use crate::time::clock;
 
 pub const READ_TIMEOUT: Duration = Duration::from_secs(4);
 pub const LIST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,26 +40,6 @@ const PAGE_OBJECTS: usize = 500;
 const PAGE_BYTES: usize = 8 << 20;
 /// The time of a larger reply says more about its size than about the API server.
 const SMALL_BYTES: usize = 64 << 10;
-
-pub fn count_error(verb: &str, error: &ApiError) {
-    if !error.is_conflict() && error.missing().is_none_or(|(_, name)| name.is_empty()) {
-        let code = error.code().map_or("none".into(), |code| code.to_string());
-        METRICS.api_errors.get_or_create(&labels([("verb", &verb), ("code", &code)])).inc();
-    }
-}
-
-/// Counts one sending of a request, and whether it failed or took too long.
-async fn counted<T>(
-    verb: &str,
-    limit: Duration,
-    request: impl Future<Output = Result<T, ApiError>>,
-) -> Result<T, ApiError> {
-    METRICS.api_requests.get_or_create(&labels([("verb", &verb)])).inc();
-    timeout(limit, request)
-        .await
-        .unwrap_or(Err(ApiError::TimedOut(limit)))
-        .inspect_err(|error| count_error(verb, error))
-}
 
 fn malformed(cause: impl ToString) -> ApiError {
     ApiError::Malformed(cause.to_string())
@@ -85,7 +63,7 @@ fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
 /// The objects of one resource, in one namespace or in all.
 #[derive(Clone)]
 pub struct Collection {
-    client: kube::Client,
+    pub(super) endpoint: Arc<Endpoint>,
     budget: Arc<Budget>,
     /// Empty for all.
     namespace: String,
@@ -111,7 +89,7 @@ impl Page<'_> {
 
 impl Collection {
     pub(super) fn new(
-        client: &kube::Client,
+        endpoint: &Arc<Endpoint>,
         budget: &Arc<Budget>,
         api_version: &str,
         plural: &str,
@@ -120,7 +98,7 @@ impl Collection {
         let root = if api_version.contains('/') { "apis" } else { "api" };
         let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
         let path = format!("/{root}/{api_version}{scope}/{plural}");
-        Self { client: client.clone(), budget: budget.clone(), namespace: namespace.into(), path, is_strict: false }
+        Self { endpoint: endpoint.clone(), budget: budget.clone(), namespace: namespace.into(), path, is_strict: false }
     }
 
     /// Whether a write fails if the API server would drop one of its fields.
@@ -143,10 +121,12 @@ impl Collection {
     /// Sends a request once, and gives the body of a reply that is no error.
     async fn open(&self, request: &Request<Bytes>) -> Result<Body, ApiError> {
         let began = Instant::now();
-        let (head, body) = self.client.send(request.clone().map(Body::from)).await?.into_parts();
+        let (head, body) = self.endpoint.client()?.send(request.clone().map(Body::from)).await?.into_parts();
         if head.status.is_success() {
-            if let Some(date) =
-                header(&head.headers, DATE).and_then(|it| DateTimeParser::new().parse_timestamp(it).ok())
+            // All stored times go by home's clock.
+            if self.endpoint.is_home()
+                && let Some(date) =
+                    header(&head.headers, DATE).and_then(|it| DateTimeParser::new().parse_timestamp(it).ok())
             {
                 clock::learn(date, began.elapsed());
             }
@@ -160,6 +140,18 @@ impl Collection {
             status.details = serde_json::from_value(json!({"retryAfterSeconds": seconds})).ok();
         }
         Err(ApiError::Status(status.boxed()))
+    }
+
+    /// Counts one sending of a request, and whether it failed or took too long.
+    async fn counted<T>(
+        &self,
+        verb: &str,
+        limit: Duration,
+        request: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        self.endpoint.count_request(verb);
+        let outcome = timeout(limit, request).await.unwrap_or(Err(ApiError::TimedOut(limit)));
+        outcome.inspect_err(|error| self.endpoint.count_error(verb, error))
     }
 
     /// The whole reply, or `None` if it has more than `most` bytes.
@@ -182,7 +174,7 @@ impl Collection {
             Err(ApiError::TimedOut(_)) => true,
             Err(error) => error.is_absence_of(name),
         };
-        let send = || counted("GET", limit + self.budget.allowance(), whole());
+        let send = || self.counted("GET", limit + self.budget.allowance(), whole());
         self.budget.spend(Need::Request, &self.namespace, is_gauge, send).await
     }
 
@@ -200,7 +192,7 @@ impl Collection {
             [("timeout", seconds.as_str()), ("fieldValidation", if self.is_strict { "Strict" } else { "Ignore" })];
         let request = self.request(method, name, &[query, &always].concat(), body)?;
         let whole = || async { Ok(self.open(&request).await?.collect_bytes().await?) };
-        let send = || counted(request.method().as_str(), WRITE_TIMEOUT, whole());
+        let send = || self.counted(request.method().as_str(), WRITE_TIMEOUT, whole());
         decode(&self.budget.spend(need, &self.namespace, |_| false, send).await?)
     }
 
@@ -311,7 +303,7 @@ impl Collection {
         ];
         let request = self.request(Method::GET, "", &[filter, &watch].concat(), Bytes::new())?;
         let send = || {
-            METRICS.api_requests.get_or_create(&labels([("verb", &"WATCH")])).inc();
+            self.endpoint.count_request("WATCH");
             self.open(&request)
         };
         let body = self.budget.spend(Need::Request, &self.namespace, |_| false, send).await?;
@@ -328,7 +320,7 @@ impl Collection {
         query: Query<'_>,
     ) -> Result<impl Stream<Item = Result<Bytes, ApiError>> + use<>, ApiError> {
         let request = self.request(Method::GET, name, query, Bytes::new())?;
-        let send = || counted("LOG", READ_TIMEOUT + self.budget.allowance(), self.open(&request));
+        let send = || self.counted("LOG", READ_TIMEOUT + self.budget.allowance(), self.open(&request));
         let body = self.budget.spend(Need::Request, &self.namespace, |_| false, send).await?;
         Ok(body.into_data_stream().map(|bytes| Ok(bytes?)))
     }

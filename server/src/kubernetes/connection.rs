@@ -2,30 +2,57 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use super::{Cache, Collection, View, budget::Budget, watch::Watch};
+use sparkgate_core::object::meta;
+
+use super::{ApiError, Cache, Collection, View, budget::Budget, endpoint::Endpoint, watch::Watch};
 use crate::concurrency::Changes;
 
 #[derive(Clone)]
 pub struct Connection {
-    pub(super) client: kube::Client,
+    pub(super) endpoint: Arc<Endpoint>,
     pub budget: Arc<Budget>,
     /// The API server's URL.
     pub server: String,
-    /// Empty for all.
+    /// The namespace of the kubeconfig's context, or the pod's own.
+    pub default_namespace: String,
+    /// "" alone stands for all.
     pub(super) namespaces: BTreeSet<String>,
     pub(super) watch_period: Duration,
     pub changes: Arc<Changes>,
 }
 
 impl Connection {
+    /// A connection to another cluster, with a budget of its own. It has no client yet.
+    pub fn to_target(&self, name: &str) -> Self {
+        let (endpoint, changes) = (Endpoint::of_target(name), self.changes.for_target(name));
+        Self { endpoint, changes, budget: Budget::new(), server: String::new(), ..self.clone() }
+    }
+
+    /// All requests from now on go as the other's do.
+    pub fn use_client_of(&self, other: &Self) {
+        self.endpoint.set_client(other.endpoint.client().ok());
+    }
+
+    /// The same connection, for watches on these namespaces.
+    pub fn within(&self, namespaces: BTreeSet<String>) -> Self {
+        Self { namespaces, ..self.clone() }
+    }
+
+    /// The UID of the namespace `kube-system`, which lasts as long as the cluster does.
+    pub async fn read_identity(&self) -> Result<String, ApiError> {
+        let found = self.collection("v1", "namespaces", "").get("kube-system").await?;
+        let uid = found.map(|namespace| meta(&namespace, "uid").to_owned()).filter(|uid| !uid.is_empty());
+        uid.ok_or_else(|| ApiError::Unreadable("the cluster has no namespace kube-system".into()))
+    }
+
     /// A namespace's objects, or with "" those of all.
     pub fn collection(&self, api_version: &str, plural: &str, namespace: &str) -> Collection {
-        Collection::new(&self.client, &self.budget, api_version, plural, namespace)
+        Collection::new(&self.endpoint, &self.budget, api_version, plural, namespace)
     }
 
     /// The served namespaces, or "" alone for all.
     pub fn scopes(&self) -> impl Iterator<Item = &str> {
-        self.namespaces.iter().map(String::as_str).chain(self.namespaces.is_empty().then_some(""))
+        self.namespaces.iter().map(String::as_str)
     }
 
     pub fn serves(&self, namespace: &str) -> bool {
@@ -70,10 +97,5 @@ impl Connection {
         self.scopes()
             .map(|scope| self.watch(cache, self.collection(api_version, plural, scope), scope, filter))
             .collect()
-    }
-
-    /// The namespace of the kubeconfig's context, or the pod's own.
-    pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
     }
 }

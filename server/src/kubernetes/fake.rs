@@ -66,10 +66,11 @@ impl Fake {
         let fake = self.clone();
         let service = tower::service_fn(move |request| fake.clone().answer(request));
         Connection {
-            client: kube::Client::new(service, "default"),
+            endpoint: super::endpoint::Endpoint::of_home(kube::Client::new(service, "default")),
+            default_namespace: "default".into(),
             budget: Budget::new(),
             server: "fake".into(),
-            namespaces: Default::default(),
+            namespaces: [String::new()].into(),
             watch_period: WATCH_PERIOD,
             changes: Changes::new(),
         }

@@ -9,7 +9,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use super::{Connection, budget::Budget};
+use super::{Connection, budget::Budget, endpoint::Endpoint};
 use crate::{concurrency::Changes, flags::Flags};
 
 pub async fn connect(flags: &Flags) -> Result<Connection> {
@@ -19,9 +19,12 @@ pub async fn connect(flags: &Flags) -> Result<Connection> {
     let config = config(flags.kubeconfig.as_deref()).await?;
     Ok(Connection {
         server: config.cluster_url.to_string(),
-        client: kube::Client::try_from(config).context("cannot use the kubeconfig")?,
+        default_namespace: config.default_namespace.clone(),
+        endpoint: Endpoint::of_home(kube::Client::try_from(config).context("cannot use the kubeconfig")?),
         budget: Budget::new(),
-        namespaces: BTreeSet::from_iter(flags.namespaces.clone()),
+        namespaces: BTreeSet::from_iter(
+            flags.namespaces.iter().cloned().chain(flags.namespaces.is_empty().then(String::new)),
+        ),
         watch_period: flags.lease_duration,
         changes: Changes::new(),
     })
@@ -37,19 +40,22 @@ async fn config(kubeconfig: Option<&Path>) -> Result<Config> {
         None if in_pod => None,
         None => Some(Kubeconfig::read().context("found no cluster; name one with --kubeconfig FILE")?),
     };
-    let mut config = match file {
-        Some(file) => {
-            let named =
-                named_proxy(&file).map(str::parse).transpose().context("cannot use the kubeconfig's proxy-url")?;
-            let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-            let mut config = config.context("cannot use the kubeconfig")?;
-            let proxy_url = named.or(config.proxy_url.clone().filter(|_| may_use_proxy(&config.cluster_url)));
-            config.proxy_url = proxy_url.map(with_scheme).transpose()?;
-            config
+    match file {
+        Some(file) => current_context(file).await,
+        None => {
+            let mut config = Config::incluster().context("cannot use the pod's service account")?;
+            config.default_retry = false;
+            Ok(config)
         }
-        None => Config::incluster().context("cannot use the pod's service account")?,
-    };
-    config.default_retry = false;
+    }
+}
+
+pub(super) async fn current_context(file: Kubeconfig) -> Result<Config> {
+    let named = named_proxy(&file).map(str::parse).transpose().context("cannot use the kubeconfig's proxy-url")?;
+    let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+    let mut config = config.context("cannot use the kubeconfig")?;
+    let proxy_url = named.or(config.proxy_url.clone().filter(|_| may_use_proxy(&config.cluster_url)));
+    (config.proxy_url, config.default_retry) = (proxy_url.map(with_scheme).transpose()?, false);
     Ok(config)
 }
 

@@ -15,7 +15,7 @@ use super::{
     ApiError,
     budget::{Class, Work},
     cache::{Cache, Entry, View},
-    collection::{Collection, LIST_TIMEOUT, count_error},
+    collection::{Collection, LIST_TIMEOUT},
 };
 use crate::{concurrency::Changes, time::backoff::Backoff};
 
@@ -62,7 +62,7 @@ impl<T: View> Watch<T> {
                     sleep(self.period).await;
                 }
                 Err(error) => {
-                    count_error("WATCH", &error);
+                    self.collection.endpoint.count_error("WATCH", &error);
                     // The version is too old, or from an etcd that has since been restored.
                     if error.code() == Some(410) || error.says("Too large resource version") {
                         version = None;
@@ -74,7 +74,7 @@ impl<T: View> Watch<T> {
                         Unreadable::Failed(fault)
                     };
                     if self.cache.set_fault(&self.scope, Some(fault.clone())) {
-                        tracing::warn!("{fault}");
+                        tracing::warn!(cluster = self.changes.target(), "{fault}");
                     }
                     sleep(backoff.pause()).await;
                     healthy = false;
@@ -118,7 +118,7 @@ impl<T: View> Watch<T> {
             return Err(ApiError::WatchCut);
         }
         if !healthy && self.cache.set_fault(&self.scope, None) {
-            tracing::info!("watching {} again", self.collection.path());
+            tracing::info!(cluster = self.changes.target(), "watching {} again", self.collection.path());
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Follows one driver's log to its end, and uploads it.
 
-use std::{io::ErrorKind, pin::pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, io::ErrorKind, pin::pin, sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -25,6 +25,7 @@ use crate::{
 };
 
 const RETRY_UPLOAD_FOR: Duration = Duration::from_secs(3600);
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -38,6 +39,7 @@ pub enum Progress {
 pub struct CaptureTask {
     pub target: Arc<Target>,
     pub uploads: Arc<Uploads>,
+    pub copies: Arc<Uploads>,
     pub name: Name,
     pub run_id: String,
     pub uid: String,
@@ -82,7 +84,11 @@ impl CaptureTask {
         loop {
             let copied = async {
                 let mut file = File::from_std(tempfile::tempfile()?);
-                self.copy(&mut file, None).await.map(|()| file)
+                let copied = tokio::select! {
+                    copied = self.copy(&mut file, None) => copied,
+                    never = self.announce_if_behind() => match never {},
+                };
+                copied.map(|()| file)
             };
             match copied.await {
                 Err(error)
@@ -98,6 +104,17 @@ impl CaptureTask {
             *self.tail.lock() = Tail::default();
             sleep(backoff.pause()).await;
         }
+    }
+
+    /// Once the driver has ended, its readers wait for this copy: the node may have only the end of the log.
+    async fn announce_if_behind(&self) -> Infallible {
+        while self.target.last_seen_pod(&self.name, &self.uid).is_some_and(|pod| pod.may_run()) {
+            sleep(LOOK_EVERY).await;
+        }
+        // A node that is gone serves no log, which readers should be told.
+        let _ = self.report.subscribe().wait_for(|now| *now >= Progress::Following).await;
+        let _announced = self.copies.begin(&self.run_id);
+        std::future::pending().await
     }
 
     /// Follows the log until it is complete or the pod is gone.

@@ -15,6 +15,10 @@ impl Uploads {
         Upload(self, run_id)
     }
 
+    pub fn has(&self, run_id: &str) -> bool {
+        self.0.lock().iter().any(|id| id == run_id)
+    }
+
     pub fn run_ids(&self) -> Vec<String> {
         self.0.lock().clone()
     }

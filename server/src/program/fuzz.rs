@@ -10,9 +10,9 @@ use sparkgate_core::{
 };
 
 use crate::{
-    kubernetes::View,
+    kubernetes::{Selector, View},
     logs::Cursor,
-    service::{paging::Page, selector::Selector},
+    service::paging::Page,
     target::Definition,
     time::zones::is_zone,
 };

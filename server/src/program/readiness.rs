@@ -23,7 +23,7 @@ impl Readiness {
     /// be told `stale`, not cut off.
     pub async fn announce(&self, health: &Health, is_checked: bool) -> Result<()> {
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(5));
-        while !is_checked && let Err(error) = preflight::check(&health.store, &health.target).await {
+        while !is_checked && let Err(error) = preflight::check(&health.store, &health.clusters.home).await {
             let why = error.downcast::<Unreachable>()?.to_string();
             if self.rest.borrow().as_ref() != Some(&why) {
                 tracing::warn!("waiting, not ready: {why}");
@@ -32,6 +32,7 @@ impl Readiness {
             sleep(backoff.pause()).await;
         }
         health.until_synced().await;
+        health.clusters.until_tried().await;
         heap::trim();
         self.set(None).await;
         std::future::pending().await

@@ -23,6 +23,7 @@ use crate::{
         edge::{self, Limiter, OtherSites, Tls},
         grpc, livy, rest,
     },
+    clusters::Clusters,
     concurrency::FairLimit,
     flags::{Flags, PublicUrl},
     health::Health,
@@ -32,7 +33,6 @@ use crate::{
     reconciler::{Reconciler, Settings},
     service::{DryRuns, Service},
     store::{Store, lease::Lease},
-    target::Target,
     telemetry::Exporter,
 };
 
@@ -80,15 +80,16 @@ impl Server {
         let location = flags.log_archive.as_deref().filter(|location| !location.is_empty());
         let archive = location.map(Archive::open).transpose().context("cannot use --log-archive")?.map(Arc::new);
         let history = History::new(&flags.history)?;
-        // The gateway's state and its jobs are in one cluster, so they share a connection and its budget.
+        let store = Store::new(connection.clone(), flags.lease_namespace.clone());
         let health = Arc::new(Health {
-            store: Store::new(connection.clone(), flags.lease_namespace.clone()),
             changes: connection.changes.clone(),
-            target: Target::new(connection),
+            clusters: Clusters::new(connection, store.clone(), flags.targets_kubeconfig.clone()),
+            store,
+            copies: Arc::default(),
             uploads: Arc::default(),
             hearing: Arc::default(),
         });
-        let is_checked = match timeout(FIRST_CHECK, preflight::check(&health.store, &health.target)).await {
+        let is_checked = match timeout(FIRST_CHECK, preflight::check(&health.store, &health.clusters.home)).await {
             Ok(Err(error)) if !error.is::<Unreachable>() => return Err(error),
             checked => matches!(checked, Ok(Ok(()))),
         };
@@ -106,16 +107,17 @@ impl Server {
         tracing::info!("listening on {}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address()?);
         let Self { flags, listener, health, is_checked, archive, history, access, tls, exporter: _exporter } = self;
         let mut tasks = JoinSet::new();
-        let Health { store, target, changes, uploads, hearing } = &*health;
+        let Health { store, clusters, changes, uploads, copies, hearing } = &*health;
         store.start(&mut tasks);
-        target.start(&mut tasks);
+        clusters.home.start(&mut tasks);
+        tasks.spawn(clusters.clone().keep());
         let lease = Lease::new(store, health.clone(), flags.lease_duration);
         let settings = Settings {
             driver_grace: flags.driver_grace.try_into()?,
             retention: flags.retention.try_into()?,
             max_retained_runs: flags.max_retained_runs as usize,
         };
-        let logs = Arc::new(Collector::new(target.clone(), archive.clone(), uploads.clone()));
+        let logs = Arc::new(Collector::new(archive.clone(), uploads.clone(), copies.clone()));
         let reconciler = Reconciler::new(health.clone(), lease.clone(), logs.clone(), settings);
         tasks.spawn(lease.clone().run());
         history.start(&health, &lease, &mut tasks);
@@ -133,9 +135,9 @@ impl Server {
         let service = Arc::new(Service {
             manifests: manifests.clone(),
             max_waiting_bytes: manifest_bytes - manifest_bytes / 6,
-            dry_runs: DryRuns::new(target.clone()),
+            dry_runs: DryRuns::new(),
             store: store.clone(),
-            target: target.clone(),
+            clusters: clusters.clone(),
             changes: changes.clone(),
             health: health.clone(),
             lease: lease.clone(),

@@ -1,6 +1,10 @@
 //! Hands each name that has changed to its task, and starts one if it has none.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::FutureExt;
 use sparkgate_core::name::Name;
@@ -15,7 +19,8 @@ impl Reconciler {
     /// Reconciles the names that arrive, while this replica leads. Dropping the future stops all work.
     pub async fn run(self: Arc<Self>) {
         let mut tasks = JoinSet::new();
-        let mut busy: HashMap<Name, Arc<Notify>> = HashMap::new();
+        // By the name, and for a task that removes remains by the UID of its cluster.
+        let mut busy: HashMap<(Name, Option<String>), Arc<Notify>> = HashMap::new();
         let mut health = self.changes.health();
         let this = || self.clone();
         let mut chores = std::pin::pin!(async {
@@ -35,10 +40,10 @@ impl Reconciler {
             tokio::select! {
                 names = self.changes.to_reconcile() => due.extend(names),
                 Some(ended) = tasks.join_next() => {
-                    let name: Name = ended.expect("a name's task contains its panics");
+                    let id: (Name, Option<String>) = ended.expect("a name's task contains its panics");
                     // A signal that came as the task was ending must not be lost.
-                    if busy.remove(&name).is_some_and(|signal| signal.notified().now_or_never().is_some()) {
-                        due.push(name);
+                    if busy.remove(&id).is_some_and(|signal| signal.notified().now_or_never().is_some()) {
+                        due.push(id.0);
                     }
                 }
                 _ = health.changed() => {}
@@ -49,17 +54,22 @@ impl Reconciler {
             let was_leading = std::mem::replace(&mut leading, self.lease.is_leader());
             if leading && !was_leading {
                 due.extend(self.store.last_seen_names());
-                due.extend(self.target.names_with_finalizer());
+                due.extend(self.clusters.targets().iter().flat_map(|target| target.names_with_finalizer()));
             }
             for name in due {
                 self.store.check_for_other_gateway(&name);
-                match busy.get(&name) {
-                    _ if !leading => self.note_stopped_driver(name, &mut standby),
-                    Some(signal) => signal.notify_one(),
-                    None => {
-                        let steps = NameSteps::new(self.clone(), name.clone());
-                        let signal = busy.entry(name.clone()).or_default().clone();
-                        tasks.spawn(task::run(steps, signal).map(|()| name));
+                if !leading {
+                    self.note_stopped_driver(name, &mut standby);
+                    continue;
+                }
+                for elsewhere in self.clusters_with_remains(&name).into_iter().map(Some).chain([None]) {
+                    match busy.entry((name.clone(), elsewhere)) {
+                        Entry::Occupied(signal) => signal.get().notify_one(),
+                        Entry::Vacant(vacancy) => {
+                            let id = vacancy.key().clone();
+                            let steps = NameSteps::new(self.clone(), name.clone(), id.1.clone());
+                            tasks.spawn(task::run(steps, vacancy.insert(Arc::default()).clone()).map(|()| id));
+                        }
                     }
                 }
             }

@@ -16,7 +16,9 @@ impl Reconciler {
             }
             let broken = self.store.scopes().filter(|scope| self.store.slots_fault(scope).is_some());
             broken.for_each(|scope| hearing.note_deaf(scope));
-            for (_, namespace) in self.target.budget().delayed().iter().filter(|(class, _)| *class == Class::Call) {
+            for (_, namespace) in
+                self.clusters.home.budget().delayed().iter().filter(|(class, _)| *class == Class::Call)
+            {
                 hearing.note_deaf(namespace);
             }
             hearing.note_checked();

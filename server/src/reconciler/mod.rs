@@ -1,4 +1,4 @@
-//! Makes the target match the slots, by carrying out what the core decides.
+//! Makes the clusters match the slots, by carrying out what the core decides.
 //!
 //! `dispatch` gives each name with work in hand a `task` of its own, so one name's steps never overlap and never delay
 //! another's. The task's steps are in `name_steps`, or for a schedule in `schedules`.
@@ -9,6 +9,7 @@ mod manifests;
 mod name_steps;
 mod observe;
 mod perform;
+mod post;
 mod profiles;
 mod queues;
 mod retention;

@@ -3,9 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use sparkgate_core::{
-    decide::{Memory, Step, decide},
+    decide::{Memory, Step},
     evidence::Evidence,
     name::Name,
+    site::Site,
     slot::Slot,
 };
 use sparkgate_crds::Stored;
@@ -23,7 +24,7 @@ use super::{
 use crate::{
     kubernetes::{
         ApiError, WRITE_TIMEOUT,
-        budget::{Class, Ticket},
+        budget::{Class, Need, Ticket},
     },
     time::clock,
 };
@@ -31,6 +32,8 @@ use crate::{
 pub struct NameSteps {
     reconciler: Arc<Reconciler>,
     name: Name,
+    /// The cluster from which it removes remains, unless it follows the name.
+    elsewhere: Option<Site>,
     memory: Memory,
     /// Its place in the budget's order, until it has written something.
     ticket: Option<Ticket>,
@@ -42,13 +45,15 @@ impl Steps for NameSteps {
     }
 
     fn is_unfinished(&self) -> bool {
-        self.reconciler.store.last_seen_slot(&self.name).is_some_and(|slot| slot.value.holder().is_some())
+        let slot = self.reconciler.store.last_seen_slot(&self.name);
+        self.elsewhere.is_none() && slot.is_some_and(|slot| slot.value.holder().is_some())
     }
 
     async fn take(&mut self, signal: &Notify) -> Result<Next, Setback> {
         let stepped = self.wait_and_step(signal).await;
         // Retiring needs nothing but the slot, and a name that is busy or blind needs it most.
         let retired = match self.slot() {
+            _ if self.elsewhere.is_some() => Ok(()),
             Ok(Some(slot)) if slot.value.due_to_retire().next().is_some() && !matches!(stepped, Ok(Next::Now)) => {
                 let work = self.reconciler.as_leader(Class::Verdict, || true);
                 Box::pin(work.run(self.reconciler.store.retire_runs(&self.name, &slot.value))).await
@@ -59,8 +64,9 @@ impl Steps for NameSteps {
     }
 
     fn report(&mut self, setback: Option<&Setback>) {
-        let Self { reconciler, name, .. } = self;
-        let is_news = reconciler.changes.set_blind(name, matches!(setback, Some(Setback::Read(_))));
+        let Self { reconciler, name, elsewhere, .. } = self;
+        let is_news =
+            elsewhere.is_none() && reconciler.changes.set_blind(name, matches!(setback, Some(Setback::Read(_))));
         match setback {
             Some(Setback::Read(cause)) if is_news && reconciler.health.is_synced() => {
                 tracing::warn!(%name, "cannot see: {}", cause.for_log())
@@ -74,8 +80,10 @@ impl Steps for NameSteps {
 }
 
 impl NameSteps {
-    pub fn new(reconciler: Arc<Reconciler>, name: Name) -> Self {
-        Self { reconciler, name, memory: Memory::default(), ticket: None }
+    /// `elsewhere` is a cluster's UID.
+    pub fn new(reconciler: Arc<Reconciler>, name: Name, elsewhere: Option<String>) -> Self {
+        let elsewhere = elsewhere.map(|uid| Site { uid, ..Site::default() });
+        Self { reconciler, name, elsewhere, memory: Memory::default(), ticket: None }
     }
 
     fn slot(&self) -> Result<Option<Arc<Stored<Slot>>>, Setback> {
@@ -85,14 +93,22 @@ impl NameSteps {
     /// Only a step that needs the cluster waits for the budget. It holds nothing meanwhile, and is decided anew after.
     async fn wait_and_step(&mut self, signal: &Notify) -> Result<Next, Setback> {
         let reconciler = self.reconciler.clone();
-        let ((class, need), bytes, patience) = {
-            let (slot, evidence) = (self.slot()?, Evidence::Cached(reconciler.observe(&self.name)));
+        let ((class, need), bytes, patience, budget) = {
+            let slot = self.slot()?;
             let (slot, now) = (slot.as_ref().map(|slot| &slot.value), clock::now());
-            if let Some(slot) = slot {
-                reconciler.logs.capture(&self.name, slot);
+            let post = reconciler.post(slot, self.elsewhere.as_ref());
+            let is_out_of_sight = !post.site.is_home() && post.target.pods_fault(&self.name.namespace).is_some();
+            let evidence = Evidence::Cached(reconciler.observe(&self.name, &post, slot));
+            if let Some(slot) = slot.filter(|_| !post.is_elsewhere) {
+                reconciler.logs.capture(&post.target, &self.name, slot);
                 self.allow_for_last_leader(slot);
             }
-            let step = decide(slot, &evidence, &mut self.memory, reconciler.settings.driver_grace, now);
+            let step = reconciler.decide(&post, slot, &evidence, &mut self.memory, now);
+            if is_out_of_sight && matches!(step, Step::Blind(_)) {
+                reconciler.clusters.park(&post.site, &self.name);
+                self.ticket = None;
+                return Ok(Next::OnChange);
+            }
             if matches!(step, Step::Wait(_) | Step::Blind(_)) {
                 self.ticket = None;
                 return idle(step, now);
@@ -102,9 +118,15 @@ impl NameSteps {
             // A name that waits in line is no longer blind just because its last read failed.
             let recovers = reconciler.changes.is_blind(&self.name).then_some(MAX_BACKOFF);
             let patience = rises.into_iter().chain(recovers).min().unwrap_or(Duration::MAX);
-            (urgency::of(slot, evidence.seen(), &step, now), slot.map_or(0, Slot::manifest_bytes), patience)
+            let urgency = if post.is_elsewhere {
+                (Class::Stop, Need::Step)
+            } else {
+                urgency::of(slot, evidence.seen(), &step, now)
+            };
+            // Only the slot is written while its cluster is out of sight.
+            let budget = if is_out_of_sight { &reconciler.clusters.home } else { &post.target }.budget().clone();
+            (urgency, slot.map_or(0, Slot::manifest_bytes), patience, budget)
         };
-        let budget = reconciler.target.budget();
         let ticket = *self.ticket.get_or_insert_with(|| budget.ticket());
         let place = tokio::select! {
             biased;
@@ -116,7 +138,8 @@ impl NameSteps {
         let (store, name, judged) = (reconciler.store.clone(), self.name.clone(), slot.as_deref().map(Stored::version));
         let is_current = move || store.last_seen_slot(&name).as_deref().map(Stored::version) == judged;
         let work = reconciler.as_leader(class, move || is_current() && began.elapsed() < MAX_STEP);
-        let step = Box::pin(reconciler.step(&self.name, slot.as_deref(), &mut self.memory, &mut self.ticket));
+        let post = reconciler.post(slot.as_ref().map(|slot| &slot.value), self.elsewhere.as_ref());
+        let step = Box::pin(reconciler.step(&self.name, &post, slot.as_deref(), &mut self.memory, &mut self.ticket));
         match place.take(work.clone(), step).await {
             Err(Setback::Read(_) | Setback::Write(ApiError::NotSent)) if !work.is_wanted() => Ok(Next::Now),
             stepped => stepped,

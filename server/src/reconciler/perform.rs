@@ -13,7 +13,7 @@ use sparkgate_core::{
 use sparkgate_crds::Stored;
 
 use super::Reconciler;
-use crate::{kubernetes::ApiError, telemetry};
+use crate::{kubernetes::ApiError, target::Target, telemetry};
 
 const CONCURRENT_DELETES: usize = 8;
 
@@ -21,11 +21,12 @@ impl Reconciler {
     /// `slot` is the name's as it was judged. A schedule has none.
     pub(super) async fn perform(
         &self,
+        target: &Target,
         name: &Name,
         slot: Option<&Stored<Slot>>,
         action: &Action,
     ) -> Result<(), ApiError> {
-        let (target, namespace) = (&self.target, &name.namespace);
+        let namespace = &name.namespace;
         match action {
             Action::Create(run) => target.create_application(run).await,
             Action::Delete(application) => {

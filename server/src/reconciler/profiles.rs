@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Reconciler;
 use crate::{
-    kubernetes::{ApiError, budget::Class},
+    kubernetes::{ApiError, Selector, budget::Class},
     store::SeenProfile,
 };
 
@@ -40,14 +40,24 @@ impl Reconciler {
     }
 
     async fn report_on(&self, seen: &SeenProfile) -> Result<(), ApiError> {
+        let selector = Selector::parse(seen.profile.run.cluster_selector.as_deref().unwrap_or_default());
         let mut fault = seen.fault.clone().or_else(|| seen.profile.fault());
-        for (at, entry) in seen.profile.manifests.iter().enumerate() {
-            // An entry for an operator that the cluster lacks is used by no run.
-            let Some(kind) = entry.kind().filter(|kind| self.target.may_have(*kind)) else { continue };
-            let crd = self.target.definition(kind.resource(), &entry.api_version).await?;
-            let schemas =
-                crd.iter().flat_map(|crd| crd.schemas.get(&entry.api_version).or(crd.schemas.values().next()));
-            fault = fault.or_else(|| schemas.into_iter().find_map(|schema| check_entry(at, entry, schema).err()));
+        fault =
+            fault.or(selector.as_ref().err().map(|problem| format!("spec.run.clusterSelector: {}", problem.detail)));
+        let clusters = self.clusters.all();
+        let selected = clusters
+            .iter()
+            .filter(|it| selector.as_ref().is_ok_and(|selector| selector.matches(&it.definition.labels)));
+        for cluster in selected.filter(|it| !it.is_removed) {
+            for (at, entry) in seen.profile.manifests.iter().enumerate() {
+                // An entry for an operator that the cluster lacks is used by no run there.
+                let crd = entry.kind().and_then(|kind| cluster.target.last_seen_definition(kind.resource()));
+                let schema =
+                    crd.as_ref().and_then(|crd| crd.schemas.get(&entry.api_version).or(crd.schemas.values().next()));
+                let place =
+                    if clusters.len() > 1 { format!("in the cluster {}: ", cluster.name()) } else { String::new() };
+                fault = fault.or_else(|| Some(place + &check_entry(at, entry, schema?).err()?));
+            }
         }
         let message = fault.as_deref().map(brief);
         let status = ProfileStatus { observed_generation: seen.generation, valid: Some(fault.is_none()), message };

@@ -80,8 +80,9 @@ impl Reconciler {
             Observation::Absent => Observation::Unreadable("it has not been seen".into()),
             seen => seen,
         };
-        let (ledger, counts) =
-            self.store.lines.with(name, |line| (admit(&queue.caps, &queue.ledger, line, slot_of), line.counts()));
+        let (ledger, counts) = self.store.lines.with(name, |line| {
+            (admit(&queue.caps, &queue.ledger, line, slot_of, self.clusters.room_finder()), line.counts())
+        });
         if ledger == queue.ledger && (queue.counts == Some(counts) || Instant::now() < *count_at) {
             return Ok(());
         }

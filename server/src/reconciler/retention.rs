@@ -18,7 +18,7 @@ impl Reconciler {
             if self.lease.is_leader() && self.health.is_synced() {
                 self.as_leader(Class::Start, || true).run(self.sweep_once()).await;
             }
-            self.logs.sweep();
+            self.logs.sweep(&self.clusters.targets());
             sleep(SWEEP_EVERY).await;
         }
     }
@@ -52,11 +52,28 @@ impl Reconciler {
                 self.changes.reconcile(name);
             }
         }
+        self.forget_abandoned(by_age).await;
         METRICS.early_evictions.inc_by(early as u64);
         if early > 0 {
             tracing::warn!(
                 "{early} runs go before their retention ends, to stay within --max-retained-runs; their keys will not replay"
             );
+        }
+    }
+
+    /// What was abandoned in a cluster that has since been removed is not waited for beyond the retention.
+    async fn forget_abandoned(&self, before: Timestamp) {
+        let removed = self.clusters.all().into_iter().filter(|it| it.is_removed && !it.is_reachable());
+        for site in Vec::from_iter(removed.filter_map(|it| it.site)) {
+            for (name, slot) in
+                self.store.last_seen_slots(|slot| slot.abandoned_in(&site).is_some_and(|it| it.at < before))
+            {
+                let mut after = slot.value.clone();
+                after.abandoned.retain(|it| !it.site.is(&site));
+                if let Err(error) = self.store.commit(&name, Some(&slot), after).await {
+                    tracing::debug!(%name, "cannot forget what was abandoned yet: {}", error.for_log());
+                }
+            }
         }
     }
 }

@@ -49,7 +49,8 @@ impl Steps for ScheduleSteps {
 
     async fn take(&mut self, _: &Notify) -> Result<Next, Setback> {
         let Self { reconciler, name, .. } = self;
-        let budget = reconciler.target.budget();
+        let site = reconciler.store.last_seen_schedule_slot(name).map(|slot| slot.value.site.clone());
+        let budget = &reconciler.clusters.target(&site.unwrap_or_default()).budget().clone();
         let place = budget.step(Class::Call, Need::Step, &name.namespace, 0, budget.ticket()).await;
         let (store, id, began) = (reconciler.store.clone(), name.clone(), Instant::now());
         let change = move || Some(store.last_seen_schedule_slot(&id)?.value.change.as_ref()?.id.clone());
@@ -100,11 +101,14 @@ impl Reconciler {
     }
 
     fn has_expired(&self, slot: &ScheduleSlot) -> bool {
-        slot.change.is_none() && clock::now().duration_since(slot.accepted_at) > self.settings.retention
+        // Only its slot says where a schedule is that is not in home.
+        slot.change.is_none()
+            && slot.site.is_home()
+            && clock::now().duration_since(slot.accepted_at) > self.settings.retention
     }
 
     async fn schedule_step(&self, name: &Name) -> Result<Next, ApiError> {
-        let Self { store, target, .. } = self;
+        let store = &self.store;
         let Some(stored) = store.read_slot::<ScheduleSlot>(name).await? else { return Ok(Next::OnChange) };
         let slot = &stored.value;
         let Some(change) = &slot.change else {
@@ -113,6 +117,7 @@ impl Reconciler {
             }
             return Ok(Next::OnChange);
         };
+        let target = &self.clusters.target(&slot.site);
         target.check_has_schedules(&name.namespace)?;
         let family = target.read_family(name).await?;
         let step = decide(slot, change, &family, self.settings.driver_grace, clock::now());
@@ -124,7 +129,7 @@ impl Reconciler {
             Step::Create(object) => target.create_schedule(name, &object).await,
             Step::Write { object, .. } => target.replace_schedule(name, &object).await,
             Step::PatchStatus(patch) => target.patch_schedule_status(name, &patch).await,
-            Step::Act(action) => self.perform(name, None, &action).await,
+            Step::Act(action) => self.perform(target, name, None, &action).await,
             Step::DeleteParent => target.delete_schedule(name, &family.parent.unwrap_or_default()).await,
         };
         let Err(error) = done else { return Ok(Next::Now) };

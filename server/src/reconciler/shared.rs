@@ -9,12 +9,12 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 use crate::{
+    clusters::Clusters,
     concurrency::Changes,
     health::Health,
     kubernetes::budget::{Class, Work},
     logs::Collector,
     store::{Store, lease::Lease},
-    target::Target,
 };
 
 pub struct Settings {
@@ -25,7 +25,7 @@ pub struct Settings {
 
 pub struct Reconciler {
     pub(super) store: Arc<Store>,
-    pub(super) target: Arc<Target>,
+    pub(super) clusters: Arc<Clusters>,
     pub(super) changes: Arc<Changes>,
     pub(super) health: Arc<Health>,
     pub(super) lease: Arc<Lease>,
@@ -51,10 +51,10 @@ impl Cutoffs {
 
 impl Reconciler {
     pub fn new(health: Arc<Health>, lease: Arc<Lease>, logs: Arc<Collector>, settings: Settings) -> Arc<Self> {
-        let (store, target, changes) = (health.store.clone(), health.target.clone(), health.changes.clone());
+        let (store, clusters, changes) = (health.store.clone(), health.clusters.clone(), health.changes.clone());
         Arc::new(Self {
             store,
-            target,
+            clusters,
             changes,
             health,
             lease,
@@ -68,7 +68,9 @@ impl Reconciler {
     /// Stops acting, and waits for the requests in flight: a create that is cut off may yet land.
     pub async fn resign(&self) {
         self.lease.resign();
-        self.target.budget().no_steps().await;
+        for target in self.clusters.targets() {
+            target.budget().no_steps().await;
+        }
     }
 
     /// Work that only the leader may do, for as long as `is_current` holds too.

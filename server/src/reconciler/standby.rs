@@ -44,7 +44,7 @@ impl Reconciler {
     /// The slot as it is, and as it should be.
     fn unnoted_stop(&self, name: &Name) -> Option<(Arc<Stored<Slot>>, Slot)> {
         let before = self.store.last_seen_slot(name).filter(|slot| slot.value.holder().is_some())?;
-        let seen = Evidence::Cached(self.observe(name));
+        let seen = Evidence::Cached(self.post(Some(&before.value), None).target.observe(name));
         let after = panics::contain(|| decide::note_stopped_driver(&before.value, &seen, clock::now())).ok()??;
         Some((before, after))
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sparkgate_core::{
     action::Action,
-    decide::{CreateFailure, Memory, Step, decide},
+    decide::{CreateFailure, Memory, Step},
     evidence::{Comparison, Evidence},
     name::Name,
     run::Run,
@@ -15,6 +15,7 @@ use sparkgate_crds::Stored;
 
 use super::{
     Reconciler,
+    post::Post,
     task::{AFTER_WRITE, Next, Setback},
 };
 use crate::{
@@ -40,23 +41,24 @@ impl Reconciler {
     pub(super) async fn step(
         &self,
         name: &Name,
+        post: &Post,
         slot: Option<&Stored<Slot>>,
         memory: &mut Memory,
         ticket: &mut Option<Ticket>,
     ) -> Result<Next, Setback> {
-        let mut evidence = Evidence::Cached(self.observe(name));
+        let mut evidence = Evidence::Cached(self.observe(name, post, slot.map(|slot| &slot.value)));
         let failed_read = |error: ApiError| Setback::Read(error.into());
         loop {
             let now = clock::now();
-            match decide(slot.map(|slot| &slot.value), &evidence, memory, self.settings.driver_grace, now) {
+            match self.decide(post, slot.map(|slot| &slot.value), &evidence, memory, now) {
                 step @ (Step::Wait(_) | Step::Blind(_)) => return idle(step, now),
                 Step::LookFor(pod) => {
-                    evidence.add_stranger(Box::pin(self.target.read_stranger(name, &pod)).await.map_err(failed_read)?)
+                    evidence.add_stranger(Box::pin(post.target.read_stranger(name, &pod)).await.map_err(failed_read)?)
                 }
                 Step::ReadEvents(uid) => evidence
-                    .add_events(Box::pin(self.target.read_events(&name.namespace, &uid)).await.map_err(failed_read)?),
+                    .add_events(Box::pin(post.target.read_events(&name.namespace, &uid)).await.map_err(failed_read)?),
                 Step::Confirm => {
-                    let confirming = Box::pin(self.confirm(name, slot, evidence.into_seen()));
+                    let confirming = Box::pin(self.confirm(name, post, slot, evidence.into_seen()));
                     match Work::current().if_wanted(confirming).await.transpose().map_err(Setback::Read)? {
                         Some(Comparison::Agrees(confirmed)) => evidence = Evidence::Confirmed(*confirmed),
                         Some(Comparison::Behind) => return Ok(Next::CaughtUp),
@@ -65,7 +67,7 @@ impl Reconciler {
                 }
                 _ if !self.lease.is_leader() => return Ok(Next::Now),
                 Step::Store(after) => {
-                    let stored = Box::pin(self.store_slot(name, slot, after)).await;
+                    let stored = Box::pin(self.store_slot(name, post, slot, after)).await;
                     if stored.as_ref().is_err_and(ApiError::is_failure) {
                         memory.wait_anew_for_heartbeats();
                     }
@@ -75,7 +77,7 @@ impl Reconciler {
                     return Ok(Next::Now);
                 }
                 Step::Act(action) => {
-                    let next = Box::pin(self.act(name, slot, action, memory)).await.map_err(Setback::Write)?;
+                    let next = Box::pin(self.act(name, post, slot, action, memory)).await.map_err(Setback::Write)?;
                     *ticket = None;
                     return Ok(next);
                 }
@@ -83,9 +85,15 @@ impl Reconciler {
         }
     }
 
-    async fn store_slot(&self, name: &Name, slot: Option<&Stored<Slot>>, mut after: Slot) -> Result<(), ApiError> {
+    async fn store_slot(
+        &self,
+        name: &Name,
+        post: &Post,
+        slot: Option<&Stored<Slot>>,
+        mut after: Slot,
+    ) -> Result<(), ApiError> {
         if let Some(before) = slot {
-            self.logs.explain_failures(name, &before.value, &mut after).await;
+            self.logs.explain_failures(&post.target, name, &before.value, &mut after).await;
         }
         self.drop_copied_manifests(&mut after);
         self.store.commit(name, slot, after).await
@@ -94,12 +102,13 @@ impl Reconciler {
     async fn act(
         &self,
         name: &Name,
+        post: &Post,
         slot: Option<&Stored<Slot>>,
         action: Action,
         memory: &mut Memory,
     ) -> Result<Next, ApiError> {
         if matches!(action, Action::Delete(_) | Action::DeletePods(_)) {
-            self.logs.settle(name).await;
+            self.logs.settle(&post.target, name).await;
             if !self.lease.is_leader() {
                 return Ok(Next::Now);
             }
@@ -110,7 +119,7 @@ impl Reconciler {
         {
             telemetry::runs::drained(run);
         }
-        let done = self.perform(name, slot, &action).await;
+        let done = self.perform(&post.target, name, slot, &action).await;
         if let Action::Create(run) = &action
             && !matches!(done, Err(ApiError::NotSent))
         {

@@ -5,9 +5,10 @@ use sparkgate_core::{
     adapter::Kind,
     name::Name,
     run::Run,
+    site::Site,
     slot::{self, Cancel, RunRef, Slot},
 };
-use sparkgate_proto::{CancelParams, Problem};
+use sparkgate_proto::{CancelOptions, CancelParams, Problem};
 
 use super::{
     Answer, Service,
@@ -28,6 +29,7 @@ impl Service {
         namespace: &str,
         name: &str,
         params: CancelParams,
+        options: CancelOptions,
     ) -> Result<Answer, Problem> {
         in_time(async {
             caller.record.note().key = params.idempotency_key.clone();
@@ -40,7 +42,15 @@ impl Service {
             let Some(which) = run_ref(params.run_id, params.idempotency_key)? else {
                 return Err(self.no_run_named(&name, &hidden).await);
             };
+            if options.abandon && delay > 0 {
+                return Err(Problem::invalid(
+                    "abandon",
+                    "abandon takes effect at once, so it cannot have delaySeconds",
+                ));
+            }
+            let abandon = if options.abandon { Some(self.site_to_abandon(caller, &name, &which).await?) } else { None };
             let ask = Cancel {
+                abandon,
                 run_id: match &which {
                     RunRef::Key(key) => name.new_run_id(key, fastrand::u32(..)),
                     RunRef::Id(id) => id.clone(),
@@ -61,6 +71,18 @@ impl Service {
             self.change_slot(caller, WriteQueue::Cancel, &ask.name, &ask.which, change).await
         })
         .await
+    }
+
+    /// The cluster that has the name, if the caller may give up on it. A repeated call needs the same right as the first.
+    async fn site_to_abandon(&self, caller: &Caller, name: &Name, which: &RunRef) -> Result<Site, Problem> {
+        let (slot, retired) = self.look_up(name, which).await?;
+        let slot = slot.as_ref().map(|slot| &slot.value);
+        let run =
+            slot.and_then(|slot| slot.runs.iter().find(|run| which.is(run))).or(retired.as_ref().map(|it| &it.run));
+        let of_name = slot.map(|slot| &slot.site).filter(|site| !site.is_home());
+        let given_up = slot.and_then(|slot| slot.abandoned.last()).map(|it| &it.site);
+        let site = run.and_then(Run::site).or(of_name).or(given_up).cloned().unwrap_or_default();
+        caller.require(&self.to_change_cluster(site.name())).await.map(|()| site)
     }
 
     async fn no_run_named(&self, name: &Name, hidden: &[Kind]) -> Problem {

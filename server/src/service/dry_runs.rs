@@ -23,26 +23,26 @@ const KEPT_FOR: Duration = Duration::from_secs(60);
 type DryRun = Shared<BoxFuture<'static, Result<(), Problem>>>;
 
 pub struct DryRuns {
-    target: Arc<Target>,
-    /// By the digest of the object.
+    /// By the digest of the cluster and the object.
     begun: Cache<[u8; 32], DryRun>,
 }
 
 impl DryRuns {
-    pub fn new(target: Arc<Target>) -> Self {
-        Self { target, begun: Cache::builder().time_to_live(KEPT_FOR).build() }
+    pub fn new() -> Self {
+        Self { begun: Cache::builder().time_to_live(KEPT_FOR).build() }
     }
 
     /// Asks the cluster whether it would accept the object. A result is used once.
     pub(super) async fn try_out(
         &self,
+        target: &Arc<Target>,
         resource: ResourceType,
         api_version: &str,
         name: &Name,
         object: Bytes,
     ) -> Result<(), Problem> {
-        let (id, name) = (Sha256::digest(&object).into(), name.clone());
-        let (target, api_version) = (self.target.clone(), api_version.to_owned());
+        let (id, name) = (Sha256::new_with_prefix(&target.uid).chain_update(&object).finalize().into(), name.clone());
+        let (target, api_version) = (target.clone(), api_version.to_owned());
         let begin = || {
             let began = Instant::now();
             let work = Work::current().wanted_while(move || began.elapsed() < CALL_DEADLINE);

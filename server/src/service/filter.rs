@@ -14,11 +14,11 @@ use sparkgate_proto::Problem;
 use super::{
     Service,
     problems::{refused, unavailable},
-    selector::Selector,
 };
 use crate::{
     access::{Caller, Right},
     history::Grant,
+    kubernetes::Selector,
 };
 
 impl Service {

@@ -1,23 +1,28 @@
 //! Submit and Replace.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use sparkgate_core::{
     adapter::Kind,
     name::{Key, Name},
     observed::Application,
     run::{KeptManifest, Request, Run, Verb},
+    site::HOME,
     slot::{IfChanged, IfUnchanged, Launch, RunRef, Slot},
 };
 use sparkgate_proto::{self as api, ErrorReason, Problem, ReplaceParams, RunOptions, RunResult, SubmitParams};
 
 use super::{
     Answer, ManifestCall, Service,
+    choice::{Leaning, none_at_hand},
+    manifest::Prepared,
     options::Wishes,
     problems::{MAX_SECONDS, in_time, refused, unavailable, within},
     profiles,
 };
-use crate::{access::Right, store::WriteQueue, telemetry::Effect, time::clock};
+use crate::{access::Right, store::WriteQueue, target::Target, telemetry::Effect, time::clock};
+
+const NOT_LIVE: &str = "the earlier run is no longer its name's latest, or no longer goes on";
 
 impl Service {
     pub async fn submit(
@@ -58,9 +63,11 @@ impl Service {
         let name = self.enter(caller, call.namespace, call.name, |name| Right::on_any_kind("create", name)).await?;
         let key = (!params.dry_run).then(|| Key::parse(call.key)).transpose().map_err(refused)?;
         let start_timeout = within("startTimeoutSeconds", params.start_timeout_seconds, 1..=MAX_SECONDS)?;
+        let (profile, leaning) = (wishes.given.profile.as_deref(), self.leaning(&name, key.as_ref()));
         let prepared =
-            self.prepare(caller, &name, call.manifest, params.strict, wishes.given.profile.as_deref()).await?;
-        let rights = self.rights(caller, &name, verb, prepared.kind).await?;
+            self.prepare(caller, &name, call.manifest, params.strict, profile, (&wishes.cluster, &leaning)).await?;
+        let targets = self.targets_in_the_way(&name, &prepared);
+        let rights = self.rights(caller, &name, verb, prepared.kind, &targets).await?;
         let settled = async {
             prepared.bar.clone().map_or(Ok(()), Err)?;
             let settled = wishes.settle(&prepared, start_timeout)?;
@@ -87,8 +94,14 @@ impl Service {
                 Err(unavailable("the key has just expired"))
             }
             (Err(full), _) => Err(full),
+            // With nothing to harm, a Replace waits for a cluster as a Submit does.
+            (_, Verb::Replace)
+                if prepared.choice.site.is_err() && self.check_not_taken(&name, &targets).await.is_ok() =>
+            {
+                Ok(())
+            }
             (_, Verb::Replace) => self.dry_run(&name, &prepared).await,
-            (_, Verb::Submit) => self.check_not_taken(&name).await,
+            (_, Verb::Submit) => self.check_not_taken(&name, &targets).await,
         };
         let obstacle = obstacle.and(rights.check_predecessors()).err();
         let kept_manifest = prepared.kept_form(call.manifest, &settled.changes).await?;
@@ -114,6 +127,8 @@ impl Service {
             profile: wishes.given.profile,
             proxy_user: to_run.proxy_user.clone(),
             queue: entry.queue.clone(),
+            placement: prepared.placement.clone(),
+            is_clear_at_home: !self.clusters.home.has_any(&name),
             rerun_of: wishes.rerun_of,
             fence: params.fence,
             if_changed: match params.if_changed {
@@ -131,9 +146,23 @@ impl Service {
             // A stopping run is already removing whatever has the name.
             let draining = verb == Verb::Submit && slot.holder().is_some();
             let kept = slot.latest().filter(|_| if_unchanged == IfUnchanged::Keep);
-            let earlier = slot.by_key(&ask.key).or(retired).or(kept).and_then(|it| it.request.as_ref());
+            let earlier = slot.by_key(&ask.key).or(retired).or(kept);
+            let earlier =
+                earlier.filter(|run| run.request.as_ref().is_some_and(|it| it.manifest_hash != prepared.hash));
+            let live = slot.latest().filter(|latest| latest.goes_on());
+            let unmet = match &prepared.choice.site {
+                _ if wishes.if_live && live.map(|run| &run.id) != ask.rerun_of.as_ref() => {
+                    Some(ErrorReason::RunMismatch.because(NOT_LIVE))
+                }
+                Err(why)
+                    if verb == Verb::Replace && live.is_some_and(|run| run.may_have_object() && !run.is_unplaced()) =>
+                {
+                    Some(none_at_hand(why))
+                }
+                _ => None,
+            };
             let mut ask = Cow::Borrowed(&ask);
-            if let Some(earlier) = earlier.filter(|it| it.manifest_hash != prepared.hash && prepared.was_sent_with(it))
+            if let Some(earlier) = earlier.filter(|run| prepared.was_sent_for(run)).and_then(|run| run.request.as_ref())
             {
                 let request = &mut ask.to_mut().request;
                 let own = std::mem::replace(&mut request.manifest_hash, earlier.manifest_hash.clone());
@@ -143,7 +172,7 @@ impl Service {
                 (Ok(outcome), _) if !outcome.accepted => outcome,
                 (Err(reused), _) if reused.reason == ErrorReason::IdempotencyKeyReused => return Err(reused),
                 (_, Some(bar)) => return Err(bar.clone()),
-                (outcome, None) => outcome?,
+                (outcome, None) => unmet.map_or(outcome, Err)?,
             };
             slot.by_id(&outcome.run_id).filter(|_| outcome.accepted).map_or(Ok(()), |run| entry.check_room(run))?;
             let applies =
@@ -163,17 +192,44 @@ impl Service {
         Ok(answer)
     }
 
+    fn leaning(&self, name: &Name, key: Option<&Key>) -> Leaning {
+        if !self.clusters.are_defined() {
+            return Leaning::default();
+        }
+        let known = key.and_then(|key| self.store.last_seen_run(name, &RunRef::Key(key.clone())));
+        let slot = self.store.last_seen_slot(name);
+        Leaning {
+            seed: format!("{name}/{}", key.map_or("", Key::as_str)),
+            first_checked_in: known.map(|run| run.placement.as_ref().map_or(HOME.into(), |it| it.checked_in.clone())),
+            live_in: slot.and_then(|slot| slot.value.holding_run()?.site().cloned()),
+        }
+    }
+
+    /// The cluster that the name is in, and the one that it is to go to.
+    fn targets_in_the_way(&self, name: &Name, prepared: &Prepared) -> Vec<Arc<Target>> {
+        let site = self.store.last_seen_slot(name).map(|slot| slot.value.site.clone()).unwrap_or_default();
+        let other = prepared.choice.site.as_ref().ok().filter(|other| !other.is(&site));
+        [&site].into_iter().chain(other).map(|site| self.clusters.target(site)).collect()
+    }
+
     /// Refuses a name whose live application the gateway did not create. A new name costs no read.
-    async fn check_not_taken(&self, name: &Name) -> Result<(), Problem> {
-        let pods = self.target.pods_of(name).known().ok().flatten().unwrap_or_default();
+    async fn check_not_taken(&self, name: &Name, targets: &[Arc<Target>]) -> Result<(), Problem> {
+        for target in targets {
+            self.check_not_taken_in(name, target).await?;
+        }
+        Ok(())
+    }
+
+    async fn check_not_taken_in(&self, name: &Name, target: &Target) -> Result<(), Problem> {
+        let pods = target.pods_of(name).known().ok().flatten().unwrap_or_default();
         let is_known = |id: &String| self.store.last_seen_run(name, &RunRef::Id(id.clone())).is_some();
         let is_foreign_and_live = |application: &Application| {
             application.is_live(&pods) && !application.run_id.as_ref().is_some_and(is_known)
         };
         for kind in Kind::all() {
-            if self.target.may_have(kind)
-                && self.target.last_seen_application(name, kind).is_some_and(|cached| is_foreign_and_live(&cached))
-                && let Some(application) = self.target.read_application(name, kind).await.map_err(unavailable)?
+            if target.may_have(kind)
+                && target.last_seen_application(name, kind).is_some_and(|cached| is_foreign_and_live(&cached))
+                && let Some(application) = target.read_application(name, kind).await.map_err(unavailable)?
                 && is_foreign_and_live(&application)
             {
                 // The run may be one that another replica has just accepted.

@@ -15,7 +15,7 @@ use sparkgate_proto::{CancelParams, ErrorReason, IfChanged, LogsParams, Problem,
 use sparkgate_text::clip;
 
 use super::{
-    ManifestCall, Service,
+    ManifestCall, Service, choice,
     problems::{in_time, refused, unavailable, within},
     profiles::check_object_name,
 };
@@ -135,12 +135,13 @@ impl Service {
             let id = livy::id_for(&key);
             let name = Name::new(namespace, &livy::name_of(id));
             caller.record.note().name = Some(name.clone());
-            let api_version = self.api_version_for(&name, given.is_some(), request.profile.as_deref()).await?;
+            let api_version = self.api_version_for(&name, given.is_some(), &request).await?;
             let manifest = request.manifest(&api_version).map_err(refused)?.to_string();
             let mut options = RunOptions::default();
             (options.job, options.queue, options.profile) = (request.name, request.queue, request.profile);
             (options.priority, options.retries) = (request.priority, request.retries);
             options.timeout_seconds = request.timeout_seconds;
+            (options.cluster, options.cluster_selector) = (request.cluster, request.cluster_selector);
             let call =
                 ManifestCall { caller, namespace, name: &name.name, key: key.as_str(), manifest: manifest.as_bytes() };
             let if_changed = if request.replays_if_changed { IfChanged::Replay } else { IfChanged::Reject };
@@ -152,19 +153,27 @@ impl Service {
     }
 
     /// A repeated POST is for the operator that the first was for, whatever the profiles say by now.
-    async fn api_version_for(&self, name: &Name, may_be_known: bool, profile: Option<&str>) -> Result<String, Problem> {
+    async fn api_version_for(&self, name: &Name, may_be_known: bool, request: &Request) -> Result<String, Problem> {
+        let profile = request.profile.as_deref();
         check_object_name("profile", profile)?;
         let slot = if may_be_known { self.store.read_slot::<Slot>(name).await.map_err(unavailable)? } else { None };
         if let Some(first) = slot.and_then(|slot| slot.value.latest()?.api_version.clone()) {
             return Ok(first);
         }
         let profiles = self.profiles_for(&name.namespace, profile).await?;
+        let wish = choice::with_profiles(
+            &choice::wish_of(request.cluster.clone(), request.cluster_selector.clone())?,
+            &profiles,
+        )?;
+        let allowed = self.clusters.ranked(&wish, "").map(|all| Vec::from_iter(all.into_iter().map(|it| it.target)));
+        let targets = allowed.unwrap_or_else(|_| self.clusters.targets());
         let entries = profiles.iter().rev().flat_map(|profile| &profile.manifests).filter(|entry| entry.kind == KIND);
         for named in Vec::from_iter(entries.map(|entry| entry.api_version.as_str()).chain(API_VERSIONS)) {
-            let Some(kind) = Kind::of(named, KIND).filter(|kind| self.target.may_have(*kind)) else { continue };
+            let Some(kind) = Kind::of(named, KIND) else { continue };
             // An entry covers every version of its kind, also if the cluster does not serve the one that it names.
-            let crd = self.target.definition(kind.resource(), named).await.map_err(unavailable)?;
-            if let Some(served) = crd.and_then(|crd| crd.api_version.clone()) {
+            if let Some(served) =
+                targets.iter().find_map(|it| it.last_seen_definition(kind.resource())?.api_version.clone())
+            {
                 return Ok(served);
             }
         }
@@ -206,7 +215,7 @@ impl Service {
         let Run { id, name, .. } = self.batch_run(caller, "delete", namespace, id).await?;
         let params =
             CancelParams { run_id: Some(id), message: Some("deleted through Livy's API".into()), ..Default::default() };
-        self.cancel(caller, namespace, &name.name, params).await.map(drop)
+        self.cancel(caller, namespace, &name.name, params, Default::default()).await.map(drop)
     }
 
     /// Oldest first.

@@ -7,6 +7,7 @@ use sparkgate_core::{
     name::Name,
     observed::{Pod, Role},
     run::{EndedAttempt, Run, SeenDriver},
+    site::Site,
     slot::RunRef,
 };
 use sparkgate_proto::{ErrorReason, LogChunk, LogsParams, Problem};
@@ -16,6 +17,7 @@ use tokio::time::{sleep, timeout};
 use super::{Service, problems::unavailable};
 use crate::{
     logs::{Cursor, PodLog, Position, Raw, Start, pieces},
+    target::Target,
     time::clock,
 };
 
@@ -23,6 +25,7 @@ use crate::{
 const POLL: Duration = Duration::from_millis(250);
 /// How long a log may take from its pod's deletion to the archive.
 const UPLOAD_SECONDS: u64 = 5;
+const NOT_ARCHIVED_YET: &str = "the log has not reached the archive yet";
 
 pub struct Chunk {
     pub bytes: Vec<u8>,
@@ -128,6 +131,15 @@ impl Reader {
         })
     }
 
+    /// The cluster of the run's last attempt. An earlier attempt's pods were gone before that began.
+    fn target(&self) -> Arc<Target> {
+        self.service.clusters.target(self.run.site().unwrap_or(&Site::default()))
+    }
+
+    fn has_ended_lately(&self) -> bool {
+        self.run.finished_at.is_none_or(|end| clock::now().duration_since(end).as_secs() < 60)
+    }
+
     fn driver(&self) -> Option<&SeenDriver> {
         self.run.attempt.last_driver.as_ref().filter(|driver| self.run.number_of(driver.execution) == self.execution)
     }
@@ -193,7 +205,7 @@ impl Reader {
     }
 
     fn pod(&self) -> Option<Arc<Pod>> {
-        let pods = self.service.target.last_seen_pods(&self.name).into_iter();
+        let pods = self.target().last_seen_pods(&self.name).into_iter();
         let driver = self.driver();
         let is_wanted = |pod: &Arc<Pod>| match &self.params.executor {
             Some(id) => {
@@ -208,15 +220,16 @@ impl Reader {
     }
 
     async fn open(&self) -> Result<Source, Problem> {
-        let (target, run, LogsParams { follow, tail_lines, .. }) = (&self.service.target, &self.run, &self.params);
+        let (target, run, LogsParams { follow, tail_lines, .. }) = (&self.target(), &self.run, &self.params);
         match self.pod() {
             Some(pod) if pod.has_log() => {
                 // The node may have rotated away what the archive has.
-                if !pod.may_run()
-                    && !self.is_under_way
-                    && let Ok(Some(whole)) = self.archived(true).await
-                {
-                    return Ok(whole);
+                if !pod.may_run() && !self.is_under_way {
+                    match self.archived(true).await {
+                        Ok(Some(whole)) => return Ok(whole),
+                        Ok(None) if self.is_being_copied() => return Err(unavailable(NOT_ARCHIVED_YET)),
+                        _ => {}
+                    }
                 }
                 let log = PodLog {
                     namespace: &run.name.namespace,
@@ -254,11 +267,21 @@ impl Reader {
             }
             None => {}
         }
-        match (self.kept(true).await?, target.pods_fault(&run.name.namespace)) {
+        // A finished run whose name has left the cluster has no pod there.
+        let is_there = |site: &Site| {
+            site.is_home() || self.service.store.last_seen_slot(&self.name).is_none_or(|slot| slot.value.site.is(site))
+        };
+        let fault = target.pods_fault(&run.name.namespace).filter(|_| run.site().is_some_and(is_there));
+        match (self.kept(true).await?, fault) {
             (Some(source), _) => Ok(source),
             (None, Some(fault)) => Err(unavailable(fault)),
             (None, None) => Ok(Source::Gone),
         }
+    }
+
+    fn is_being_copied(&self) -> bool {
+        let (Service { lease, health, .. }, id) = (&*self.service, &self.run.id);
+        self.params.executor.is_none() && self.has_ended_lately() && (lease.is_copying(id) || health.copies.has(id))
     }
 
     /// A driver's log in the archive. `patient` allows for an upload that is under way.
@@ -267,8 +290,8 @@ impl Reader {
             return Ok(None);
         };
         let path = archive.path(&self.run, self.execution);
-        let lately = self.run.finished_at.is_none_or(|end| clock::now().duration_since(end).as_secs() < 60)
-            || (self.pod().is_none() && !self.service.target.departed_drivers(&self.name).is_empty());
+        let lately =
+            self.has_ended_lately() || (self.pod().is_none() && !self.target().departed_drivers(&self.name).is_empty());
         let tries = if patient && lately { UPLOAD_SECONDS * 1000 / POLL.as_millis() as u64 } else { 0 };
         for tried in 0..=tries {
             sleep(POLL * u32::from(tried > 0)).await;
@@ -284,8 +307,8 @@ impl Reader {
         let fault = match self.archived(patient).await {
             Ok(None) if self.params.executor.is_none() => {
                 let is_uploading =
-                    self.service.lease.is_uploading(&self.run.id) || self.service.health.is_uploading(&self.run.id);
-                is_uploading.then(|| io::Error::other("the log has not reached the archive yet"))
+                    self.service.lease.is_uploading(&self.run.id) || self.service.health.uploads.has(&self.run.id);
+                is_uploading.then(|| io::Error::other(NOT_ARCHIVED_YET))
             }
             Ok(found) => return Ok(found),
             Err(cause) => Some(cause),

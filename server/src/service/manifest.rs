@@ -1,14 +1,14 @@
 //! Takes a request's body through intake, with the schema that the cluster has, and through a dry run.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, value::RawValue};
 use sparkgate_core::{
-    adapter::{Kind, ResourceType},
-    intake::{self, Document, Manifest, Schema},
+    adapter::Kind,
+    intake::{self, Document, Manifest},
     name::{Name, is_dns_subdomain},
     profile::{self, Applied, Change, Profile},
-    run::{KeptManifest, Request},
+    run::{ClusterWish, KeptManifest, Placement, Request, Run},
     schedule,
 };
 use sparkgate_crds::Unpacked;
@@ -21,6 +21,7 @@ use tokio::{
 
 use super::{
     Service,
+    choice::{self, Choice, Leaning, Question},
     problems::{CALL_DEADLINE, invalid_manifest, refused, unavailable},
     sent::Sent,
 };
@@ -28,7 +29,6 @@ use crate::{
     access::{Caller, Right},
     concurrency::Permit,
     kubernetes::encode,
-    target::Target,
 };
 
 /// A manifest is stored as a JSON string, in an object that etcd limits to 1.5 MiB.
@@ -80,7 +80,9 @@ pub(super) struct Prepared {
     pub applied: Applied,
     /// Why no new run can be made of it. A known key replays all the same.
     pub bar: Option<Problem>,
-    schema: Arc<Schema>,
+    pub choice: Choice,
+    /// `None` while there are no targets.
+    pub placement: Option<Placement>,
     /// For what aliases and profiles have added to the body's size.
     _permits: Vec<Permit>,
 }
@@ -103,14 +105,20 @@ impl Prepared {
         Unpacked { sent: intake::decode(body).map_err(refused)?, prepared, changes }.pack().map_err(unavailable)
     }
 
-    /// Whether an earlier request brought this manifest, and has another hash only because the CRD's defaults have changed.
-    pub fn was_sent_with(&self, earlier: &Request) -> bool {
+    /// Whether an earlier run was sent this manifest, and has another hash only because it was read by another CRD.
+    pub fn was_sent_for(&self, earlier: &Run) -> bool {
+        let is_same_text =
+            earlier.placement.as_ref().zip(self.placement.as_ref()).is_some_and(|(a, b)| a.body_hash == b.body_hash);
+        is_same_text || earlier.request.as_ref().is_some_and(|request| self.was_sent_with(request))
+    }
+
+    fn was_sent_with(&self, earlier: &Request) -> bool {
         let spelt = self.spelt_hash.as_ref().unwrap_or(&self.hash);
         let is_it = |essence| intake::digest(&essence, self.sent.ttl_seconds) == earlier.manifest_hash;
         match &earlier.spelt_hash {
             Some(earlier) => earlier == spelt,
             // The first release stored only the one hash.
-            None => self.spelt_hash.is_some() && self.schema.past_essences(&self.sent.object()).any(is_it),
+            None => self.spelt_hash.is_some() && self.choice.schema.past_essences(&self.sent.object()).any(is_it),
         }
     }
 }
@@ -134,6 +142,7 @@ impl Service {
         body: &[u8],
         strict: bool,
         profile: Option<&str>,
+        (given, leaning): (&ClusterWish, &Leaning),
     ) -> Result<Prepared, Problem> {
         let profiles = self.profiles_for(&name.namespace, profile).await;
         let _room = room_to_parse(body).await?;
@@ -152,9 +161,26 @@ impl Service {
             ))
         })?;
         caller.require(&[Right::new("create", kind.resource(), name)]).await?;
-        let schema = schema(&self.target, kind.resource(), &document).await?;
+        let with_wish = profiles.and_then(|all| Ok((choice::with_profiles(given, &all)?, all)));
+        let unusable = with_wish.as_ref().err().cloned();
+        let (wish, profiles) = with_wish.unwrap_or_default();
+        let question = Question {
+            name,
+            resource: kind.resource(),
+            document: &document,
+            profiles: &profiles,
+            wish: &wish,
+            leaning,
+        };
+        let choice = self.choose(&question).await?;
+        let placement = self.has_choice(&wish).then(|| Placement {
+            wish,
+            checked_in: choice.cluster.clone(),
+            body_hash: intake::digest_of_text(body),
+            site: choice.site.clone().ok(),
+        });
+        let schema = choice.schema.clone();
         let intake = Sent { document: &document, schema: &schema, name, strict };
-        let (profiles, unusable) = profiles.map_or_else(|problem| (Vec::new(), Some(problem)), |all| (all, None));
         let mut manifest = intake.conform(!profiles.is_empty() || unusable.is_some())?;
         let with_profiles = || {
             if profiles.is_empty() {
@@ -171,7 +197,7 @@ impl Service {
             Ok((Some(ready), applied))
         };
         let made = unusable.map_or_else(with_profiles, Err);
-        let bar = made.as_ref().err().cloned();
+        let bar = choice.bar.clone().or(made.as_ref().err().cloned());
         let (merged, applied) = made.unwrap_or_default();
         let sent = Ready::new(kind, name, &mut manifest)?;
         let hash = intake::hash(&manifest.object, &schema, sent.ttl_seconds);
@@ -180,7 +206,20 @@ impl Service {
         let bytes = merged.as_ref().unwrap_or(&sent).text.len();
         let _permits = self.cover_manifest(name, bytes.saturating_sub(body.len()))?;
         let api_version = document.api_version;
-        Ok(Prepared { kind, api_version, sent, hash, spelt_hash, merged, profiles, applied, bar, schema, _permits })
+        Ok(Prepared {
+            kind,
+            api_version,
+            sent,
+            hash,
+            spelt_hash,
+            merged,
+            profiles,
+            applied,
+            bar,
+            choice,
+            placement,
+            _permits,
+        })
     }
 
     /// Finds room for bytes of a manifest that did not come in the call's body.
@@ -191,9 +230,10 @@ impl Service {
 
     /// Asks the cluster whether it would accept the manifest.
     pub(super) async fn dry_run(&self, name: &Name, prepared: &Prepared) -> Result<(), Problem> {
-        let Prepared { kind, api_version, .. } = prepared;
+        let Prepared { kind, api_version, choice, .. } = prepared;
+        choice.site.as_ref().map_err(|why| choice::none_at_hand(why))?;
         let object = encode(&kind.stamp(prepared.object(), "dry-run").map_err(refused)?).map_err(unavailable)?;
-        self.dry_runs.try_out(kind.resource(), api_version, name, object).await
+        self.dry_runs.try_out(&choice.target, kind.resource(), api_version, name, object).await
     }
 
     /// Refuses a new run while too many bytes of manifests wait for their drivers. One namespace gets half at most.
@@ -202,22 +242,6 @@ impl Service {
         let detail = "runs that have yet to start, or may be retried, have used this namespace's share of --max-manifest-mib; repeat the same request";
         (own + all < self.max_waiting_bytes).then_some(()).ok_or_else(|| ErrorReason::Overloaded.because(detail))
     }
-}
-
-pub(super) async fn schema(
-    target: &Target,
-    resource: ResourceType,
-    document: &Document,
-) -> Result<Arc<Schema>, Problem> {
-    let crd = resource.crd_name();
-    let definition = target.definition(resource, &document.api_version).await.map_err(unavailable)?;
-    let definition = definition.filter(|definition| definition.api_version.is_some()).ok_or_else(|| {
-        ErrorReason::OperatorNotInstalled.because(format!("the cluster has no CRD {crd}; install its operator first"))
-    })?;
-    definition.schemas.get(&document.api_version).cloned().ok_or_else(|| {
-        let served = definition.schemas.keys().map(String::as_str).collect::<Vec<_>>().join(" and ");
-        invalid_manifest(format!("apiVersion: the cluster serves {served}, not {}", quoted(&document.api_version)))
-    })
 }
 
 pub(super) fn stored_form(manifest: &Manifest) -> Result<String, Problem> {

@@ -13,7 +13,7 @@ impl Service {
             slots.iter().flat_map(|slot| &slot.value.runs).partition(|run| run.is_final());
         METRICS.retained_runs.set((finished.len() + retired) as i64);
         METRICS.waiting_manifest_bytes.set(self.store.manifest_bytes("").1 as i64);
-        self.target.budget().report();
+        self.clusters.home.budget().report();
         METRICS.history_failing.set(self.history.is_failing().into());
         METRICS.leader.set(self.lease.is_leader().into());
         let invalid = self.store.profiles.cache.find(|seen| seen.status.valid == Some(false));
@@ -23,6 +23,14 @@ impl Service {
         let mut names = self.store.lines.queues();
         names.extend(self.store.queues.cache.groups());
         let queues = Vec::from_iter(names.iter().map(|name| self.present_queue(name, &caps(name))));
-        telemetry::runs::scrape(unfinished.into_iter().map(|run| (run, self.is_stale(run))), &queues)
+        let all = if self.clusters.are_defined() || self.clusters.targets().len() > 1 {
+            self.clusters.all_counted()
+        } else {
+            Vec::new()
+        };
+        let clusters = Vec::from_iter(
+            self.present_clusters(&all).into_iter().zip(all.iter().map(|it| it.target.budget().limit())),
+        );
+        telemetry::runs::scrape(unfinished.into_iter().map(|run| (run, self.is_stale(run))), &queues, &clusters)
     }
 }

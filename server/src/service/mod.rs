@@ -1,6 +1,8 @@
 //! The calls, once, for both protocols. REST and gRPC only convert to and from these.
 
 mod cancel;
+mod choice;
+mod clusters;
 mod dry_runs;
 mod filter;
 mod heartbeat;
@@ -23,8 +25,8 @@ mod read;
 mod rerun;
 mod rights;
 mod run_watcher;
+mod schedule_list;
 mod schedules;
-pub mod selector;
 mod sent;
 mod shared;
 mod transaction;

@@ -4,11 +4,12 @@ use serde::Serialize;
 use serde_json::json;
 use sparkgate_core::{
     profile::{Change, Profile, RunDefaults},
-    run::{MAX_RETRY_DELAY_SECONDS, Options},
+    run::{ClusterWish, MAX_RETRY_DELAY_SECONDS, Options},
 };
 use sparkgate_proto::{Problem, RunOptions};
 
 use super::{
+    choice::wish_of,
     manifest::Prepared,
     problems::{MAX_SECONDS, refused, within},
     profiles::check_object_name,
@@ -22,7 +23,10 @@ const MAX_PRIORITY: i64 = 1_000_000;
 /// What a caller asks for beside its manifest.
 pub(super) struct Wishes {
     pub given: RunOptions,
+    pub cluster: ClusterWish,
     pub rerun_of: Option<String>,
+    /// It is refused unless the run that it repeats goes on.
+    pub if_live: bool,
 }
 
 /// What a new run gets.
@@ -72,7 +76,8 @@ impl Wishes {
             let rule = format!("job must have 1 to {MAX_JOB_CHARS} characters, and no control characters");
             return Err(Problem::invalid("job", rule));
         }
-        Ok(Self { given, rerun_of: None })
+        let cluster = wish_of(given.cluster.clone(), given.cluster_selector.clone())?;
+        Ok(Self { given, cluster, rerun_of: None, if_live: false })
     }
 
     /// What the caller has asked for is refused if it cannot work with this manifest. A profile's default is left out instead.
@@ -87,6 +92,9 @@ impl Wishes {
             None if given.priority.is_some() => return Err(Problem::invalid("priority", "priority needs a queue")),
             None => None,
         };
+        if self.cluster == ClusterWish::default() {
+            defaults.or(None, "clusterSelector", |run| run.cluster_selector.clone());
+        }
         Ok(Settled {
             options,
             queue,

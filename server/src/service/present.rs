@@ -5,9 +5,11 @@ use std::time::Duration;
 use sparkgate_core::{
     adapter::kind_of,
     cause::{Cause, Source},
+    decide::held_by,
     observed::QUEUE_LABEL,
     run::{Driver, EndedAttempt, Executors, Reason, Run, State, Transition},
     schedule::{self, ChildStatus, ScheduleState},
+    site::{HOME, Site},
 };
 use sparkgate_proto as api;
 use tokio::time::timeout;
@@ -53,8 +55,15 @@ impl Service {
         let page = || format!("ui/namespaces/{}/applications/{}/runs/{}", run.name.namespace, run.name.name, run.id);
         shown.console_url = self.public_url.as_ref().map(|url| url.of(&page()));
         self.show_queue(run, &mut shown);
+        // The leader stores nothing for a successor while it cannot see the predecessor.
+        if let Some(site) = self.site_in_the_way(run).filter(|site| shown.stale && !site.is_home())
+            && self.clusters.target(&site).fault(&run.name.namespace, kind_of(run)).is_some()
+            && run.goes_on()
+        {
+            shown.message = Some(held_by(&site));
+        }
         // This is not stored, since the write would have to wait too.
-        let is_delayed = |class| self.lease.is_delayed(class, &run.name.namespace);
+        let is_delayed = |class| run.site().is_some_and(|site| self.lease.is_delayed(class, site, &run.name.namespace));
         let waits = match run.state {
             State::Pending => is_delayed(Class::Start) || is_delayed(Class::Call),
             State::Stopping => is_delayed(Class::Stop),
@@ -68,16 +77,24 @@ impl Service {
         shown
     }
 
+    /// For a run that has no cluster yet, the one that its name is in.
+    fn site_in_the_way(&self, run: &Run) -> Option<Site> {
+        run.is_unplaced().then(|| Some(self.store.last_seen_slot(&run.name)?.value.site.clone()))?
+    }
+
     /// A verdict cannot change, so it is never stale.
     pub(super) fn is_stale(&self, run: &Run) -> bool {
         if run.is_final() {
             return false;
         }
         let (name, kind) = (&run.name, kind_of(run));
+        let in_the_way = self.site_in_the_way(run).unwrap_or_default();
+        let site = run.site().unwrap_or(&in_the_way);
         !self.lease.has_leader()
-            || (run.labels.contains_key(QUEUE_LABEL) && self.target.workloads_fault(&name.namespace).is_some())
-            || self.lease.leader_is_blind(name, kind)
-            || self.health.fault(&name.namespace, kind).is_some()
+            || (run.labels.contains_key(QUEUE_LABEL)
+                && self.clusters.target(site).workloads_fault(&name.namespace).is_some())
+            || self.lease.leader_is_blind(name, kind, site)
+            || self.health.fault(site, &name.namespace, kind).is_some()
             || self.changes.is_blind(name)
     }
 }
@@ -123,21 +140,24 @@ fn as_stored(run: &Run, stale: bool) -> api::Run {
         console_url: None,
         profile: run.profile.clone(),
         queue: None,
+        cluster: run.cluster().map(Into::into),
     }
 }
 
 fn attempts(run: &Run) -> Vec<api::Attempt> {
-    let ended = |EndedAttempt { number, began_at, started_at, failed_at, failure, exit_code, .. }: &EndedAttempt| {
-        api::Attempt {
-            attempt: *number,
-            began_at: *began_at,
-            started_at: *started_at,
-            finished_at: Some(*failed_at),
-            reason: failure.reason.clone(),
-            message: failure.message.clone(),
-            exit_code: *exit_code,
-        }
-    };
+    let ended =
+        |EndedAttempt { number, began_at, started_at, failed_at, failure, exit_code, cluster, .. }: &EndedAttempt| {
+            api::Attempt {
+                attempt: *number,
+                began_at: *began_at,
+                started_at: *started_at,
+                finished_at: Some(*failed_at),
+                reason: failure.reason.clone(),
+                message: failure.message.clone(),
+                exit_code: *exit_code,
+                cluster: cluster.clone().or(run.placement.is_none().then(|| HOME.into())),
+            }
+        };
     let (finished_at, reason, message) = match run.recovery.retry.clone() {
         Some(retry) => (Some(retry.failed_at), retry.failure.reason, retry.failure.message),
         None if run.is_final() => (run.finished_at, run.reason.clone(), run.message.clone()),
@@ -151,6 +171,7 @@ fn attempts(run: &Run) -> Vec<api::Attempt> {
         reason,
         message,
         exit_code: run.attempt.details.driver.as_ref().and_then(|driver| driver.exit_code),
+        cluster: run.cluster().map(Into::into),
     };
     // A key that was cancelled before it arrived has had no attempt.
     run.recovery.earlier.iter().map(ended).chain(run.request.as_ref().map(|_| present)).collect()
@@ -180,7 +201,7 @@ pub fn state(state: State) -> api::State {
 }
 
 /// The children are left out for a caller who may not list them.
-pub fn schedule(status: schedule::Status, with_children: bool) -> api::Schedule {
+pub fn schedule(status: schedule::Status, site: &Site, with_children: bool) -> api::Schedule {
     let child = |ChildStatus { name, state: now, outdated }| api::Child { name, state: state(now), outdated };
     api::Schedule {
         namespace: status.name.namespace,
@@ -200,5 +221,7 @@ pub fn schedule(status: schedule::Status, with_children: bool) -> api::Schedule 
         next_run: status.next_run,
         children: status.children.into_iter().filter(|_| with_children).map(child).collect(),
         blocked_by: status.blocked_by.filter(|_| with_children),
+        cluster: Some(site.name().into()),
+        stale: false,
     }
 }

@@ -13,15 +13,15 @@ use sparkgate_proto::{ErrorReason, Problem, ProfileChange};
 use sparkgate_text::quoted;
 
 use super::{
-    Service, manifest,
+    Service, choice,
     problems::{refused, unavailable},
     sent::Sent,
 };
-use crate::{store::SeenProfile, time::zones::is_zone};
+use crate::{store::SeenProfile, target::Target, time::zones::is_zone};
 
 const DEFAULT: &str = "default";
 
-/// Checks the name of a profile or a queue, which goes into an API path.
+/// Checks the name of a profile, a queue or a cluster, which goes into an API path.
 pub(super) fn check_object_name(field: &str, name: Option<&str>) -> Result<(), Problem> {
     match name.filter(|name| !is_dns_subdomain(name)) {
         Some(odd) => Err(Problem::invalid(field, format!("{} is not the name of a {field}", quoted(odd)))),
@@ -67,13 +67,14 @@ impl Service {
     /// The schedule that is to be applied, and what profiles have done to it.
     pub(super) async fn complete_schedule(
         &self,
+        target: &Target,
         profiles: Result<Vec<Profile>, Problem>,
         sent: &Sent<'_>,
         mut manifest: Manifest,
     ) -> Result<(Manifest, Vec<Change>), Problem> {
         let changes = match profiles? {
             none if none.is_empty() => Vec::new(),
-            profiles => self.apply_to_template(&profiles, sent.document, &mut manifest).await?,
+            profiles => self.apply_to_template(target, &profiles, sent.document, &mut manifest).await?,
         };
         sent.check_complete(&manifest, &changes)?;
         schedule::prepare(sent.name, &mut manifest.object, &mut manifest.warnings, is_zone).map_err(refused)?;
@@ -83,12 +84,13 @@ impl Service {
     /// The labels that profiles give go on the schedule, whose children inherit them.
     async fn apply_to_template(
         &self,
+        target: &Target,
         profiles: &[Profile],
         document: &Document,
         manifest: &mut Manifest,
     ) -> Result<Vec<Change>, Problem> {
         let kind = schedule::child_kind();
-        let schema = manifest::schema(&self.target, kind.resource(), document).await?;
+        let schema = choice::schema(target, kind.resource(), document).await?;
         let object = json!({"metadata": manifest.object["metadata"], "spec": manifest.object["spec"]["template"]});
         let mut child = Manifest { object, labels: Default::default(), warnings: Vec::new() };
         let applied = profile::apply(profiles, kind, &schema, &mut child).map_err(|mut refusal| {

@@ -3,6 +3,7 @@
 use sparkgate_core::{
     adapter::kind_of,
     name::{Key, Name},
+    observed::Application,
     run::{KeptManifest, Run, Verb},
     slot::{IfUnchanged, RunRef},
 };
@@ -29,6 +30,8 @@ fn options_of(run: &Run) -> RunOptions {
     (same.timeout_seconds, same.heartbeat_seconds) = (own.timeout_seconds, own.heartbeat_seconds);
     (same.job, same.profile) = (run.job.clone(), run.profile.clone());
     (same.queue, same.priority) = run.queue.as_ref().map(|it| (it.queue.name.clone(), it.priority)).unzip();
+    let wish = run.placement.as_ref().map(|it| it.wish.clone()).unwrap_or_default();
+    (same.cluster, same.cluster_selector) = (wish.name, wish.selector);
     same
 }
 
@@ -40,7 +43,8 @@ impl Service {
             let kind = kind_of(&run).ok_or_else(|| unavailable("this replica does not know the run's kind"))?;
             let prepared = serde_json::from_str(prepared.get()).map_err(unavailable)?;
             let applied = kind.object_for(&run, prepared).map_err(refused)?;
-            Ok(RunManifest { manifest: sent, applied, profile_changes: profiles::shown(changes) })
+            let endless = Application::read(&applied).is_ok_and(|it| it.report.restart.repeats());
+            Ok(RunManifest { manifest: sent, applied, endless, profile_changes: profiles::shown(changes) })
         })
         .await
     }
@@ -67,7 +71,8 @@ impl Service {
             let heartbeat_seconds =
                 params.heartbeat_seconds.or(options.heartbeat_seconds).filter(|seconds| *seconds != 0);
             options.heartbeat_seconds = heartbeat_seconds;
-            let wishes = Wishes { rerun_of: Some(call.run_id.clone()), ..Wishes::of(options)? };
+            let wishes =
+                Wishes { rerun_of: Some(call.run_id.clone()), if_live: params.if_live, ..Wishes::of(options)? };
             let sent = self.kept_manifest(&name, &earlier).await?.sent;
             let _permits = self.cover_manifest(&name, sent.len())?;
             let RunCall { caller, namespace, name, .. } = call;

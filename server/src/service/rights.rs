@@ -1,5 +1,7 @@
 //! What a Submit or a Replace may do beyond creating: remove a predecessor, and learn of other people's runs.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use sparkgate_core::{
     adapter::{Kind, kind_of},
@@ -10,7 +12,10 @@ use sparkgate_core::{
 use sparkgate_proto::{ErrorReason, Problem};
 
 use super::{Service, refused, shared::is_among};
-use crate::access::{Caller, Right};
+use crate::{
+    access::{Caller, Right},
+    target::Target,
+};
 
 pub(super) struct Rights<'a> {
     caller: &'a Caller,
@@ -30,16 +35,19 @@ impl Service {
         name: &'a Name,
         verb: Verb,
         own: Kind,
+        targets: &[Arc<Target>],
     ) -> Result<Rights<'a>, Problem> {
         if verb == Verb::Replace {
             caller.require(&[Right::new("delete", own.resource(), name)]).await?;
         }
-        let applications: Vec<_> =
-            Kind::all().filter_map(|kind| self.target.last_seen_application(name, kind)).collect();
-        let mut predecessors: Vec<Kind> = applications.iter().filter(|it| !it.deleting).map(|it| it.kind).collect();
-        let pods = self.target.last_seen_pods(name);
-        let of_pods = pods.iter().filter(|pod| !pod.deleting).filter_map(|pod| pod.kind);
-        predecessors.extend(of_pods.filter(|kind| applications.iter().all(|it| it.kind != *kind)));
+        let mut predecessors = Vec::new();
+        for target in targets {
+            let applications = Vec::from_iter(Kind::all().filter_map(|kind| target.last_seen_application(name, kind)));
+            predecessors.extend(applications.iter().filter(|it| !it.deleting).map(|it| it.kind));
+            let pods = target.last_seen_pods(name);
+            let of_pods = pods.iter().filter(|pod| !pod.deleting).filter_map(|pod| pod.kind);
+            predecessors.extend(of_pods.filter(|kind| applications.iter().all(|it| it.kind != *kind)));
+        }
         // Rights on this one name are asked about only where they could matter, since no other call shares the answer.
         let slot = self.store.last_seen_slot(name);
         let in_slot = |kind| slot.iter().flat_map(|slot| &slot.value.runs).any(|run| kind_of(run) == Some(kind));

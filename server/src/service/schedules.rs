@@ -5,26 +5,25 @@ use sparkgate_core::{
     intake::{self, Document},
     name::{Key, Name},
     schedule::{self, Change, Family, RESOURCE, Rollout, ScheduleSlot, ScheduleState},
+    site::Site,
 };
 use sparkgate_proto::{
-    self as api, ApplyScheduleParams, ErrorReason, ListSchedulesParams, Problem, Schedule, ScheduleOptions,
-    SchedulePage, ScheduleResult,
+    self as api, ApplyScheduleParams, ErrorReason, Problem, Schedule, ScheduleOptions, ScheduleResult,
 };
 use sparkgate_text::quoted;
 
 use super::{
-    Answer, ManifestCall, Service, manifest,
-    paging::Page,
-    present,
+    Answer, ManifestCall, Service,
+    choice::{self, Choice, Leaning, Question},
+    manifest, present,
     problems::{in_time, invalid_manifest, refused, unavailable},
     profiles::{self, check_object_name},
-    selector::Selector,
     sent::Sent,
     transaction::Draft,
 };
 use crate::{
     access::{Caller, Right},
-    kubernetes::ApiError,
+    clusters::Cluster,
     store::WriteQueue,
     telemetry::Effect,
     time::{clock, zones::is_zone},
@@ -83,7 +82,7 @@ fn on_children(verb: &'static str, namespace: &str) -> Right {
     Right::new(verb, schedule::child_kind().resource(), &Name::new(namespace, ""))
 }
 
-async fn sees_children(caller: &Caller, namespace: &str) -> Result<bool, Problem> {
+pub(super) async fn sees_children(caller: &Caller, namespace: &str) -> Result<bool, Problem> {
     caller.may(&[on_children("list", namespace)]).await
 }
 
@@ -105,8 +104,7 @@ impl Service {
                 api::Rollout::Now => Rollout::Now,
                 api::Rollout::Next => Rollout::Next,
             };
-            let current = self.target.read_schedule(&name).await.map_err(unavailable)?;
-            let current = current.and_then(|parent| schedule::template_of(&parent).map(String::from));
+            let given = choice::wish_of(options.cluster, options.cluster_selector)?;
             check_object_name("profile", options.profile.as_deref())?;
             let profiles = self.profiles_for(&name.namespace, options.profile.as_deref()).await;
             let room = manifest::room_to_parse(call.manifest).await?;
@@ -118,11 +116,17 @@ impl Service {
                     RESOURCE.kind, RESOURCE.group
                 )));
             }
-            let schema = manifest::schema(&self.target, RESOURCE, &document).await?;
+            let wish = profiles.clone().and_then(|all| choice::with_profiles(&given, &all));
+            let profiles = wish.clone().and(profiles);
+            let (wish, leaning) = (&wish.unwrap_or(given), &Leaning { seed: name.to_string(), ..Leaning::default() });
+            let question =
+                Question { name: &name, resource: RESOURCE, document: &document, profiles: &[], wish, leaning };
+            let (Choice { target, schema, site, bar: no_cluster, .. }, current) =
+                self.schedule_cluster(&question).await?;
             let intake = Sent { document: &document, schema: &schema, name: &name, strict: params.strict };
             let mut sent = intake.conform(!profiles.as_ref().is_ok_and(Vec::is_empty))?;
             // As for a run, what is wrong only with the profiles' result bars no replay.
-            let made = self.complete_schedule(profiles, &intake, sent.clone()).await;
+            let made = self.complete_schedule(&target, profiles, &intake, sent.clone()).await;
             let prepared = schedule::prepare(&name, &mut sent.object, &mut sent.warnings, is_zone);
             let bar = made.as_ref().err().cloned();
             prepared.map_err(|refusal| bar.clone().unwrap_or_else(|| refused(refusal)))?;
@@ -134,14 +138,14 @@ impl Service {
             let text = manifest::stored_form(&manifest)?;
             let api_version = document.api_version.clone();
             drop((document, manifest.object.take(), room));
-            let tried = match bar {
+            let tried = match no_cluster.or(bar).or(site.as_ref().err().map(|why| choice::none_at_hand(why))) {
                 Some(bar) => Err(bar),
-                None => self.dry_runs.try_out(RESOURCE, &api_version, &name, text.clone().into()).await,
+                None => self.dry_runs.try_out(&target, RESOURCE, &api_version, &name, text.clone().into()).await,
             };
             let mut answer = match key {
                 None => {
-                    if caller.user().is_some() {
-                        let family = self.target.read_family(&name).await.map_err(unavailable)?;
+                    if let Some(site) = site.as_ref().ok().filter(|_| caller.user().is_some()) {
+                        let family = self.family(&name, site).await?;
                         check_apply(caller, &name, &family, false, rollout).await?;
                     }
                     tried?;
@@ -159,7 +163,15 @@ impl Service {
                         let forms = schema.past_essences(&object).map(|essence| intake::digest(&essence, None));
                         slot.as_first_sent(&key, forms).unwrap_or(hash.clone())
                     };
-                    self.change_schedule(caller, &name, Some(&key), request, change, tried.err()).await?
+                    self.change_schedule(
+                        caller,
+                        &name,
+                        Some(&key),
+                        request,
+                        change,
+                        Some(tried.map(|()| site.unwrap_or_default())),
+                    )
+                    .await?
                 }
             };
             answer.result.warnings = manifest.warnings;
@@ -185,7 +197,7 @@ impl Service {
         in_time(self.change_schedule(caller, &name, key.as_ref(), |_| "delete".into(), Change::default(), None)).await
     }
 
-    /// `obstacle` bars a new change, but not a replay.
+    /// `destination` is for an apply: its cluster, or what bars it unless it is a replay.
     async fn change_schedule(
         &self,
         caller: &Caller,
@@ -193,27 +205,38 @@ impl Service {
         key: Option<&Key>,
         request: impl Fn(&ScheduleSlot) -> String,
         change: Change,
-        obstacle: Option<Problem>,
+        destination: Option<Result<Site, Problem>>,
     ) -> Result<Answer<ScheduleResult>, Problem> {
         let change = Change { id: uuid::Uuid::new_v4().to_string(), ..change };
         let draft = async |_| {
             let before = self.store.read_slot::<ScheduleSlot>(name).await.map_err(unavailable)?;
-            let family = self.target.read_family(name).await.map_err(unavailable)?;
             let mut slot = before.as_ref().map(|slot| slot.value.clone()).unwrap_or_default();
+            let mut family = self.family(name, &slot.site).await?;
             let sees_children = sees_children(caller, &name.namespace).await?;
             let request = request(&slot);
             let replayed = slot.is_replay(key, &request).map_err(refused)?;
             if !replayed {
+                if let Some(Ok(site)) = &destination
+                    && !site.is(&slot.site)
+                {
+                    if !is_vacant(&slot, &family) {
+                        return Err(unavailable("the schedule has just been applied in another cluster"));
+                    }
+                    (family, slot.site) = (self.family(name, site).await?, site.clone());
+                }
                 let change = within_rights(caller, name, &family, &slot, change.clone()).await?;
-                obstacle.clone().map_or(Ok(()), Err)?;
+                destination.clone().transpose()?;
+                // A slot that names a cluster needs the change, to let go of it.
                 if change.manifest.is_none()
+                    && slot.site.is_home()
                     && family.describe(name, Some(&slot), clock::now()).state == ScheduleState::Deleted
                 {
                     return Err(not_found(name));
                 }
                 slot.accept(key, &request, change, self.retention, clock::now());
             }
-            let schedule = Some(present::schedule(family.describe(name, Some(&slot), clock::now()), sees_children));
+            let schedule =
+                Some(present::schedule(family.describe(name, Some(&slot), clock::now()), &slot.site, sees_children));
             let answer = ScheduleResult { schedule, replayed, ..Default::default() };
             Ok(Draft { before, after: (!replayed).then_some(slot), answer })
         };
@@ -227,43 +250,52 @@ impl Service {
         in_time(async {
             // The slot first: once it shows no change, the objects that are read next have it.
             let slot = self.store.read_slot::<ScheduleSlot>(&name).await.map_err(unavailable)?;
-            let family = self.target.read_family(&name).await.map_err(unavailable)?;
+            let site = slot.as_ref().map(|slot| slot.value.site.clone()).unwrap_or_default();
+            let family = self.family(&name, &site).await?;
             let status = family.describe(&name, slot.as_ref().map(|slot| &slot.value), clock::now());
             let sees_children = sees_children(caller, namespace).await?;
             let exists = status.state != ScheduleState::Deleted;
-            exists.then(|| present::schedule(status, sees_children)).ok_or_else(|| not_found(&name))
+            exists.then(|| present::schedule(status, &site, sees_children)).ok_or_else(|| not_found(&name))
         })
         .await
     }
 
-    pub async fn list_schedules(&self, caller: &Caller, params: ListSchedulesParams) -> Result<SchedulePage, Problem> {
-        let page = Page::by_name(params.page_size, params.page_token)?;
-        let selector = Selector::parse(params.label_selector.as_deref().unwrap_or_default())?;
-        let mut all = Vec::new();
-        in_time(async {
-            for (scope, _) in self.grants(caller, "list", &[RESOURCE], params.namespace.as_deref()).await? {
-                let sees_children = sees_children(caller, &scope).await?;
-                let found = self.schedules_of(&scope).await.map_err(unavailable)?;
-                all.extend(found.into_iter().map(|status| (status, sees_children)));
+    /// Where a schedule is to be applied, and the template that it has there now. One that exists stays where it is.
+    async fn schedule_cluster(&self, question: &Question<'_>) -> Result<(Choice, Option<String>), Problem> {
+        let Question { name, wish, .. } = *question;
+        let choice = if self.has_choice(wish) {
+            let slot = self.store.read_slot::<ScheduleSlot>(name).await.map_err(unavailable)?;
+            let slot = slot.map(|slot| slot.value.clone()).unwrap_or_default();
+            if is_vacant(&slot, &self.family(name, &slot.site).await?) {
+                self.choose(question).await?
+            } else {
+                let is_named = |it: &Cluster| {
+                    it.site.as_ref().is_some_and(|site| site.is(&slot.site)) && wish.name.as_deref() == Some(it.name())
+                };
+                let detail =
+                    format!("the schedule is in the cluster {}; to move it, delete it first", slot.site.name());
+                let is_elsewhere = wish.name.is_some() && !self.clusters.all().iter().any(is_named);
+                Choice {
+                    bar: is_elsewhere.then(|| ErrorReason::Rejected.because(detail)),
+                    ..self.no_choice(slot.site, question).await?
+                }
             }
-            Ok(())
-        })
-        .await?;
-        all.retain(|(status, _)| {
-            status.state != ScheduleState::Deleted
-                && selector.matches(&status.labels)
-                && Some(&status.name) > page.after.as_ref()
-        });
-        all.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
-        let (listed, next_page_token) = page.cut(all, |(status, _)| status.name.to_string());
-        let schedules =
-            listed.into_iter().map(|(status, sees_children)| present::schedule(status, sees_children)).collect();
-        Ok(SchedulePage { schedules, next_page_token })
+        } else {
+            let site = self.store.last_seen_schedule_slot(name).map(|slot| slot.value.site.clone());
+            self.no_choice(site.unwrap_or_default(), question).await?
+        };
+        let current =
+            if choice.site.is_ok() { choice.target.read_schedule(name).await.map_err(unavailable)? } else { None };
+        Ok((choice, current.and_then(|parent| schedule::template_of(&parent).map(String::from))))
     }
 
-    async fn schedules_of(&self, scope: &str) -> Result<Vec<schedule::Status>, ApiError> {
-        let slots = self.store.read_schedule_slots(scope).await?;
-        let families = self.target.read_families(scope, slots.keys().cloned().collect()).await?;
-        Ok(families.map(|(name, family)| family.describe(&name, slots.get(&name), clock::now())).collect())
+    async fn family(&self, name: &Name, site: &Site) -> Result<Family, Problem> {
+        let place = if site.is_home() { String::new() } else { format!("in the cluster {}: ", site.name()) };
+        self.clusters.target(site).read_family(name).await.map_err(|error| unavailable(format!("{place}{error}")))
     }
+}
+
+/// Whether nothing of the schedule is in its slot's cluster, or on its way there.
+fn is_vacant(slot: &ScheduleSlot, family: &Family) -> bool {
+    slot.change.is_none() && family.parent.is_none() && family.children.is_empty() && family.pods.is_empty()
 }

@@ -13,18 +13,18 @@ use tokio_util::sync::CancellationToken;
 use super::{DryRuns, refused};
 use crate::{
     access::{Caller, Right},
+    clusters::Clusters,
     concurrency::{Changes, FairLimit},
     flags::{PublicUrl, UrlTemplate},
     health::Health,
     history::History,
     logs::Archive,
     store::{Store, lease::Lease},
-    target::Target,
 };
 
 pub struct Service {
     pub store: Arc<Store>,
-    pub target: Arc<Target>,
+    pub clusters: Arc<Clusters>,
     pub changes: Arc<Changes>,
     pub health: Arc<Health>,
     pub lease: Arc<Lease>,
@@ -88,7 +88,7 @@ impl Service {
         verb: &'static str,
         name: &Name,
     ) -> Result<Vec<Kind>, Problem> {
-        caller.denied_kinds(verb, name, |kind| self.target.may_have(kind)).await
+        caller.denied_kinds(verb, name, |kind| self.clusters.may_have(kind)).await
     }
 
     pub(super) fn check_served(&self, namespace: &str) -> Result<(), Problem> {

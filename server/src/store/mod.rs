@@ -1,4 +1,4 @@
-//! The gateway's own state, in its home cluster: slots, SparkRuns, SparkManifests and the Lease. Profiles and queues are here too.
+//! The gateway's own state, in its home cluster: slots, SparkRuns, SparkManifests and the Lease. Profiles, queues and SparkTargets are here too.
 //!
 //! A method named `read_…` asks the API server. One named `last_seen_…` gives what a cache has, however old.
 
@@ -19,5 +19,5 @@ pub use self::{
     lines::Joining,
     shared::{Store, WriteQueue},
     slots::SlotKind,
-    views::{Retired, SeenProfile, SeenQueue},
+    views::{Retired, SeenProfile, SeenQueue, SeenTarget},
 };

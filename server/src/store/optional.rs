@@ -27,6 +27,11 @@ impl<T: View> Optional<T> {
         Self { cache, connection: connection.clone(), plural, gateway_namespace: gateway_namespace.into() }
     }
 
+    /// For a kind that counts only in the gateway's namespace.
+    pub(super) fn only_own(self) -> Self {
+        Self { connection: self.connection.within(Default::default()), ..self }
+    }
+
     /// The namespaces that are watched, or "" alone for all.
     pub fn scopes(&self) -> impl Iterator<Item = &str> {
         let own = Some(self.gateway_namespace.as_str()).filter(|own| !self.connection.serves(own));
@@ -83,6 +88,10 @@ impl<T: View> Optional<T> {
             Err(error) if error.is_absence_of(&name.name) || objects.is_not_installed(&error).await => Ok(None),
             patched => Ok(Some(self.cache.learn(patched?)?)),
         }
+    }
+
+    pub(super) async fn create(&self, namespace: &str, object: &Value) -> Result<Arc<T>, ApiError> {
+        Ok(self.cache.learn(self.objects(namespace).create(object).await?)?)
     }
 
     /// Stores the status if the object is still at this version.

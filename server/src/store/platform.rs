@@ -1,4 +1,4 @@
-//! The gateway's writes to profiles and queues, and what it reads from a queue's ledger.
+//! The gateway's writes to profiles, queues and SparkTargets, and what it reads from a queue's ledger.
 
 use std::sync::Arc;
 
@@ -7,11 +7,12 @@ use sparkgate_core::{
     name::Name,
     queue::{Counts, Ledger},
     run::Run,
+    site::HOME,
 };
-use sparkgate_crds::{ProfileStatus, QueueStatus};
+use sparkgate_crds::{API_VERSION, ProfileStatus, QueueStatus};
 
-use super::{SeenProfile, SeenQueue, Store};
-use crate::kubernetes::ApiError;
+use super::{SeenProfile, SeenQueue, SeenTarget, Store};
+use crate::kubernetes::{ApiError, View};
 
 impl Store {
     pub async fn set_profile_status(&self, seen: &SeenProfile, status: &ProfileStatus) -> Result<(), ApiError> {
@@ -32,6 +33,28 @@ impl Store {
     /// `None` if there is no such queue.
     pub async fn set_paused(&self, name: &Name, paused: bool) -> Result<Option<Arc<SeenQueue>>, ApiError> {
         self.queues.patch(name, &json!({"spec": {"paused": paused}})).await
+    }
+
+    /// Without a reason it lifts the cordon. Returns false if there is no such SparkTarget. Home gets one if it needs one.
+    pub async fn set_cordon(&self, target: &str, reason: Option<&str>, is_draining: bool) -> Result<bool, ApiError> {
+        let name = Name::new(&self.lease_namespace, target);
+        let mut object = json!({"spec": {"cordoned": reason, "draining": is_draining.then_some(true)}});
+        let exists = self.targets.patch(&name, &object).await?.is_some();
+        if !exists && target == HOME && reason.is_some() {
+            (object["apiVersion"], object["kind"]) = (API_VERSION.into(), "SparkTarget".into());
+            object["metadata"]["name"] = HOME.into();
+            self.targets.create(&name.namespace, &object).await?;
+        }
+        Ok(exists || target == HOME)
+    }
+
+    /// For a program that keeps no watch.
+    pub async fn read_targets(&self) -> Result<Vec<SeenTarget>, ApiError> {
+        let objects = self.connection.collection(API_VERSION, "sparktargets", &self.lease_namespace);
+        match objects.select("", SeenTarget::read_live).await {
+            Err(error) if objects.is_not_installed(&error).await => Ok(Vec::new()),
+            found => Ok(found?.into_iter().collect::<Result<_, _>>()?),
+        }
     }
 
     /// The turns that the name's runs have been given, and have yet to take. A ledger that is behind is safe to go by: a turn

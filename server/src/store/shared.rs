@@ -7,7 +7,8 @@ use sparkgate_crds::{API_VERSION, Format, Stored};
 use tokio::{sync::Notify, task::JoinSet};
 
 use super::{
-    Retired, SeenProfile, SeenQueue, events::Events, lines::Lines, optional::Optional, other_gateways::OtherGateways,
+    Retired, SeenProfile, SeenQueue, SeenTarget, events::Events, lines::Lines, optional::Optional,
+    other_gateways::OtherGateways,
 };
 use crate::{
     concurrency::{Lock, Locks},
@@ -22,11 +23,13 @@ pub struct Store {
     pub(super) schedule_slots: Arc<Cache<Stored<ScheduleSlot>>>,
     pub profiles: Optional<SeenProfile>,
     pub queues: Optional<SeenQueue>,
+    pub targets: Optional<SeenTarget>,
     pub lines: Arc<Lines>,
     pub(super) other_gateways: OtherGateways,
     pub(super) events: Arc<Events>,
     schedule_changed: Arc<Notify>,
     profile_changed: Arc<Notify>,
+    target_changed: Arc<Notify>,
     writers: Locks<(WriteQueue, Name)>,
 }
 
@@ -57,13 +60,18 @@ impl Store {
         };
         let schedule_changed = Arc::new(Notify::new());
         let changed = schedule_changed.clone();
-        let lease_namespace = lease_namespace.unwrap_or_else(|| connection.default_namespace().into());
+        let lease_namespace = lease_namespace.unwrap_or_else(|| connection.default_namespace.clone());
         let (lines, profile_changed) = (Lines::new(changes, announce()), Arc::new(Notify::new()));
         let (of_queues, of_profiles) = (lines.clone(), profile_changed.clone());
+        let target_changed = Arc::new(Notify::new());
+        let of_targets = target_changed.clone();
         Arc::new(Self {
             slots: lines.slots.clone(),
             profiles: Optional::new(&connection, "sparkprofiles", &lease_namespace, move |_| of_profiles.notify_one()),
             queues: Optional::new(&connection, "sparkqueues", &lease_namespace, move |_| of_queues.note_change()),
+            targets: Optional::new(&connection, "sparktargets", &lease_namespace, move |_| of_targets.notify_one())
+                .only_own(),
+            target_changed,
             lines,
             profile_changed,
             retired: Cache::new(changes, announce()),
@@ -85,6 +93,7 @@ impl Store {
         tasks.extend(connection.watches(&self.schedule_slots, API_VERSION, &plural::<ScheduleSlot>(), &[]));
         self.profiles.start(tasks);
         self.queues.start(tasks);
+        self.targets.start(tasks);
         tasks.spawn(self.events.clone().publish(connection.clone()));
     }
 
@@ -112,6 +121,10 @@ impl Store {
 
     pub async fn profile_changed(&self) {
         self.profile_changed.notified().await;
+    }
+
+    pub async fn target_changed(&self) {
+        self.target_changed.notified().await;
     }
 
     /// Returns once any schedule's slot has changed.

@@ -130,6 +130,10 @@ impl Store {
         self.schedule_slots.last_seen(name)
     }
 
+    pub fn last_seen_all_schedule_slots(&self) -> Vec<Arc<Stored<ScheduleSlot>>> {
+        self.schedule_slots.all()
+    }
+
     pub fn last_seen_schedule_names(&self, wanted: impl Fn(&ScheduleSlot) -> bool) -> Vec<Name> {
         self.schedule_slots.find(|slot| wanted(&slot.value)).into_iter().map(|(name, _)| name).collect()
     }

@@ -1,6 +1,6 @@
 //! What the store's caches keep of each object.
 
-use std::error::Error;
+use std::{collections::BTreeMap, error::Error};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,7 +13,7 @@ use sparkgate_core::{
     schedule::ScheduleSlot,
     slot::Slot,
 };
-use sparkgate_crds::{Format, NAME_LABEL, ProfileSpec, ProfileStatus, QueueSpec, QueueStatus, Stored};
+use sparkgate_crds::{Format, NAME_LABEL, ProfileSpec, ProfileStatus, QueueSpec, QueueStatus, Stored, TargetSpec};
 
 use crate::kubernetes::View;
 
@@ -97,6 +97,25 @@ impl View for SeenQueue {
             ledger: status.as_ref().map(QueueStatus::ledger).unwrap_or_default(),
             counts: status.as_ref().map(QueueStatus::counts),
             version: version_of(&object),
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct SeenTarget {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub created: String,
+    pub spec: TargetSpec,
+}
+
+impl View for SeenTarget {
+    fn decode(object: Value) -> Result<Self, Box<dyn Error>> {
+        Ok(Self {
+            name: meta(&object, "name").into(),
+            labels: Option::deserialize(&object["metadata"]["labels"])?.unwrap_or_default(),
+            created: meta(&object, "creationTimestamp").into(),
+            spec: Option::deserialize(&object["spec"])?.unwrap_or_default(),
         })
     }
 }

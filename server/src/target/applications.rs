@@ -28,6 +28,11 @@ impl Target {
         found.map(|(name, _)| name).collect()
     }
 
+    /// Whether it was last seen with an application or a pod of this name, whoever made that.
+    pub fn has_any(&self, name: &Name) -> bool {
+        self.pods.has_group(name) || Kind::all().any(|kind| self.applications(kind).objects.has_group(name))
+    }
+
     pub async fn read_application(&self, name: &Name, kind: Kind) -> Result<Option<Application>, ApiError> {
         let found = self.applications(kind).installed(&name.namespace)?.get(&name.name).await?;
         Ok(found.map(Application::read_live).transpose()?)

@@ -51,6 +51,10 @@ impl<T: View> CustomResource<T> {
         }
     }
 
+    pub fn last_seen_definition(&self) -> Option<Arc<Definition>> {
+        self.definition.last_seen(&self.id()).filter(|crd| crd.api_version.is_some())
+    }
+
     /// The CRD, confirmed by a live read unless it is cached and serves this version.
     pub async fn definition(&self, api_version: &str) -> Result<Option<Arc<Definition>>, ApiError> {
         if let Some(cached) = self.definition.last_seen(&self.id()).filter(|crd| crd.schemas.contains_key(api_version))
@@ -78,9 +82,9 @@ impl<T: View> CustomResource<T> {
         self.api_version().known().map_or_else(Some, |installed| installed.and_then(|_| self.objects.fault(namespace)))
     }
 
-    /// Watches the CRD, and its objects for as long as it is installed.
-    pub async fn run(self: Arc<Self>) {
-        tokio::join!(self.clone().follow_definition(), self.follow_objects());
+    /// Watches the CRD, and its objects in the connection's namespaces for as long as it is installed.
+    pub async fn run(self: Arc<Self>, connection: Connection) {
+        tokio::join!(self.clone().follow_definition(), self.follow_objects(&connection));
     }
 
     pub async fn follow_definition(self: Arc<Self>) {
@@ -90,13 +94,13 @@ impl<T: View> CustomResource<T> {
             .await;
     }
 
-    async fn follow_objects(&self) {
+    async fn follow_objects(&self, connection: &Connection) {
         let mut health = self.connection.changes.health();
         loop {
             let served = self.api_version().known().ok().flatten();
             let watches = served
                 .iter()
-                .flat_map(|api_version| self.connection.watches(&self.objects, api_version, self.resource.plural, &[]));
+                .flat_map(|api_version| connection.watches(&self.objects, api_version, self.resource.plural, &[]));
             let watching = async {
                 join_all(watches).await;
                 std::future::pending().await
@@ -108,7 +112,7 @@ impl<T: View> CustomResource<T> {
                 () = watching => {}
                 () = outdated => {}
             }
-            for scope in self.connection.scopes().filter(|_| served.is_some()) {
+            for scope in connection.scopes().filter(|_| served.is_some()) {
                 self.objects.set_fault(
                     scope,
                     Some(Unreadable::Failed(format!("the CRD {} has changed", self.resource.crd_name()))),

@@ -34,11 +34,12 @@ impl Target {
                 self.read_leftovers(name, plan)
             ))
         };
-        let (slot_version, pods, mut pods_with_driver_name, (), (workloads, mut applications, leftovers)) = tokio::try_join!(
+        let (slot_version, pods, mut pods_with_driver_name, (), (), (workloads, mut applications, leftovers)) = tokio::try_join!(
             slot_version,
             try_join_all(plan.pod_kinds.iter().map(|kind| self.read_pods(name, *kind))),
             self.read_pods_with_driver_name(name, plan),
             self.check_uninstalled(plan.uninstalled),
+            self.check_identity(),
             optional,
         )?;
         // A list can take many seconds, and what has happened meanwhile counts too.

@@ -8,6 +8,7 @@ mod live_read;
 mod observe;
 mod pods;
 mod release;
+mod remote;
 mod schedules;
 mod shared;
 mod views;

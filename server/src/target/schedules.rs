@@ -29,7 +29,7 @@ impl Target {
     /// Reads the parent, then its children, then their pods, so that what is missing from one was so before the next.
     pub async fn read_family(&self, name: &Name) -> Result<Family, ApiError> {
         let Some(schedules) = self.schedules.collection(&name.namespace)? else { return Ok(Family::default()) };
-        let parent = schedules.get(&name.name).await?;
+        let (parent, ()) = tokio::try_join!(schedules.get(&name.name), self.check_identity())?;
         let found = self.read_children(&name.namespace, &format!("{PARENT_LABEL}={}", name.name)).await?.remove(name);
         let mut family = Family { parent, ..found.unwrap_or_default() };
         if let Some(cause) = family.unreadable {

@@ -1,6 +1,12 @@
 //! The target's caches, the watches that fill them, and whether those are sound.
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use sparkgate_core::{
     adapter::{Kind, ResourceType},
@@ -8,7 +14,7 @@ use sparkgate_core::{
     observed::{Application, Observation, Pod, PodEvent, Role, Unreadable, Workload},
     schedule,
 };
-use tokio::task::JoinSet;
+use tokio::{sync::watch, task::JoinSet};
 
 use super::{Definition, custom_resource::CustomResource};
 use crate::{
@@ -27,7 +33,15 @@ const SPARK_POD_LABEL: &str = "spark-role";
 type PodList = Result<Vec<(String, Result<Pod, Unreadable>)>, ApiError>;
 
 pub struct Target {
+    /// As in a `Site`: empty for home.
+    pub uid: String,
     pub(super) connection: Connection,
+    /// The namespaces that are watched, or "" alone for all. Home's never change.
+    pub(super) scopes: watch::Sender<BTreeSet<String>>,
+    /// The namespaces that exist. Home's are not watched.
+    pub(super) namespaces: Arc<Cache<()>>,
+    /// It has not answered the last probe, which notices that sooner than a watch does.
+    pub(super) is_silent: AtomicBool,
     pub(super) pods: Arc<Cache<Pod>>,
     pub(super) pod_events: Arc<Cache<PodEvent>>,
     /// Live lists in flight, by their namespace, the kind of their pods, and their urgency.
@@ -35,11 +49,11 @@ pub struct Target {
     pub(super) workloads: Arc<CustomResource<Workload>>,
     /// Only the CRD is watched.
     pub(super) schedules: Arc<CustomResource<()>>,
-    applications: Vec<(Kind, Arc<CustomResource<Application>>)>,
+    pub(super) applications: Vec<(Kind, Arc<CustomResource<Application>>)>,
 }
 
 impl Target {
-    pub fn new(connection: Connection) -> Arc<Self> {
+    pub fn new(connection: Connection, uid: &str) -> Arc<Self> {
         let changes = &connection.changes;
         let reconcile = || {
             let changes = changes.clone();
@@ -57,6 +71,10 @@ impl Target {
         });
         let of_kind = |kind: Kind| (kind, CustomResource::new(&connection, kind.resource(), reconcile()));
         Arc::new(Self {
+            uid: uid.into(),
+            scopes: watch::Sender::new(connection.scopes().map(Into::into).collect()),
+            namespaces: Cache::new(changes, drop),
+            is_silent: AtomicBool::new(false),
             applications: Kind::all().map(of_kind).collect(),
             workloads: CustomResource::new(&connection, WORKLOAD, reconcile()),
             schedules: CustomResource::new(&connection, schedule::RESOURCE, drop),
@@ -69,17 +87,21 @@ impl Target {
 
     /// Starts the watches as tasks of the set.
     pub fn start(&self, tasks: &mut JoinSet<()>) {
-        let connection = &self.connection;
+        let connection = self.connection.within(self.scopes());
         tasks.extend(connection.watches(&self.pods, "v1", "pods", &[("labelSelector", SPARK_POD_LABEL)]));
         tasks.extend(connection.watches(&self.pod_events, "v1", "events", &[("fieldSelector", PodEvent::SELECTOR)]));
-        tasks.extend(self.applications.iter().map(|(_, resource)| resource.clone().run()));
-        tasks.spawn(self.workloads.clone().run());
+        tasks.extend(self.applications.iter().map(|(_, resource)| resource.clone().run(connection.clone())));
+        tasks.spawn(self.workloads.clone().run(connection));
         tasks.spawn(self.schedules.clone().follow_definition());
     }
 
     pub(super) fn applications(&self, kind: Kind) -> &CustomResource<Application> {
         let found = self.applications.iter().find(|(known, _)| *known == kind);
         &found.expect("every kind is watched").1
+    }
+
+    pub fn scopes(&self) -> BTreeSet<String> {
+        self.scopes.borrow().clone()
     }
 
     pub fn budget(&self) -> &Arc<Budget> {
@@ -98,6 +120,14 @@ impl Target {
         }
     }
 
+    /// The same as it was last seen, unless the cluster lacked it.
+    pub fn last_seen_definition(&self, resource: ResourceType) -> Option<Arc<Definition>> {
+        match Kind::all().find(|kind| kind.resource() == resource) {
+            Some(kind) => self.applications(kind).last_seen_definition(),
+            None => self.schedules.last_seen_definition(),
+        }
+    }
+
     /// Whether the cluster has this kind's CRD, or may have.
     pub fn may_have(&self, kind: Kind) -> bool {
         self.applications(kind).api_version() != Observation::Absent
@@ -111,7 +141,10 @@ impl Target {
     /// Why the namespace's jobs, of this kind if one is given, may have moved on unseen.
     pub fn fault(&self, namespace: &str, kind: Option<Kind>) -> Option<Unreadable> {
         let mut kinds = Kind::all().filter(|known| kind.is_none_or(|kind| kind == *known));
-        self.pods_fault(namespace).or_else(|| kinds.find_map(|kind| self.applications(kind).fault(namespace)))
+        let silence = self.is_silent.load(Ordering::Relaxed).then(|| "the cluster does not answer".into());
+        silence
+            .or_else(|| self.pods_fault(namespace))
+            .or_else(|| kinds.find_map(|kind| self.applications(kind).fault(namespace)))
     }
 
     pub fn pods_fault(&self, namespace: &str) -> Option<Unreadable> {

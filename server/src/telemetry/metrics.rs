@@ -1,4 +1,4 @@
-//! The Prometheus metrics. Every label's values come from a fixed list or name a queue, and never from a caller.
+//! The Prometheus metrics. Every label's values come from a fixed list or name a queue or a cluster, and never from a caller.
 
 use std::sync::{LazyLock, atomic::AtomicU64};
 
@@ -15,7 +15,7 @@ use prometheus_client::{
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 type Labels = Vec<(&'static str, String)>;
-type By<M> = Family<Labels, M>;
+pub(super) type By<M> = Family<Labels, M>;
 
 pub fn labels<const N: usize>(pairs: [(&'static str, &dyn ToString); N]) -> Labels {
     pairs.into_iter().map(|(name, value)| (name, value.to_string())).collect()
@@ -90,6 +90,15 @@ metrics! {
     queue_longest_wait_seconds: By<Gauge>, "The longest that a run has been waiting for its admission";
     queue_paused: By<Gauge>, "1 while a queue is paused";
     queue_admissions: By<Counter>, "Attempts that this replica has let start";
+    cluster_up: By<Gauge>, "1 while a cluster can be reached, and is no other target's duplicate";
+    cluster_cordoned: By<Gauge>, "1 while a cluster is cordoned";
+    cluster_runs: By<Gauge>, "A cluster's unfinished runs";
+    cluster_stale_runs: By<Gauge>, "Those of them that this replica reports as stale";
+    cluster_abandoned: By<Gauge>, "Names whose abandoned runs are still to be removed from a cluster";
+    cluster_budget_limit: By<Gauge>, "How many requests to a cluster may be in flight";
+    cluster_verdicts: By<Counter>, "Verdicts that this replica has stored, of runs that were given a cluster";
+    cluster_api_requests: By<Counter>, "Requests to a target's API server";
+    cluster_api_errors: By<Counter>, "Those that failed, other than by an absent object or a conflict";
     invalid_profiles: Gauge, "Profiles whose status says that they are invalid";
     history_failing: Gauge, "1 while this replica cannot write runs to the history";
     tls_reload_failures: Counter, "Changes of the certificate's files that could not be used";

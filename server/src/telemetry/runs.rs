@@ -5,13 +5,14 @@ use opentelemetry::{
     KeyValue,
     trace::{Span, SpanBuilder, Status},
 };
+use prometheus_client::metrics::gauge::Gauge;
 use sparkgate_core::{
     run::{Reason, Run, State},
     slot::Slot,
 };
-use sparkgate_proto::Queue;
+use sparkgate_proto::{Cluster, Queue};
 
-use super::{METRICS, labels, traces};
+use super::{METRICS, labels, metrics::By, traces};
 use crate::time::clock;
 
 /// A stage of the run that ends now.
@@ -82,17 +83,22 @@ pub fn stored(before: Option<&Slot>, after: &Slot) {
         let has_moved_on = old.is_some_and(|old| old.state == State::Pending) && !run.has_reason(Reason::StartTimeout);
         METRICS.dispatched.inc_by(has_moved_on.into());
         let trace_id = traces::trace_id(&run.traceparent);
+        let cluster = run.placement.as_ref().and(run.cluster());
         tracing::info!(
             namespace = run.name.namespace,
             name = run.name.name,
             run = run.id,
             reason = run.reason,
+            cluster,
             trace_id,
             "{}",
             run.state
         );
         if run.is_final() {
             METRICS.verdicts.get_or_create(&by_status(run)).inc();
+            if let Some(cluster) = cluster {
+                METRICS.cluster_verdicts.get_or_create(&labels([("cluster", &cluster), ("state", &run.state)])).inc();
+            }
             if let Some(stop) = &run.stop {
                 METRICS.drain_seconds.observe(seconds_since(stop.at));
                 span("stop", run, stop.at, None);
@@ -103,8 +109,13 @@ pub fn stored(before: Option<&Slot>, after: &Slot) {
     }
 }
 
-/// Every metric, with the gauges of runs set from these unfinished ones and their staleness, and from these queues.
-pub fn scrape<'a>(unfinished: impl Iterator<Item = (&'a Run, bool)>, queues: &[Queue]) -> String {
+/// Every metric, with the gauges of runs set from these unfinished ones and their staleness, and from these queues and
+/// clusters. Each cluster comes with its budget's limit.
+pub fn scrape<'a>(
+    unfinished: impl Iterator<Item = (&'a Run, bool)>,
+    queues: &[Queue],
+    clusters: &[(Cluster, usize)],
+) -> String {
     static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     let _alone = ONE_AT_A_TIME.lock();
     METRICS.runs.clear();
@@ -131,5 +142,17 @@ pub fn scrape<'a>(unfinished: impl Iterator<Item = (&'a Run, bool)>, queues: &[Q
         METRICS.queue_longest_wait_seconds.get_or_create(&label).set(waited as i64);
         METRICS.queue_paused.get_or_create(&label).set(queue.paused.into());
     }
+    let of_clusters = |family: &By<Gauge>, value: fn(&(Cluster, usize)) -> i64| {
+        family.clear();
+        for cluster in clusters {
+            family.get_or_create(&labels([("cluster", &cluster.0.name)])).set(value(cluster));
+        }
+    };
+    of_clusters(&METRICS.cluster_up, |(it, _)| it.reachable.into());
+    of_clusters(&METRICS.cluster_cordoned, |(it, _)| it.cordoned.is_some().into());
+    of_clusters(&METRICS.cluster_runs, |(it, _)| it.runs);
+    of_clusters(&METRICS.cluster_stale_runs, |(it, _)| it.stale);
+    of_clusters(&METRICS.cluster_abandoned, |(it, _)| it.abandoned);
+    of_clusters(&METRICS.cluster_budget_limit, |(_, limit)| *limit as i64);
     METRICS.encode()
 }

@@ -5,6 +5,7 @@
 mod callers;
 mod checker;
 mod history;
+mod shared;
 
 use std::{
     cell::Cell,
@@ -14,11 +15,6 @@ use std::{
 
 use fastrand::Rng;
 use futures::future::join_all;
-use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    ResourceExt,
-    api::{DeleteParams, ListParams, Preconditions},
-};
 use rustix::process::Signal;
 use sparkgate::Client;
 use sparkgate_sandbox::{
@@ -34,9 +30,9 @@ use crate::{
     callers::Callers,
     checker::{Checker, Faults},
     history::Shared,
+    shared::{NAMESPACE, evict_drivers, setting},
 };
 
-const NAMESPACE: &str = "default";
 const FLAGS: &str = "--lease-duration 3s --driver-grace 15s";
 const CALLERS: u64 = 8;
 
@@ -114,24 +110,6 @@ impl Rig {
             self.history.lock().thaws.push(Instant::now());
         }
     }
-}
-
-/// Deletes running drivers of the jobs that ask the gateway for retries, about every other one.
-async fn evict_drivers(kube: kube::Client, mut random: Rng) {
-    let pods = kube::Api::<Pod>::namespaced(kube, NAMESPACE);
-    let running = ListParams::default().labels("evict,spark-role=driver").fields("status.phase=Running");
-    loop {
-        sleep(Duration::from_millis(400)).await;
-        for pod in pods.list(&running).await.into_iter().flatten().filter(|_| random.u8(..4) == 0) {
-            let preconditions = Preconditions { uid: pod.uid(), resource_version: pod.resource_version() };
-            drop(pods.delete(&pod.name_any(), &DeleteParams::default().preconditions(preconditions)).await);
-        }
-    }
-}
-
-fn setting(name: &str, default: &str) -> Vec<usize> {
-    let text = std::env::var(name).unwrap_or_else(|_| default.into());
-    text.split(',').map(|number| number.parse().expect(name)).collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -7,6 +7,8 @@ mod bytes;
 mod cancel;
 mod causes;
 mod cli;
+mod cluster_faults;
+mod clusters;
 mod concurrency;
 mod deployments;
 mod disturbances;

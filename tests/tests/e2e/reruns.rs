@@ -138,6 +138,7 @@ async fn grpc_has_the_options_and_the_calls() {
     assert!(manifest.manifest == submit.manifest && manifest.applied.contains(&run_id));
     let idempotency_key = "again".into();
     let rerun = v1::RerunRequest {
+        if_live: false,
         namespace: namespace(),
         name: name(),
         run_id,

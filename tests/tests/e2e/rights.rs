@@ -13,7 +13,7 @@ use sparkgate_tests::{Job, Operator, World, eventually, rbac, refusal, says};
 const CALLS: &str = "Submit DrySubmit Replace DryReplace Cancel ForceCancel Get Watch WatchAll ListRuns List Logs \
                      Heartbeat GetManifest Rerun History ListJobs GetUi \
                      ApplySchedule DryApplySchedule ChangeSchedule RollOutSchedule GetSchedule ListSchedules DeleteSchedule \
-                     ListQueues PauseQueue ResumeQueue";
+                     ListQueues PauseQueue ResumeQueue ListClusters CordonCluster UncordonCluster";
 
 /// Each role's rights, where A stands for applications and S for schedules, and the calls that they allow.
 const ROLES: &[(&[&str], &str)] = &[
@@ -38,6 +38,8 @@ const ROLES: &[(&[&str], &str)] = &[
     (&["delete S"], "DeleteSchedule"),
     (&["list sparkqueues.sparkgate.dev"], "ListQueues"),
     (&["patch sparkqueues.sparkgate.dev job"], "PauseQueue ResumeQueue"),
+    (&["list sparktargets.sparkgate.dev"], "ListClusters"),
+    (&["update sparktargets.sparkgate.dev job"], "CordonCluster UncordonCluster"),
 ];
 
 fn spelt_out(rights: &[&str]) -> Vec<String> {
@@ -97,6 +99,9 @@ async fn over_rest(
         "ListQueues" => ("GET", "/v1/queues".into()),
         "PauseQueue" => ("POST", format!("/v1/namespaces/{namespace}/queues/{name}/pause")),
         "ResumeQueue" => ("POST", format!("/v1/namespaces/{namespace}/queues/{name}/resume")),
+        "ListClusters" => ("GET", "/v1/clusters".into()),
+        "CordonCluster" => ("POST", format!("/v1/clusters/{name}/cordon")),
+        "UncordonCluster" => ("POST", format!("/v1/clusters/{name}/uncordon")),
         _ => ("DELETE", format!("{schedules}/{name}")),
     };
     let body = match method {
@@ -160,6 +165,9 @@ async fn over_grpc(
         "ListQueues" => send!(list_queues, ListQueuesRequest {}),
         "PauseQueue" => send!(pause_queue, PauseQueueRequest { namespace, name }),
         "ResumeQueue" => send!(resume_queue, ResumeQueueRequest { namespace, name }),
+        "ListClusters" => send!(list_clusters, ListClustersRequest {}),
+        "CordonCluster" => send!(cordon_cluster, CordonClusterRequest { name }),
+        "UncordonCluster" => send!(uncordon_cluster, UncordonClusterRequest { name }),
         "DeleteSchedule" => send!(delete_schedule, DeleteScheduleRequest { namespace, name, idempotency_key }),
         _ => {
             let rollout = if call == "ChangeSchedule" { v1::Rollout::Next } else { v1::Rollout::Auto }.into();
@@ -176,6 +184,7 @@ async fn each_role_can_make_exactly_the_calls_that_its_rights_allow() {
         let run_id = world.submit("job", &Job::quick()).await.run_id;
         world.client.schedule(&world.namespace, "job").apply("k", schedule(), &Default::default()).await.unwrap();
         world.set_queue("job", json!({})).await;
+        world.define_target("job", json!({})).await;
         let send = async |token: &str, call: &str, fresh: &str, name: &str| match grpc {
             true => over_grpc(&world, token, call, fresh, name, &run_id).await,
             false => over_rest(&world, token, call, fresh, name, &run_id).await,

@@ -26,6 +26,10 @@ impl Writing {
     /// A kubelet removes the containers of a pod that it evicts as soon as they die. That races with its own reading
     /// of their exit codes, and if it wins, the status says that their end is unknown. The stand-in always knows.
     fn agrees_with(&self, stand_in: &Self) -> bool {
+        // A restarted kubelet seldom gets its refusal into the status. The stand-in never does.
+        if self.last_status["reason"] == "NodeAffinity" {
+            return true;
+        }
         let mut expected = stand_in.last_status.clone();
         if matches!(self.last_status["reason"].as_str(), Some("Evicted" | "Preempting")) {
             let is_unread = |(_, state): &(&String, &Value)| state[1] == "ContainerStatusUnknown";

@@ -4,7 +4,7 @@
 
 use serde_json::json;
 use sparkgate_sandbox::stand_in::{NODE, PREFIX, SIMULATED_IMAGE, Type};
-use sparkgate_tests::{DRIVER, Job, Real, World, says};
+use sparkgate_tests::{DRIVER, Job, Real, World, says, status};
 
 use crate::both::{exited_politely, on_both_nodes, on_the_stand_in_and};
 
@@ -90,7 +90,13 @@ async fn v36_and_v33_a_kubelet_that_comes_back_refuses_one_polite_driver_and_evi
             while kill -0 $id; do sleep 0.1; done
             setsid -f $command '--eviction-hard=nodefs.available<50%' >/var/log/kubelet.log 2>&1"#;
         cause(world, "refusal", restart).await;
-        assert_eq!(world.ends(&refused, "FAILED DRIVER_LOST retryable").await.driver.unwrap().exit_code, Some(0));
+        // The kubelet's refusal races with the driver's exit, and the pod's status shows only one of them.
+        let end = world.until(&refused, |run| run.is_final).await;
+        match (&*status(&end), end.driver.as_ref().unwrap().exit_code) {
+            ("FAILED DRIVER_LOST retryable", Some(0)) => {}
+            ("FAILED DRIVER_EVICTED retryable", _) if says(&end, "NodeAffinity") => {}
+            _ => panic!("{end:#?}"),
+        }
     })
     .await;
     on_the_stand_in_and(Real::SpareNode, async |world| {

@@ -5,10 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sparkgate_core::{
-    object::{FINALIZER, RETRY_LABEL, RUN_ID_LABEL},
+    adapter::Kind,
+    object::{FINALIZER, RETRY_LABEL, RUN_ID_LABEL, label, retry_number},
     observed::{Application, Disturbance, Exit, Pod, Role},
+    run::Run,
 };
 
 use super::{LONG_AGO, NOW};
@@ -73,7 +75,30 @@ pub struct Cluster {
     pub started_attempts: BTreeSet<Attempt>,
 }
 
+pub fn kubeflow() -> Kind {
+    Kind::of("sparkoperator.k8s.io/v1beta2", "SparkApplication").unwrap()
+}
+
 impl Object {
+    /// As the real adapter makes it.
+    pub fn of(run: &Run) -> Self {
+        let manifest: Value = serde_json::from_str(run.manifest.as_ref().unwrap()).unwrap();
+        let stamped = kubeflow().object_for(run, manifest).unwrap();
+        Self {
+            run: run.id.chars().next().unwrap(),
+            retry: retry_number(label(&stamped, RETRY_LABEL)) as u8,
+            predecessors: run.attempt.healed.len() as u8,
+            has_finalizer: stamped["metadata"]["finalizers"][0] == FINALIZER,
+            deleting: false,
+            retries: false,
+            has_ttl: stamped["spec"]["timeToLiveSeconds"].is_number(),
+            state: "",
+            error: "",
+            executions: 0,
+            submission: 0,
+        }
+    }
+
     pub fn uid(&self) -> String {
         format!("{}{}{}", self.run, self.retry, self.predecessors)
     }

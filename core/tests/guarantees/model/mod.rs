@@ -1,4 +1,4 @@
-//! Exhaustive models, checked by stateright: of one name, of a schedule's rollout, and of a queue.
+//! Exhaustive models, checked by stateright: of one name, of a name that moves between two targets, of a schedule's rollout, and of a queue.
 //!
 //! The clock stands still. When the grace passes, every stored time moves into the past instead, so the states are finite.
 
@@ -7,6 +7,9 @@ mod name;
 mod queue;
 mod scenario;
 mod schedule;
+mod slots;
+mod targets;
+mod two_clusters;
 mod world;
 
 use jiff::{SignedDuration, Timestamp};

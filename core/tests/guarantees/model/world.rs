@@ -2,22 +2,22 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sparkgate_core::{
     action::Action,
-    adapter::{Kind, SubmissionStage},
+    adapter::SubmissionStage,
     decide::{CreateFailure, Memory, Step},
     evidence::LiveRead,
-    object::{FINALIZER, RETRY_LABEL, label, retry_number},
     observed::{Application, Observation, Observed, Pod},
-    run::{Details, Reason, Recovery, Run, State, Transition, Verb},
+    run::{Reason, Run, State, Verb},
     slot::{self, Slot},
 };
 
 use super::{
     GRACE, LONG_AGO, NOW,
-    cluster::{Attempt, Cluster, Driver, Object, RunId},
+    cluster::{Attempt, Cluster, Driver, Object, RunId, kubeflow},
     scenario::{Protection, Scenario},
+    slots::{drop_details, id, pass_grace},
 };
 use crate::{
     calls::{ask, cancel_key},
@@ -116,10 +116,6 @@ pub struct World {
     pub broken: Option<u8>,
 }
 
-fn id(run: &Run) -> RunId {
-    run.id.chars().next().unwrap()
-}
-
 impl World {
     pub fn calls(&self, scenario: &Scenario) -> Vec<Call> {
         let next = self.launched.len() + 1;
@@ -163,13 +159,7 @@ impl World {
             Move::Wait if self.cluster.submission.is_some() || matches!(self.delayed, Some((Write::Create(_), _))) => {}
             Move::Wait => {
                 self.memory.backdate(LONG_AGO);
-                for run in &mut self.slot.runs {
-                    run.accepted_at = LONG_AGO;
-                    run.finished_at = run.finished_at.map(|_| LONG_AGO);
-                    run.stop.iter_mut().for_each(|stop| stop.at = LONG_AGO);
-                    run.recovery.retry.iter_mut().for_each(|retry| retry.failed_at = LONG_AGO);
-                    run.recovery.attempt_began_at = run.recovery.attempt_began_at.map(|_| LONG_AGO);
-                }
+                pass_grace(&mut self.slot);
             }
             Move::Fault(fault) => {
                 self.faults += 1;
@@ -308,22 +298,9 @@ impl World {
         Some(match step {
             Step::Store(slot) => Some(Write::Slot(slot)),
             Step::Act(Action::Create(run)) => {
-                let manifest: Value = serde_json::from_str(run.manifest.as_ref().unwrap()).unwrap();
-                let stamped = kubeflow().object_for(&run, manifest).unwrap();
-                Some(Write::Create(Object {
-                    run: id(&run),
-                    retry: retry_number(label(&stamped, RETRY_LABEL)) as u8,
-                    predecessors: run.attempt.healed.len() as u8,
-                    has_finalizer: stamped["metadata"]["finalizers"][0] == FINALIZER
-                        && !scenario.lacks(Protection::Finalizer),
-                    deleting: false,
-                    retries: id(&run) == KEYS[1],
-                    has_ttl: stamped["spec"]["timeToLiveSeconds"].is_number(),
-                    state: "",
-                    error: "",
-                    executions: 0,
-                    submission: 0,
-                }))
+                let object = Object::of(&run);
+                let has_finalizer = object.has_finalizer && !scenario.lacks(Protection::Finalizer);
+                Some(Write::Create(Object { has_finalizer, retries: id(&run) == KEYS[1], ..object }))
             }
             Step::Act(Action::Delete(_)) => Some(Write::Delete),
             Step::Act(Action::Release(_)) => Some(Write::Release),
@@ -411,17 +388,7 @@ impl World {
             _ => None,
         });
         for slot in delayed.chain([&mut self.slot]) {
-            slot.last_accepted_at = LONG_AGO;
-            for run in &mut slot.runs {
-                run.history = vec![Transition { state: run.state, reason: run.reason.clone(), time: NOW }];
-                let details = &mut run.attempt.details;
-                (run.sequence, run.message, details.executors, details.operator_state) = (0, None, None, None);
-                if run.is_final() {
-                    (run.attempt.details, run.started_at, run.accepted_at) = (Details::default(), None, NOW);
-                    (run.attempt.last_driver, run.attempt.start_by) = (None, None);
-                    run.recovery = Recovery::default();
-                }
-            }
+            drop_details(slot);
         }
         let (slot, is_down) = (&self.slot, self.is_down);
         let is_live = |run: &RunId| slot.runs.iter().any(|stored| id(stored) == *run && !stored.is_final());
@@ -448,8 +415,4 @@ fn view(cluster: &Cluster, scenario: &Scenario) -> (Option<Application>, Vec<Arc
     }
     let pods = if scenario.lacks(Protection::Drain) && application.is_none() { Vec::new() } else { cluster.pods() };
     (application, pods)
-}
-
-fn kubeflow() -> Kind {
-    Kind::of("sparkoperator.k8s.io/v1beta2", "SparkApplication").unwrap()
 }

@@ -5,6 +5,7 @@
 
 mod assets;
 mod chart;
+mod clusters;
 mod failures;
 mod filters;
 mod frame;

@@ -9,7 +9,7 @@ use axum::{
     routing::{MethodRouter, get, post},
 };
 
-use super::{Console, assets, jobs, lists, login, overview, queues, refusals, run};
+use super::{Console, assets, clusters, jobs, lists, login, overview, queues, refusals, run};
 use crate::{
     access::code_flow::CALLBACK,
     api::{
@@ -33,6 +33,7 @@ impl Console {
             page("/ui/job", get(jobs::one)),
             page("/ui/schedules", get(lists::schedules)),
             page("/ui/queues", get(queues::page)),
+            page("/ui/clusters", get(clusters::page)),
             page("/ui/namespaces", get(lists::namespaces)),
             page("/ui/namespaces/{namespace}/applications/{name}/runs/{runId}", get(run::page)),
             (Method::GET, "/", Policy::Public, get(front_door)),

@@ -43,6 +43,7 @@ impl Subject {
             _ if request.uri.path().starts_with(livy::PREFIX) => {
                 Name::new(&segment(2), &name_of(segment(4).parse().unwrap_or_else(|_| fastrand::u64(..))))
             }
+            _ if rpc.is_about_cluster() => Name::default(),
             true => Name::new(&segment(3), &segment(5)),
             false => Name::new(&parameter("namespace").unwrap_or_default(), ""),
         };
@@ -53,6 +54,7 @@ impl Subject {
     pub fn of_grpc(rpc: Rpc, frame: &[u8]) -> Self {
         let message = frame.get(5..).unwrap_or_default();
         let Named { namespace, name } = match rpc.has_name() {
+            _ if rpc.is_about_cluster() => Named::default(),
             true => Named::decode(message).unwrap_or_default(),
             false => Named { namespace: Scoped::decode(message).unwrap_or_default().namespace, name: String::new() },
         };

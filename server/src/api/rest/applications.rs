@@ -11,8 +11,8 @@ use axum::{
 use futures::StreamExt;
 use serde::Deserialize;
 use sparkgate_proto::{
-    CancelParams, GetParams, ListParams, ListRunsParams, Problem, ReplaceParams, Run, RunOptions, RunPage, RunResult,
-    SubmitParams, WatchAllQuery, WatchEvent, WatchParams,
+    CancelOptions, CancelParams, GetParams, ListParams, ListRunsParams, Problem, ReplaceParams, Run, RunOptions,
+    RunPage, RunResult, SubmitParams, WatchAllQuery, WatchEvent, WatchParams,
 };
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -105,7 +105,7 @@ async fn replace(
 /// Stop one run, named by its id or its key
 #[utoipa::path(
     post, path = "/v1/namespaces/{namespace}/applications/{name}/cancel", tag = "applications",
-    params(Named, CancelParams),
+    params(Named, CancelParams, CancelOptions),
     responses(
         (status = 202, body = RunResult, description = "The run will be stopped."),
         (status = 200, body = RunResult, description = "Nothing is left to stop."),
@@ -115,9 +115,9 @@ async fn cancel(
     State(service): Gateway,
     Extension(caller): Extension<Caller>,
     Path(path): Path<Named>,
-    Query(params): Query<CancelParams>,
+    QueryWith(params, options): QueryWith<CancelParams, CancelOptions>,
 ) -> Result<Answer, ProblemResponse> {
-    Ok(service.cancel(&caller, &path.namespace, &path.name, params).await?)
+    Ok(service.cancel(&caller, &path.namespace, &path.name, params, options).await?)
 }
 
 /// Read the latest run, or the run with a key

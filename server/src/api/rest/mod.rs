@@ -1,6 +1,7 @@
 //! The REST face of the service, and the OpenAPI document that its routes generate.
 
 mod applications;
+mod clusters;
 pub(super) mod convert;
 mod history;
 mod logs;
@@ -36,6 +37,7 @@ const PUBLIC: [&str; 7] = ["/healthz", "/readyz", "/metrics", "/openapi.json", "
     components(schemas(Problem, LogChunk, IfChanged, IfUnchanged, Until, Rollout)),
     tags(
         (name = "applications", description = "Runs of a Spark application, under one lock for each name."),
+        (name = "clusters", description = "The clusters that run jobs."),
         (name = "history", description = "Every run, and each job's figures."),
         (name = "queues", description = "Caps on how many runs go on and start at once."),
         (name = "schedules", description = "ScheduledSparkApplications, and the rollout of their templates."),
@@ -45,8 +47,15 @@ struct Document;
 
 fn routes() -> (Router<Arc<Service>>, Policies, OpenApi) {
     let routes = Routes::new(<Document as utoipa::OpenApi>::openapi());
-    let files =
-        [applications::add_to, one_run::add_to, history::add_to, logs::add_to, schedules::add_to, queues::add_to];
+    let files = [
+        applications::add_to,
+        one_run::add_to,
+        history::add_to,
+        logs::add_to,
+        schedules::add_to,
+        queues::add_to,
+        clusters::add_to,
+    ];
     let (router, policies, mut document) = files.iter().fold(routes, |routes, add_to| add_to(routes)).into_parts();
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let seconds = ObjectBuilder::new().schema_type(Type::Integer);

@@ -47,7 +47,6 @@ const CATCH_UP: Duration = Duration::from_millis(5);
 
 pub struct Budget {
     state: Mutex<State>,
-    tickets: AtomicU64,
 }
 
 struct State {
@@ -75,11 +74,13 @@ impl Budget {
     pub fn new() -> Arc<Self> {
         let (throttle, queue) = (Throttle::new(), Queue::new());
         let state = State { throttle, queue, next_request: Instant::now(), alarm: None, refused: BTreeMap::new() };
-        Arc::new(Self { state: Mutex::new(state), tickets: AtomicU64::new(0) })
+        Arc::new(Self { state: Mutex::new(state) })
     }
 
     pub fn ticket(&self) -> Ticket {
-        Ticket(self.tickets.fetch_add(1, Ordering::Relaxed), Instant::now())
+        // A name that moves takes its ticket to another cluster's budget, where no other may have the same number.
+        static TICKETS: AtomicU64 = AtomicU64::new(0);
+        Ticket(TICKETS.fetch_add(1, Ordering::Relaxed), Instant::now())
     }
 
     /// Waits until a step that holds this many bytes may begin.
@@ -150,6 +151,11 @@ impl Budget {
         state.refused.retain(|_, until| *until + NOTICEABLE > now);
         let waiting = state.queue.waiting_since(now - NOTICEABLE).map(|line| (line.class, line.namespace.clone()));
         waiting.chain(state.refused.keys().cloned()).collect()
+    }
+
+    /// How many requests may be in flight.
+    pub fn limit(&self) -> usize {
+        self.state.lock().throttle.limit()
     }
 
     /// Sets the gauges.

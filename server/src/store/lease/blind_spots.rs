@@ -6,48 +6,54 @@ use serde::{Deserialize, Serialize};
 use sparkgate_core::{
     adapter::{Kind, ResourceType},
     name::Name,
+    site::Site,
 };
 
-/// Past this many, the list becomes "everything".
+/// Past this many, a cluster's list becomes "everything".
 const MAX_SPOTS: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlindSpots(Vec<Spot>);
 
-/// An empty field matches anything.
+/// An empty `namespace`, `name` or `crd` matches anything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Spot {
     namespace: String,
     name: String,
     crd: String,
+    /// The UID of the cluster. Empty for home.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    cluster: String,
+    /// It covers no run, and says that the SparkTarget named in `cluster` cannot be reached.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_target: bool,
 }
 
 impl BlindSpots {
-    /// Each broken watch is a namespace, or "" for all, and a resource. The names are those whose reads fail.
-    pub fn new(broken_watches: Vec<(&str, ResourceType)>, names: Vec<Name>) -> Self {
-        let spot = |(scope, resource): (&str, ResourceType)| Spot {
-            namespace: scope.into(),
-            name: String::new(),
-            crd: resource.crd_name(),
-        };
+    /// Adds one cluster's. Each broken watch is a namespace, or "" for all, and a resource. The names are those whose reads fail.
+    pub fn add(&mut self, cluster: &str, broken_watches: Vec<(String, ResourceType)>, names: Vec<Name>) {
+        let all = Spot { cluster: cluster.into(), ..Spot::default() };
+        let spot =
+            |(namespace, resource): (String, ResourceType)| Spot { namespace, crd: resource.crd_name(), ..all.clone() };
         let mut spots: Vec<Spot> = broken_watches.into_iter().map(spot).collect();
         if spots.len() + names.len() > MAX_SPOTS {
             spots.truncate(MAX_SPOTS);
-            spots.push(Spot::default());
+            spots.push(all);
         } else {
-            spots.extend(names.into_iter().map(|Name { namespace, name }| Spot {
-                namespace,
-                name,
-                crd: String::new(),
-            }));
+            spots.extend(names.into_iter().map(|Name { namespace, name }| Spot { namespace, name, ..all.clone() }));
         }
-        spots.sort();
-        Self(spots)
+        self.0.extend(spots);
+        self.0.sort();
     }
 
-    /// The other spots are only reads that fail, and might on any replica.
+    pub fn add_unreachable(&mut self, target: &str) {
+        self.0.push(Spot { cluster: target.into(), is_target: true, ..Spot::default() });
+    }
+
+    /// What replicas compare. The other spots are only reads that fail, and might on any replica; or watches on a
+    /// target, which a replica that has never reached it does not have.
     fn broken_watches(&self) -> BTreeSet<&Spot> {
-        self.0.iter().filter(|spot| !spot.crd.is_empty()).collect()
+        self.0.iter().filter(|spot| spot.is_target || (spot.cluster.is_empty() && !spot.crd.is_empty())).collect()
     }
 
     pub fn has_broken_watch(&self) -> bool {
@@ -60,10 +66,12 @@ impl BlindSpots {
         these.is_superset(&those) && these != those
     }
 
-    pub fn cover(&self, name: &Name, kind: Option<Kind>) -> bool {
+    pub fn cover(&self, name: &Name, kind: Option<Kind>, site: &Site) -> bool {
         let fits = |pattern: &str, value: &str| pattern.is_empty() || pattern == value;
         self.0.iter().any(|spot| {
-            fits(&spot.namespace, &name.namespace)
+            !spot.is_target
+                && spot.cluster == site.uid
+                && fits(&spot.namespace, &name.namespace)
                 && fits(&spot.name, &name.name)
                 && kind.is_none_or(|kind| fits(&spot.crd, &kind.resource().crd_name()))
         })

@@ -20,6 +20,7 @@ use sparkgate_core::{
     adapter::Kind,
     name::Name,
     object::{meta, version_of},
+    site::Site,
 };
 use tokio::time::{Instant, sleep, timeout};
 
@@ -143,18 +144,23 @@ impl Lease {
     }
 
     /// Whether the leader is another replica, which says that it cannot see this name.
-    pub fn leader_is_blind(&self, name: &Name, kind: Option<Kind>) -> bool {
-        self.state.lock().blind_spots.cover(name, kind)
+    pub fn leader_is_blind(&self, name: &Name, kind: Option<Kind>, site: &Site) -> bool {
+        self.state.lock().blind_spots.cover(name, kind, site)
     }
 
     /// Whether the leader has lately kept this class of work waiting in the namespace.
-    pub fn is_delayed(&self, class: Class, namespace: &str) -> bool {
-        self.state.lock().delays.delayed.iter().any(|(which, place)| *which == class && place == namespace)
+    pub fn is_delayed(&self, class: Class, site: &Site, namespace: &str) -> bool {
+        self.state.lock().delays.delayed.contains(&(class, Delays::place(&site.uid, namespace)))
     }
 
     /// Whether the leader may have a log of the run on its way to the archive.
     pub fn is_uploading(&self, run_id: &str) -> bool {
         self.state.lock().delays.is_uploading(run_id)
+    }
+
+    /// Whether the leader is still reading the log of a driver of the run's that has ended.
+    pub fn is_copying(&self, run_id: &str) -> bool {
+        self.state.lock().delays.copies.iter().any(|id| id == run_id)
     }
 
     pub async fn run(self: Arc<Self>) {

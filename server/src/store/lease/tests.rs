@@ -24,8 +24,10 @@ struct Blind(AtomicBool);
 
 impl Replica for Blind {
     fn blind_spots(&self) -> BlindSpots {
-        let broken = Kind::all().filter(|_| self.0.load(SeqCst)).map(|kind| ("etl", kind.resource()));
-        BlindSpots::new(broken.collect(), Vec::new())
+        let broken = Kind::all().filter(|_| self.0.load(SeqCst)).map(|kind| ("etl".into(), kind.resource()));
+        let mut spots = BlindSpots::default();
+        spots.add("", broken.collect(), Vec::new());
+        spots
     }
 
     fn delays(&self) -> Delays {
@@ -98,7 +100,8 @@ async fn a_blind_leader_says_so_and_gives_way_to_one_that_sees() {
     let candidates = two_candidates().await;
     candidates[0].blind.0.store(true, SeqCst);
     sleep(DURATION / 3).await;
-    let is_blind_in = |namespace| candidates[1].lease.leader_is_blind(&Name::new(namespace, "job"), None);
+    let is_blind_in =
+        |namespace| candidates[1].lease.leader_is_blind(&Name::new(namespace, "job"), None, &Default::default());
     assert!(is_blind_in("etl") && !is_blind_in("other"));
     assert_eq!(leaders(&candidates, DURATION * 5).await.0, [Some(0), None, Some(1)]);
 }

@@ -7,7 +7,8 @@ use sparkgate_core::name::{is_label_key, is_label_value};
 use sparkgate_proto::Problem;
 use sparkgate_text::quoted;
 
-pub struct Selector(pub(super) Vec<Expression>);
+#[derive(Default)]
+pub struct Selector(pub Vec<Expression>);
 
 impl Selector {
     pub fn parse(text: &str) -> Result<Self, Problem> {
