@@ -21,8 +21,13 @@ def helm(*arguments: str | Path) -> str:
     return run(tool("helm"), *arguments)
 
 
+def parse(text: str) -> list[Object]:
+    """With libyaml if it is there, which reads the CRDs ten times as fast."""
+    return [item for item in yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) if item]
+
+
 def render(*arguments: str | Path) -> list[Object]:
-    return [item for item in yaml.safe_load_all(helm("template", "sparkgate", CHART, *arguments)) if item]
+    return parse(helm("template", "sparkgate", CHART, *arguments))
 
 
 def only(objects: list[Object], kind: str) -> Object:

@@ -23,12 +23,14 @@ from harness.sandbox import BIN, start_cluster, tool
 # An uninstall waits for the Lease to lapse.
 SHORT_LEASE = "--set=extraArgs={--lease-duration=4s}"
 FINALIZED = "jsonpath={.metadata.finalizers}"
-POLICIES = ["sparkprofiles", "sparkqueues"]
+POLICIES = ["sparkprofiles", "sparkqueues", "sparktargets"]
 # A shared profile that sends every run into a shared queue, and a queue of one namespace.
 SHIPPED = {
     "profiles": [{"name": "default", "spec": {"run": {"queue": "shared"}}}],
     "queues": [{"name": "shared", "spec": {"maxRunning": 9}}, {"name": "own", "namespace": "etl", "spec": {}}],
 }
+# The sandbox has one cluster, so this target is a duplicate of home.
+TARGETS = {"kubeconfigSecret": "targets", "clusters": {"home": {}, "twin": {"context": "twin", "labels": {"a": "b"}}}}
 
 
 def kubectl(line: str, *arguments: str | Path, stdin: str = "") -> str:
@@ -58,6 +60,32 @@ def value_of(variable: Object, namespace: str) -> str:
     return base64.b64decode(secret["data"][source["key"]]).decode()
 
 
+def kubeconfig_of(account: str, namespace: str, context: str) -> str:
+    cluster = yaml.safe_load(Path(ENV["KUBECONFIG"]).read_text())["clusters"][0]
+    token = kubectl(f"create token {account} -n {namespace}").strip()
+    return json.dumps(
+        {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [cluster],
+            "users": [{"name": account, "user": {"token": token}}],
+            "contexts": [{"name": context, "context": {"cluster": cluster["name"], "user": account}}],
+            "current-context": context,
+        }
+    )
+
+
+def mounted(pod: Object, namespace: str, argument: str) -> str:
+    """The argument, with any path into a Secret's volume led to a copy of that file."""
+    volumes = {volume["name"]: volume for volume in pod.get("volumes", [])}
+    for mount in pod["containers"][0].get("volumeMounts", []):
+        flag, found, key = argument.partition(f"={mount['mountPath']}/")
+        if found:
+            source = {"name": volumes[mount["name"]]["secret"]["secretName"], "key": key}
+            return f"{flag}={scratch_file(value_of({'valueFrom': {'secretKeyRef': source}}, namespace))}"
+    return argument
+
+
 class Installed(unittest.TestCase):
     """The tests share a cluster, in which each leaves only the gateway's CRDs and its runs."""
 
@@ -78,6 +106,8 @@ class Installed(unittest.TestCase):
         kubectl("create clusterrolebinding caller --clusterrole caller --serviceaccount etl:caller")
         kubectl("create role spark-queues -n etl --verb list,patch --resource sparkqueues.sparkgate.dev")
         kubectl("create rolebinding spark-queues -n etl --role spark-queues --serviceaccount etl:caller")
+        kubectl("create role spark-clusters -n sparkgate --verb list,patch --resource sparktargets.sparkgate.dev")
+        kubectl("create rolebinding spark-clusters -n sparkgate --role spark-clusters --serviceaccount etl:caller")
 
     def setUp(self) -> None:
         self.token = kubectl("create token caller -n etl").strip()
@@ -88,13 +118,20 @@ class Installed(unittest.TestCase):
         crds.write_text(crds.read_text().replace("name: State", "name: Outdated"))
         kubectl("delete -f", crds)
         await_kinds(served=False)
-        values = ["-n", "sparkgate", "--values", scratch_file(json.dumps(SHIPPED)), SHORT_LEASE]
-        with self.assertRaisesRegex(AssertionError, "no CRD for SparkProfile.* --set profiles=null,queues=null "):
-            helm("install", "sparkgate", older, *values)
-        helm("install", "sparkgate", older, *values, "--set", "profiles=null,queues=null")
+        helm("install", "target", CHART, "-n", "other", "--set", "targetOnly=true,targetToken=true")
+        self.addCleanup(helm, "uninstall", "target", "-n", "other")
+        twin = scratch_file(kubeconfig_of("sparkgate", "other", "twin"))
+        kubectl(f"create secret generic targets -n sparkgate --from-file kubeconfig={twin}")
+        values = ["-n", "sparkgate", "--values", scratch_file(json.dumps({**SHIPPED, "targets": TARGETS})), SHORT_LEASE]
+        policies, targets = "profiles=null,queues=null", "targets.clusters=null"
+        for kind, step, others in ("SparkProfile", policies, targets), ("SparkTarget", targets, policies):
+            with self.assertRaisesRegex(AssertionError, f"no CRD for {kind}.* --set {step} "):
+                helm("install", "sparkgate", older, *values, "--set", others)
+        helm("install", "sparkgate", older, *values, "--set", f"{policies},{targets}")
         await_kinds(served=True)
         helm("upgrade", "sparkgate", older, *values)
         self.serve("sparkgate")
+        until("the twin to be known for home", lambda: "home" in self.cluster("twin").get("message", ""))
         self.run_a_job("etl", "everywhere")
         self.assertEqual(self.call("/v1/namespaces/etl/applications/everywhere", token="")[0], 401)
         self.assertFalse(self.may("sparkgate", "get secrets -n etl"))
@@ -103,12 +140,14 @@ class Installed(unittest.TestCase):
 
         self.assertIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
         self.assertEqual(self.call("/v1/namespaces/etl/queues/own/pause", " ")[0], 200)
+        self.assertEqual(self.call("/v1/clusters/twin/cordon?reason=kept", " ")[0], 200)
         helm("upgrade", "sparkgate", CHART, "-n", "sparkgate", "--reuse-values", "--set", "replicas=3")
         self.assertEqual(kubectl("get sparkqueue own -n etl -o jsonpath={.spec.paused}"), "true")
+        self.assertEqual(kubectl("get sparktarget twin -n sparkgate -o jsonpath={.spec.cordoned}"), "kept")
         self.assertNotIn("Outdated", kubectl("get crd sparkruns.sparkgate.dev -o yaml"))
         self.assertEqual(kubectl("get deployment sparkgate -n sparkgate -o jsonpath={.spec.replicas}"), "3")
 
-        self.uninstall("sparkgate", "other")
+        self.uninstall("sparkgate", "other", targets="release-twin")
         self.assertIn("everywhere", kubectl("get sparkslots -n etl"))
         helm("install", "sparkgate", CHART, "-n", "sparkgate")
         helm("uninstall", "sparkgate", "-n", "sparkgate", "--no-hooks")
@@ -191,13 +230,11 @@ class Installed(unittest.TestCase):
         self.admit(workload)
         pod = workload["spec"]["template"]["spec"]
         (container,) = pod["containers"]
-        token = kubectl(f"create token {pod['serviceAccountName']} -n {workload['metadata']['namespace']}").strip()
-        config = yaml.safe_load(Path(ENV["KUBECONFIG"]).read_text())
-        config["users"][0]["user"] = {"token": token}
-        kubeconfig = Path(SCRATCH.name, pod["serviceAccountName"])
-        kubeconfig.write_text(json.dumps(config))
+        namespace = workload["metadata"]["namespace"]
+        kubeconfig = scratch_file(kubeconfig_of(pod["serviceAccountName"], namespace, "home"))
         arguments = [re.sub("^--listen=.*", "--listen=127.0.0.1:0", argument) for argument in container["args"]]
-        env = {it["name"]: value_of(it, workload["metadata"]["namespace"]) for it in container.get("env", [])}
+        arguments = [mounted(pod, namespace, argument) for argument in arguments]
+        env = {it["name"]: value_of(it, namespace) for it in container.get("env", [])}
         return Process(BIN / container["command"][0], *arguments, env={**env, "SPARKGATE_KUBECONFIG": str(kubeconfig)})
 
     def serve(self, namespace: str) -> None:
@@ -220,6 +257,10 @@ class Installed(unittest.TestCase):
         except urllib.error.HTTPError as error:
             with error:
                 return error.code, error.read().decode()
+
+    def cluster(self, name: str) -> Object:
+        listed = json.loads(self.call("/v1/clusters")[1]).get("clusters", [])
+        return next((it for it in listed if it["name"] == name), {})
 
     def submit(self, namespace: str, name: str, runs_for: str, **more: str) -> int:
         manifest = yaml.safe_load((REPOSITORY / "examples/spark-pi.yaml").read_text())
@@ -270,7 +311,7 @@ class Installed(unittest.TestCase):
         documented = (REPOSITORY / "docs/operations.md").read_text()
         self.assertEqual([name for name, _ in types if f"`{name}" not in documented], [])
 
-    def uninstall(self, namespace: str, served: str, release: str = "sparkgate") -> None:
+    def uninstall(self, namespace: str, served: str, release: str = "sparkgate", targets: str = "") -> None:
         """Uninstalls under a running job, which must be left running and free to be deleted."""
         application = f"get sparkapplications.sparkoperator.k8s.io unfinished -n {served} -o"
         self.assertEqual(self.submit(served, "unfinished", "1h"), 202)
@@ -278,6 +319,7 @@ class Installed(unittest.TestCase):
         uninstalling = Process(tool("helm"), "uninstall", release, "-n", namespace)
         get_job = f"get job sparkgate-release -n {namespace} --ignore-not-found -o json"
         job = json.loads(until("the hook's Job", lambda: kubectl(get_job)))
+        self.assertEqual(kubectl(f"get sparktargets -n {namespace} -o jsonpath={{.items[*].metadata.name}}"), targets)
         # As in a cluster, the server has lost its rights by now, so it cannot give up the Lease.
         self.server.child.terminate()
         self.assertIn("sparkgate.dev", kubectl(application, FINALIZED))

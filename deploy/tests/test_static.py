@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from chart import ALERTS, CHART, DEPLOY, EVERYTHING, Object, helm, only, panel_queries, render, rules
+from chart import ALERTS, CHART, DEPLOY, EVERYTHING, Object, helm, only, panel_queries, parse, render, rules
 from harness.process import REPOSITORY, SCRATCH, run
 from harness.sandbox import BIN
 
@@ -62,6 +62,12 @@ class Static(unittest.TestCase):
             ('queues=[{"name":"a","spec":{"maxRunning":2501}}]', "/queues/0/spec/maxRunning"),
             ('queues=[{"name":"a","spec":{}},{"name":"a","namespace":"default","spec":{}}]', "default/a twice"),
             ('namespaces=["etl"],queues=[{"name":"a","namespace":"ml","spec":{}}]', "ml/a, which the gateway would"),
+            ('targets.clusters.east.context="east"', "set targets.kubeconfigSecret"),
+            ("targets.clusters.east={}", "set targets.clusters.east.context"),
+            ('targets.clusters.home.context="home"', "takes no context"),
+            ('targets.clusters.home.cordoned="for good"', "cordoned"),
+            ("targets.clusters.home.weight=1001", "/targets/clusters/home/weight"),
+            ("targetToken=true", "targetToken needs targetOnly"),
         ]:
             with self.subTest(values), self.assertRaisesRegex(AssertionError, f"(?s)failed:.*{named}"):
                 render("--set-json", values)
@@ -76,7 +82,7 @@ class Static(unittest.TestCase):
         shipped = [item for item in render() if item["kind"] == "CustomResourceDefinition"]
         for crd in shipped:
             del crd["metadata"]["annotations"]
-        self.assertCountEqual(shipped, yaml.safe_load_all(run(BIN / "sparkgate-server", "crds")))
+        self.assertCountEqual(shipped, parse(run(BIN / "sparkgate-server", "crds")))
 
     def test_the_server_knows_every_flag(self) -> None:
         pod = only(render("--values", EVERYTHING), "Deployment")["spec"]["template"]["spec"]
@@ -120,12 +126,29 @@ class Static(unittest.TestCase):
                 [(it.get("namespace", "gate"), it["name"], it["spec"]) for it in values[key]],
             )
 
+    def test_targets_are_shipped_and_the_clean_up_gets_copies(self) -> None:
+        values = yaml.safe_load(EVERYTHING.read_text())["targets"]["clusters"]
+        objects = render("--values", EVERYTHING, "--set", "targets.clusters.7=null")
+        shipped = {it["metadata"]["name"]: it for it in objects if it["kind"] == "SparkTarget"}
+        self.assertEqual(shipped.pop("release-east")["spec"], shipped["east"]["spec"])
+        self.assertEqual(
+            {name: {"labels": it["metadata"]["labels"], **it["spec"]} for name, it in shipped.items()},
+            {name: values[name] for name in ["home", "east"]},
+        )
+
+    def test_a_target_gets_only_an_account_and_its_rights(self) -> None:
+        objects = render("--values", EVERYTHING, "--set", "targetOnly=true,targetToken=true")
+        grants = ["ClusterRole", "ClusterRoleBinding", *["Role", "RoleBinding"] * 2]
+        self.assertCountEqual([it["kind"] for it in objects], ["ServiceAccount", "Secret", "FlowSchema", *grants])
+        self.assertNotRegex(json.dumps([it["rules"] for it in objects if "rules" in it]), "sparkgate|leases|reviews")
+        everywhere = [rule["resources"] for rule in only(objects, "ClusterRole")["rules"]]
+        self.assertEqual(everywhere, [["customresourcedefinitions"], ["namespaces"]])
+
     def test_the_values_take_the_fields_of_the_crds(self) -> None:
         values = json.loads((CHART / "values.schema.json").read_text())["properties"]
         crds = {
             crd["spec"]["names"]["plural"]: crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-            for crd in yaml.safe_load_all((CHART / "files/crds.yaml").read_text())
-            if crd
+            for crd in parse((CHART / "files/crds.yaml").read_text())
         }
 
         def fields(schema: Object) -> Object:
@@ -135,6 +158,8 @@ class Static(unittest.TestCase):
             self.assertCountEqual(fields(values[key]["items"]), fields(crds[f"spark{key}"]))
         limits = fields(values["profiles"]["items"])["limits"]["propertyNames"]["enum"]
         self.assertCountEqual(limits, fields(crds["sparkprofiles"])["limits"]["properties"])
+        target = values["targets"]["properties"]["clusters"]["additionalProperties"]["properties"]
+        self.assertCountEqual([*target, "cordoned", "draining"], ["labels", *fields(crds["sparktargets"])])
 
     def test_the_guide_names_every_crd_to_delete(self) -> None:
         (command,) = re.findall(r"kubectl delete crd[^`]+", (REPOSITORY / "docs/install.md").read_text())
@@ -147,7 +172,7 @@ class Static(unittest.TestCase):
         shutil.copy(REPOSITORY / "tests/released/0.1.0/chart/defaults.yaml", chart / "values.yaml")
 
         def reused(values: str) -> list[Object]:
-            return [it for it in yaml.safe_load_all(helm("template", "sparkgate", chart, "--set-json", values)) if it]
+            return parse(helm("template", "sparkgate", chart, "--set-json", values))
 
         old = f'{OIDC},ingress.enabled=true,ingress.host="data.example"'
         for kind in ["Deployment", "Ingress"]:
@@ -157,10 +182,12 @@ class Static(unittest.TestCase):
             'auth.oidc.clientId="console",auth.oidc.clientSecret.name="client"',
             'auth.modes=["oidc","proxy"],auth.proxy.networks=["10.0.4.7/32"]',
             'livy.enabled=true,queues=[{"name":"nightly","spec":{}}]',
+            'targets.kubeconfigSecret="targets",targets.clusters.east.context="east"',
         ]
         objects = reused(",".join([old, *new]))
         container = server(objects)
         self.assertIn("--livy", container["args"])
+        self.assertIn("--targets-kubeconfig=/etc/sparkgate/targets/kubeconfig", container["args"])
         self.assertEqual(only(objects, "SparkQueue")["metadata"]["name"], "nightly")
         self.assertEqual([it["key"] for it in secrets(container).values()], ["url", "client-secret"])
         self.assertLessEqual({"--oidc-client-id=console", "--proxy-network=10.0.4.7/32"}, set(container["args"]))
@@ -214,7 +241,9 @@ class Static(unittest.TestCase):
         objects = render("--namespace", "gate", "--values", EVERYTHING)
         groups = only(objects, "PrometheusRule")["spec"]["groups"]
         for rule in groups[0]["rules"]:
-            self.assertEqual(rule["expr"].count("{"), rule["expr"].count('namespace="gate"'), rule["alert"])
+            # Another alert's state has no job, and is matched by its namespace.
+            expr = rule["expr"].replace("on (namespace) ALERTS{", "")
+            self.assertEqual(expr.count("{"), expr.count('namespace="gate"'), rule["alert"])
         queries = [query.replace("$__rate_interval", "5m") for query in panel_queries()]
         panels = [{"record": f"panel{number}", "expr": query} for number, query in enumerate(queries)]
         file = Path(SCRATCH.name, "rules.yaml")

@@ -14,6 +14,7 @@ pub struct Cluster {
     pub weight: i64,
     /// The namespaces whose runs it takes. Empty for all.
     pub namespaces: Vec<String>,
+    /// It answers, and is no other target's duplicate.
     pub reachable: bool,
     /// Why it takes no runs, other than a cordon.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,7 +31,7 @@ pub struct Cluster {
     pub operators: Vec<ClusterOperator>,
     /// Its runs without a verdict.
     pub runs: i64,
-    /// How many of those may have moved on unseen.
+    /// How many runs are stale because of it, also among those that wait for a name which it holds.
     pub stale: i64,
     /// The names that would be held if it went down, also by what finished runs have left.
     pub names: i64,

@@ -3,6 +3,7 @@
 from harness.process import main
 from rig import browser, demo, replicas, users
 from test_actions import Actions
+from test_clusters import Clusters
 from test_keyboard import Keyboard
 from test_lists import Lists
 from test_live import Live
@@ -17,7 +18,7 @@ from test_queues import Queues
 from test_rights import Rights
 from test_run import RunPage
 
-PAGES = Overview, Lists, RunPage, NothingToShow, LongLog, Live, Actions, Queues, Keyboard
+PAGES = Overview, Lists, RunPage, NothingToShow, LongLog, Live, Actions, Queues, Clusters, Keyboard
 GUARDS = PastedToken, Provider, AuthenticatingProxy, Rights, OtherSites, Markup, Prefix
 
 # The harness stops its processes whenever unittest leaves a module, and all of these share one cluster and browser.

@@ -8,14 +8,14 @@ use super::{
 use crate::{
     run::{Reason, Run},
     site::Site,
+    slot::Slot,
 };
 
 /// What a run waits for while its name is in a cluster that is out of sight.
-pub fn held_by(site: &Site) -> String {
-    let name = site.name();
-    format!(
-        "waiting for the cluster {name}, which has the name and cannot be reached; a Cancel with abandon frees the name"
-    )
+pub fn held_by(slot: &Slot, run: &Run) -> String {
+    let (cluster, holder) = (slot.site.name(), slot.placed_before(run).map(|it| format!("the run {}", it.id)));
+    let holder = holder.as_deref().unwrap_or("its last run there");
+    format!("waiting for the cluster {cluster}, which has the name and cannot be reached; abandoning {holder} frees it")
 }
 
 impl Decision<'_> {
@@ -31,7 +31,7 @@ impl Decision<'_> {
             Err(Halt::Blind(_)) if !self.slot.site.is_home() => {
                 (self.needs_live_read, self.actions) = (false, Vec::new());
                 if !run.awaits_turn() {
-                    run.wait_to_create(Reason::WaitingForCluster, &held_by(&self.slot.site), self.now);
+                    run.wait_to_create(Reason::WaitingForCluster, &held_by(&self.slot, run), self.now);
                 }
                 self.poll();
                 Ok(())

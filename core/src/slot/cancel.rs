@@ -5,7 +5,7 @@ use sparkgate_text::brief;
 
 use super::{
     Slot,
-    abandon::abandon,
+    abandon::{abandon, check_not_behind},
     call::{MAX_RUNS, Outcome, RunRef, admit, end, fenced_off, new_run},
 };
 use crate::{
@@ -44,6 +44,7 @@ pub fn cancel(slot: &mut Slot, retired: Option<&Run>, ask: &Cancel, now: Timesta
         return Ok(Outcome { run_id, warning, ..Outcome::default() });
     }
     let run = &Run { manifest: None, ..run.clone() };
+    ask.abandon.iter().try_for_each(|site| check_not_behind(slot, run, site))?;
     if ask.abandon.as_ref().is_some_and(|site| abandon(slot, run, site, ask.message.as_deref(), now)) {
         if ask.force {
             force(slot, &run_id);

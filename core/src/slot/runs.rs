@@ -54,6 +54,11 @@ impl Slot {
         self.runs.iter().filter_map(|run| run.kept_manifest.in_slot()).map(str::len).sum()
     }
 
+    /// The unfinished run that has the name in a cluster, if that is not this one.
+    pub fn placed_before(&self, run: &Run) -> Option<&Run> {
+        self.runs.iter().find(|other| other.id != run.id && !other.is_final() && other.site().is_some())
+    }
+
     pub fn abandoned_in(&self, site: &Site) -> Option<&Abandoned> {
         self.abandoned.iter().find(|it| it.site.is(site))
     }

@@ -25,6 +25,10 @@ spec:
     - jsonPath: .spec.runs[-1:].run.acceptedAt
       name: Accepted
       type: date
+    - jsonPath: .spec.site.target
+      name: Target
+      priority: 1
+      type: string
     - jsonPath: .spec.runs[-1:].run.idempotencyKey
       name: Key
       priority: 1
@@ -43,6 +47,36 @@ spec:
           spec:
             description: The lock on one application name, and its recent runs.
             properties:
+              abandoned:
+                items:
+                  description: >-
+                    A cluster that the name has left unseen. What its runs have there is still to
+                    be removed.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    site:
+                      description: A cluster. All fields are empty for home.
+                      properties:
+                        context:
+                          type: string
+                        target:
+                          description: Its SparkTarget's name.
+                          type: string
+                        uid:
+                          description: The UID of its namespace kube-system.
+                          type: string
+                      required:
+                      - context
+                      - target
+                      - uid
+                      type: object
+                  required:
+                  - at
+                  - site
+                  type: object
+                type: array
               forced:
                 description: Ids of runs whose pods are to be deleted without grace.
                 items:
@@ -178,6 +212,46 @@ spec:
                       description: The UID of the operator's object. Once it is set, the gateway creates no other.
                       nullable: true
                       type: string
+                    placement:
+                      description: >-
+                        Only a run that was accepted with SparkTargets has this, and its object has
+                        format 2.
+                      nullable: true
+                      properties:
+                        bodyHash:
+                          description: SHA-256 of the call's body.
+                          type: string
+                        checkedIn:
+                          description: The cluster that the manifest was checked against.
+                          type: string
+                        cluster:
+                          description: The cluster that the caller has named.
+                          nullable: true
+                          type: string
+                        selector:
+                          nullable: true
+                          type: string
+                        site:
+                          description: Where the present attempt is. It has no object until this is set.
+                          nullable: true
+                          properties:
+                            context:
+                              type: string
+                            target:
+                              description: Its SparkTarget's name.
+                              type: string
+                            uid:
+                              description: The UID of its namespace kube-system.
+                              type: string
+                          required:
+                          - context
+                          - target
+                          - uid
+                          type: object
+                      required:
+                      - bodyHash
+                      - checkedIn
+                      type: object
                     queue:
                       description: Only a run in a SparkQueue has this, and its object has format 2.
                       nullable: true
@@ -242,6 +316,9 @@ spec:
                             properties:
                               beganAt:
                                 format: date-time
+                                type: string
+                              cluster:
+                                nullable: true
                                 type: string
                               exitCode:
                                 format: int32
@@ -647,6 +724,25 @@ spec:
                   - run
                   type: object
                 type: array
+              site:
+                description: >-
+                  The one cluster in which the name's runs can have pods, unless that is home.
+                  Format 2.
+                nullable: true
+                properties:
+                  context:
+                    type: string
+                  target:
+                    description: Its SparkTarget's name.
+                    type: string
+                  uid:
+                    description: The UID of its namespace kube-system.
+                    type: string
+                required:
+                - context
+                - target
+                - uid
+                type: object
             required:
             - format
             - lastAcceptedAt
@@ -810,6 +906,46 @@ spec:
                     description: The UID of the operator's object. Once it is set, the gateway creates no other.
                     nullable: true
                     type: string
+                  placement:
+                    description: >-
+                      Only a run that was accepted with SparkTargets has this, and its object has
+                      format 2.
+                    nullable: true
+                    properties:
+                      bodyHash:
+                        description: SHA-256 of the call's body.
+                        type: string
+                      checkedIn:
+                        description: The cluster that the manifest was checked against.
+                        type: string
+                      cluster:
+                        description: The cluster that the caller has named.
+                        nullable: true
+                        type: string
+                      selector:
+                        nullable: true
+                        type: string
+                      site:
+                        description: Where the present attempt is. It has no object until this is set.
+                        nullable: true
+                        properties:
+                          context:
+                            type: string
+                          target:
+                            description: Its SparkTarget's name.
+                            type: string
+                          uid:
+                            description: The UID of its namespace kube-system.
+                            type: string
+                        required:
+                        - context
+                        - target
+                        - uid
+                        type: object
+                    required:
+                    - bodyHash
+                    - checkedIn
+                    type: object
                   queue:
                     description: Only a run in a SparkQueue has this, and its object has format 2.
                     nullable: true
@@ -874,6 +1010,9 @@ spec:
                           properties:
                             beganAt:
                               format: date-time
+                              type: string
+                            cluster:
+                              nullable: true
                               type: string
                             exitCode:
                               format: int32
@@ -1406,6 +1545,23 @@ spec:
                 description: What the change waits for, or why it was given up.
                 nullable: true
                 type: string
+              site:
+                description: The cluster that the schedule is in, unless that is home. Format 2.
+                nullable: true
+                properties:
+                  context:
+                    type: string
+                  target:
+                    description: Its SparkTarget's name.
+                    type: string
+                  uid:
+                    description: The UID of its namespace kube-system.
+                    type: string
+                required:
+                - context
+                - target
+                - uid
+                type: object
             required:
             - acceptedAt
             - format
@@ -1544,6 +1700,12 @@ spec:
                 description: Defaults for the options of Submit and Replace.
                 nullable: true
                 properties:
+                  clusterSelector:
+                    description: The labels of the SparkTargets that its runs may go to, as for kubectl -l.
+                    maxLength: 1024
+                    minLength: 1
+                    nullable: true
+                    type: string
                   oomMemoryFactor:
                     format: double
                     maximum: 4.0
@@ -1721,3 +1883,77 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparktargets.sparkgate.dev
+spec:
+  group: sparkgate.dev
+  names:
+    kind: SparkTarget
+    plural: sparktargets
+    singular: sparktarget
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.context
+      name: Context
+      type: string
+    - jsonPath: .spec.weight
+      name: Weight
+      type: integer
+    - jsonPath: .spec.cordoned
+      name: Cordoned
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A cluster that runs Spark jobs. Only those in the gateway's namespace count.
+          The one named home is the gateway's own.
+        properties:
+          spec:
+            description: A cluster that runs Spark jobs.
+            properties:
+              context:
+                description: A context in the file --targets-kubeconfig. Home needs none.
+                maxLength: 512
+                minLength: 1
+                nullable: true
+                type: string
+              cordoned:
+                description: Why it takes no new run.
+                maxLength: 1024
+                nullable: true
+                type: string
+              draining:
+                description: >-
+                  While it is cordoned, finished applications are removed too, so that their
+                  names are free when it goes down.
+                nullable: true
+                type: boolean
+              namespaces:
+                description: The namespaces whose runs it takes. All by default.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                type: array
+              weight:
+                description: Its share of the runs, 1 by default. With 0 it takes only those that name it.
+                format: int64
+                maximum: 1000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SparkTarget
+        type: object
+    served: true
+    storage: true

@@ -5,6 +5,9 @@
 - apiGroups: [spark.apache.org]
   resources: [sparkapplications, sparkclusters]
   verbs: [list, patch]
+- apiGroups: [sparkgate.dev]
+  resources: [sparkslots]
+  verbs: [list]
 {{- end }}
 
 {{- define "sparkgate.rules.releaseCluster" -}}

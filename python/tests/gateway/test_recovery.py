@@ -1,6 +1,7 @@
 """A job's retries, time limit, cause and heartbeat, as a task sees them, without a scheduler."""
 
 import threading
+from typing import Any
 
 import pytest
 
@@ -9,8 +10,9 @@ from rig.background import event_of, meanwhile
 from rig.cluster import MERGE, PODS, SIMULATE, job
 from rig.process import holds, until
 from rig.task import context
-from sparkgate import Client, State
+from sparkgate import Client, Run, State
 from sparkgate.airflow import SparkGateSensor, SparkJobFailed
+from sparkgate.airflow.heartbeat import Heartbeat
 
 if AIRFLOW_3:
     from airflow.sdk.exceptions import TaskDeferred
@@ -21,6 +23,21 @@ pytestmark = pytest.mark.usefixtures("connect")
 
 FIXED = {"random_name_suffix": False}
 SECONDS = 10
+# Only the long suites wait to see a job outlive its heartbeat. The default is content with an answered beat.
+PERIODS = [600, pytest.param(SECONDS, marks=pytest.mark.long)]
+
+
+@pytest.fixture
+def beats(monkeypatch: pytest.MonkeyPatch) -> list[str]:
+    """The run's name, for each beat that the gateway has answered."""
+    names, heard = [], Heartbeat._heard
+
+    def note(heartbeat: Heartbeat, run: Run) -> Any:
+        names.append(run.name)
+        return heard(heartbeat, run)
+
+    monkeypatch.setattr(Heartbeat, "_heard", note)
+    return names
 
 
 def outlives_its_heartbeat(client, name):
@@ -88,6 +105,7 @@ def test_a_failure_carries_its_cause_and_hint(execute, name):
         assert f"Cause: {summary}. Hint: {cause.hint}" in str(failure.value)
 
 
+@pytest.mark.long
 def test_a_job_outlives_a_blocked_log_and_an_outage(execute, connect, monkeypatch, client, cluster, gateway, name, log):
     unblocked = threading.Event()
     monkeypatch.setattr(Client, "logs", lambda *arguments, **options: unblocked.wait() and ())
@@ -115,28 +133,40 @@ def test_a_job_that_lost_its_task_is_run_again_despite_fail_on_cancel(execute, c
     assert [run.state for run in client.runs("default", name)] == [State.SUCCEEDED, State.CANCELLED]
 
 
-def test_a_retry_keeps_the_heartbeat_that_the_first_try_chose(execute, client, cluster, name):
-    execute(template_spec=job(), wait_for_completion=False, heartbeat_seconds=SECONDS, **FIXED)
+@pytest.mark.parametrize("seconds", PERIODS)
+def test_a_retry_keeps_the_heartbeat_that_the_first_try_chose(execute, client, cluster, name, beats, seconds):
+    execute(template_spec=job(), wait_for_completion=False, heartbeat_seconds=seconds, **FIXED)
+    beats.clear()
     task = meanwhile(execute, try_number=2, template_spec=job(), heartbeat_seconds=0, **FIXED)
     driver = cluster.nth_driver(name, 1)
-    outlives_its_heartbeat(client, name)
+    until("the retry to beat", lambda: name in beats)
+    if seconds == SECONDS:
+        outlives_its_heartbeat(client, name)
     cluster.finish(driver)
     assert task.result(180) == name
 
 
-def test_a_deferred_task_with_a_heartbeat_is_not_woken_before_the_verdict(execute, client, cluster, name, log):
+@pytest.mark.parametrize("seconds", PERIODS)
+def test_a_deferred_task_with_a_heartbeat_is_not_woken_before_the_verdict(
+    execute, client, cluster, name, log, beats, seconds
+):
     with pytest.raises(TaskDeferred) as deferred:
-        execute(template_spec=job(), deferrable=True, logging_interval=1, heartbeat_seconds=SECONDS, **FIXED)
+        execute(template_spec=job(), deferrable=True, logging_interval=1, heartbeat_seconds=seconds, **FIXED)
+    assert (deferred.value.trigger.wake_after, deferred.value.trigger.wake_for_ui) == (None, False)
+    beats.clear()
     event = meanwhile(event_of, deferred.value.trigger)
     until("the trigger to follow", lambda: log.count("is RUNNING"))
     cluster.announce_ui(name, "spark.example.com/ui")
     until("the trigger to learn of the UI", lambda: log.count("spark.example.com/ui"))
-    outlives_its_heartbeat(client, name)
+    until("the trigger to beat", lambda: name in beats)
+    if seconds == SECONDS:
+        outlives_its_heartbeat(client, name)
     cluster.finish(cluster.nth_driver(name, 1))
     assert event.result(180)["outcome"] == "ended"
     assert (log.count("logging_interval is ignored"), log.count("spark.example.com/ui")) == (1, 1)
 
 
+@pytest.mark.long
 def test_a_task_that_waits_for_a_name_does_not_keep_its_holder_alive(execute, client, name):
     client.submit("default", name, job(), key="someone else's", heartbeat_seconds=SECONDS)
     with pytest.raises(TaskDeferred) as deferred:
@@ -145,6 +175,7 @@ def test_a_task_that_waits_for_a_name_does_not_keep_its_holder_alive(execute, cl
     assert client.get("default", name).reason == "CALLER_GONE"
 
 
+@pytest.mark.long
 def test_a_sensor_that_gives_up_stops_beating(client, name):
     client.submit("default", name, job(), key="first", heartbeat_seconds=SECONDS)
     sensor = SparkGateSensor(task_id="wait", application_name=name, timeout=1, poke_interval=1)

@@ -22,6 +22,8 @@ pub struct Presence {
     pub site: Site,
     pub counts: Counts,
     pub namespaces: BTreeSet<String>,
+    /// Each context that has led to it, with its SparkTarget's name.
+    pub contexts: BTreeMap<String, String>,
 }
 
 /// By the cluster's UID.
@@ -32,6 +34,9 @@ pub fn take(store: &Store) -> Census {
         let presence =
             census.entry(site.uid.clone()).or_insert_with(|| Presence { site: site.clone(), ..Presence::default() });
         presence.namespaces.extend(slot.metadata.namespace.clone());
+        if !site.is_home() && !presence.contexts.contains_key(&site.context) {
+            presence.contexts.insert(site.context.clone(), site.target.clone());
+        }
         &mut presence.counts
     }
 

@@ -11,7 +11,7 @@ use sparkgate_core::{
 use sparkgate_text::quoted;
 
 use super::{Cluster, Clusters, Needs};
-use crate::kubernetes::Selector;
+use crate::{kubernetes::Selector, target::Target};
 
 impl Clusters {
     /// The clusters that the wish allows, in the order in which to try them; or why there is none.
@@ -38,6 +38,9 @@ impl Clusters {
         let (Some(placement), Some(needs)) = (&run.placement, needs_of(run)) else {
             return Err("this version of the gateway does not know the run's kind".into());
         };
+        if let Some(site) = self.where_it_has_begun(run) {
+            return Ok(site);
+        }
         let mut clusters = self.ranked(&placement.wish, &format!("{}/{}", run.id, run.retry_number()))?;
         clusters.sort_by_key(|it| run.retry_number() > 0 || it.name() != placement.checked_in);
         let mut obstacles = Vec::new();
@@ -57,6 +60,17 @@ impl Clusters {
         }
         obstacles.sort();
         Err(obstacles.join("; "))
+    }
+
+    /// After a restore of etcd, a run can have an application although its slot has it in no cluster yet.
+    fn where_it_has_begun(&self, run: &Run) -> Option<Site> {
+        let kind = kind_of(run)?;
+        let has_it = |target: &Target| {
+            let found = target.last_seen_application(&run.name, kind);
+            found.is_some_and(|it| it.run_id.as_ref() == Some(&run.id) && it.retry >= run.retry_number())
+        };
+        let target = self.targets().into_iter().find(|it| has_it(it))?;
+        self.all().into_iter().filter_map(|it| it.site).find(|site| site.uid == target.uid)
     }
 
     /// Tells whether a slot's latest run would get a cluster without waiting. A queue may ask that of thousands.

@@ -34,6 +34,8 @@ pub(super) struct Known {
     pub remotes: BTreeMap<String, Arc<Target>>,
     /// At most a second old.
     pub census: Census,
+    /// What each cluster that has a SparkTarget is called now, by UID.
+    pub names: HashMap<String, String>,
     /// The UIDs of those that keep nothing for inspection.
     pub emptying: HashSet<String>,
 }
@@ -62,6 +64,11 @@ impl Clusters {
         } else {
             self.known.read().remotes.get(uid).unwrap_or(&self.nowhere).clone()
         }
+    }
+
+    /// Its SparkTarget may have been renamed since the site was stored.
+    pub fn name_of(&self, site: &Site) -> String {
+        self.known.read().names.get(&site.uid).map_or(site.name(), String::as_str).into()
     }
 
     /// Home, and each cluster that has been reached.

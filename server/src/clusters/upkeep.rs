@@ -63,8 +63,7 @@ impl Clusters {
 
     fn keep_contacts(&self, kubeconfig: &Path, probers: &mut Tasks, changed: &Arc<Notify>) {
         let mut known = self.known.write();
-        let in_use = known.census.values().map(|it| &it.site).filter(|site| !site.is_home());
-        let mut wanted = BTreeMap::from_iter(in_use.map(|site| (site.context.clone(), site.target.clone())));
+        let mut wanted = BTreeMap::from_iter(known.census.values().flat_map(|it| it.contexts.clone()));
         let defined = self.store.targets.cache.all().into_iter().filter(|it| it.name != HOME);
         wanted.extend(defined.filter_map(|it| Some((it.spec.context.clone()?, it.name.clone()))));
         probers.retain(|context, _| wanted.contains_key(context));
@@ -81,6 +80,8 @@ impl Clusters {
         let clusters = self.all();
         let mut known = self.known.write();
         let contacts = Vec::from_iter(known.contacts.values().map(|contact| contact.lock().clone()));
+        let defined = clusters.iter().filter(|it| !it.is_removed);
+        known.names = defined.filter_map(|it| Some((it.site.as_ref()?.uid.clone(), it.name().into()))).collect();
         let mut kept = HashSet::new();
         for cluster in &clusters {
             let Some(site) = cluster.site.as_ref().filter(|site| !site.is_home()) else { continue };

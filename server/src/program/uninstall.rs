@@ -27,6 +27,13 @@ pub async fn release(flags: Flags) -> Result<()> {
                 Err(error) => failed.push(format!("{}: {error:#}", target.name)),
             }
         }
+        // A cluster that was removed may be gone for good, so these must not fail the uninstall.
+        for target in former_targets(&store, &targets).await.context("cannot list the SparkSlots")? {
+            match release_in_target(&connection, &kubeconfig, &target).await {
+                Ok(count) => released += count,
+                Err(error) => eprintln!("warning: nothing was released in the former {}: {error:#}", target.name),
+            }
+        }
     }
     println!("Released {released} applications. Their jobs go on, and nothing follows them any more.");
     ensure!(
@@ -35,6 +42,23 @@ pub async fn release(flags: Flags) -> Result<()> {
         failed.join("; ")
     );
     Ok(())
+}
+
+/// Where runs may still be, although no SparkTarget covers that cluster or namespace any more.
+async fn former_targets(store: &Store, present: &[SeenTarget]) -> Result<Vec<SeenTarget>> {
+    let mut former = Vec::new();
+    for (site, namespace) in store.read_sites().await? {
+        let covers = |SeenTarget { spec, .. }: &SeenTarget| {
+            spec.context.as_ref() == Some(&site.context)
+                && (spec.namespaces.is_empty() || spec.namespaces.contains(&namespace))
+        };
+        if !present.iter().any(covers) {
+            let mut target = SeenTarget { name: site.target, ..SeenTarget::default() };
+            (target.spec.context, target.spec.namespaces) = (Some(site.context), vec![namespace]);
+            former.push(target);
+        }
+    }
+    Ok(former)
 }
 
 async fn release_in_target(home: &Connection, kubeconfig: &Path, target: &SeenTarget) -> Result<usize> {

@@ -82,7 +82,7 @@ impl Service {
         let of_name = slot.map(|slot| &slot.site).filter(|site| !site.is_home());
         let given_up = slot.and_then(|slot| slot.abandoned.last()).map(|it| &it.site);
         let site = run.and_then(Run::site).or(of_name).or(given_up).cloned().unwrap_or_default();
-        caller.require(&self.to_change_cluster(site.name())).await.map(|()| site)
+        caller.require(&self.to_change_cluster(&self.clusters.name_of(&site))).await.map(|()| site)
     }
 
     async fn no_run_named(&self, name: &Name, hidden: &[Kind]) -> Problem {

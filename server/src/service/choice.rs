@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use sparkgate_core::{
-    adapter::ResourceType,
+    adapter::{Kind, ResourceType},
     intake::{self, Document, Schema},
     name::Name,
     profile::{Profile, check_entry},
     run::ClusterWish,
     site::{HOME, Site},
+    slot::RunRef,
 };
 use sparkgate_proto::{ErrorReason, Problem};
 use sparkgate_text::{brief, quoted};
@@ -109,12 +110,15 @@ impl Service {
         let mut at_hand = Vec::from_iter(allowed.iter().filter(|it| it.offer(&needs).is_ok()));
         let has_live_run = |it: &Cluster| it.site.as_ref().zip(leaning.live_in.as_ref()).is_some_and(|(a, b)| a.is(b));
         // An application that someone else has created there is refused by Submit, and drained by Replace.
-        let has_other = |it: &Cluster| it.target.has_any(name) && !it.target.has_ours(name);
+        let has_other = |it: &Cluster| self.has_others_application(&it.target, name);
         at_hand.sort_by_key(|it| (!has_live_run(it), !has_other(it)));
-        let fits =
-            |strict| at_hand.iter().find(|it| it.schema(&needs).is_some_and(|schema| question.fits(&schema, strict)));
-        let best =
-            if at_hand.len() > 1 { fits(true).or_else(|| fits(false)) } else { None }.or(at_hand.first()).copied();
+        let fits = |it: &Cluster, strict| it.schema(&needs).is_some_and(|schema| question.fits(&schema, strict));
+        // Staying with what the name has counts for more than a field that draws a warning.
+        let fitting = || {
+            let best = at_hand.iter().find(|it| fits(it, !has_live_run(it) && !has_other(it)));
+            best.or_else(|| at_hand.iter().find(|it| fits(it, false)))
+        };
+        let best = if at_hand.len() > 1 { fitting() } else { None }.or(at_hand.first()).copied();
         let first = all.iter().find(|it| leaning.first_checked_in.as_deref() == Some(it.name()));
         // A cluster that is known to lack the operator is worth no wait.
         let may_come =
@@ -139,6 +143,17 @@ impl Service {
         let is_best = best.is_some_and(|best| best.name() == cluster.name());
         let site = cluster.offer(&needs).ok().filter(|_| is_best).ok_or_else(|| brief(&why_not()));
         Ok(Choice { cluster: cluster.name().into(), target: cluster.target.clone(), schema, site, bar })
+    }
+
+    /// That includes one whose run a restore of etcd has made the gateway forget.
+    pub(super) fn has_others_application(&self, target: &Target, name: &Name) -> bool {
+        Kind::all()
+            .filter_map(|kind| target.last_seen_application(name, kind))
+            .any(|it| !self.is_known(name, &it.run_id))
+    }
+
+    pub(super) fn is_known(&self, name: &Name, run_id: &Option<String>) -> bool {
+        run_id.as_ref().is_some_and(|id| self.store.last_seen_run(name, &RunRef::Id(id.clone())).is_some())
     }
 
     /// That there is none is confirmed live, since it may be new.

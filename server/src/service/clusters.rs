@@ -7,6 +7,7 @@ use sparkgate_core::{
     name::Name,
     observed::Unreadable,
     schedule,
+    slot::Slot,
 };
 use sparkgate_proto::{self as api, ClusterList, ClusterOperator, CordonParams, ErrorReason, Problem};
 use sparkgate_text::{brief, quoted};
@@ -84,14 +85,11 @@ impl Service {
 
     pub(super) fn present_clusters(&self, all: &[Cluster]) -> Vec<api::Cluster> {
         let (mut stale, slots) = (HashMap::<&str, i64>::new(), self.store.last_seen_all_slots());
-        for run in slots
-            .iter()
-            .filter_map(|slot| slot.value.holding_run())
-            .filter(|run| run.may_have_object() && self.is_stale(run))
-        {
-            if let Some(site) = run.site() {
-                let has_it = |it: &&Cluster| it.site.as_ref().map_or(it.name() == site.target, |own| own.is(site));
-                all.iter().find(has_it).into_iter().for_each(|it| *stale.entry(it.name()).or_default() += 1);
+        for Slot { site, runs, .. } in slots.iter().map(|slot| &slot.value) {
+            let count = runs.iter().filter(|run| self.is_stale(run)).count() as i64;
+            let has_it = |it: &&Cluster| it.site.as_ref().map_or(it.name() == site.target, |own| own.is(site));
+            if let Some(cluster) = all.iter().filter(|_| count > 0).find(has_it) {
+                *stale.entry(cluster.name()).or_default() += count;
             }
         }
         all.iter().map(|it| present(it, stale.get(it.name()).copied().unwrap_or(0))).collect()

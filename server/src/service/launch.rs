@@ -205,11 +205,20 @@ impl Service {
         }
     }
 
-    /// The cluster that the name is in, and the one that it is to go to.
+    /// The cluster that the name is in, the one that it is to go to, and any with a run that the gateway has forgotten.
     fn targets_in_the_way(&self, name: &Name, prepared: &Prepared) -> Vec<Arc<Target>> {
-        let site = self.store.last_seen_slot(name).map(|slot| slot.value.site.clone()).unwrap_or_default();
-        let other = prepared.choice.site.as_ref().ok().filter(|other| !other.is(&site));
-        [&site].into_iter().chain(other).map(|site| self.clusters.target(site)).collect()
+        let slot = self.store.last_seen_slot(name);
+        let site = slot.as_ref().map(|slot| slot.value.site.clone()).unwrap_or_default();
+        let is_named = |target: &Target| {
+            [Ok(&site), prepared.choice.site.as_ref()].iter().flatten().any(|it| it.uid == target.uid)
+        };
+        // What was abandoned is nobody's predecessor.
+        let is_abandoned =
+            |target: &Target| slot.iter().flat_map(|slot| &slot.value.abandoned).any(|it| it.site.uid == target.uid);
+        let has_forgotten = |target: &Target| {
+            target.has_ours(name) && self.has_others_application(target, name) && !is_abandoned(target)
+        };
+        self.clusters.targets().into_iter().filter(|it| is_named(it) || has_forgotten(it)).collect()
     }
 
     /// Refuses a name whose live application the gateway did not create. A new name costs no read.
@@ -222,10 +231,7 @@ impl Service {
 
     async fn check_not_taken_in(&self, name: &Name, target: &Target) -> Result<(), Problem> {
         let pods = target.pods_of(name).known().ok().flatten().unwrap_or_default();
-        let is_known = |id: &String| self.store.last_seen_run(name, &RunRef::Id(id.clone())).is_some();
-        let is_foreign_and_live = |application: &Application| {
-            application.is_live(&pods) && !application.run_id.as_ref().is_some_and(is_known)
-        };
+        let is_foreign_and_live = |it: &Application| it.is_live(&pods) && !self.is_known(name, &it.run_id);
         for kind in Kind::all() {
             if target.may_have(kind)
                 && target.last_seen_application(name, kind).is_some_and(|cached| is_foreign_and_live(&cached))

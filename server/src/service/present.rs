@@ -1,6 +1,6 @@
 //! Runs and schedules as callers see them: the contract's shapes, with what is true now and is not stored.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use sparkgate_core::{
     adapter::kind_of,
@@ -10,7 +10,9 @@ use sparkgate_core::{
     run::{Driver, EndedAttempt, Executors, Reason, Run, State, Transition},
     schedule::{self, ChildStatus, ScheduleState},
     site::{HOME, Site},
+    slot::Slot,
 };
+use sparkgate_crds::Stored;
 use sparkgate_proto as api;
 use tokio::time::timeout;
 
@@ -46,6 +48,9 @@ impl Service {
 
     pub(super) fn present_to_anyone(&self, run: &Run) -> api::Run {
         let mut shown = as_stored(run, self.is_stale(run));
+        if let Some(site) = run.site().filter(|site| !run.is_final() && !site.is_home()) {
+            shown.cluster = Some(self.clusters.name_of(site));
+        }
         shown.ui_url = match (&self.history_url, &self.ui_url, shown.ui_url.take()) {
             (.., own) if run.started_at.is_none() => own,
             (Some(history), ..) if run.is_final() => history.fill(&shown),
@@ -56,11 +61,12 @@ impl Service {
         shown.console_url = self.public_url.as_ref().map(|url| url.of(&page()));
         self.show_queue(run, &mut shown);
         // The leader stores nothing for a successor while it cannot see the predecessor.
-        if let Some(site) = self.site_in_the_way(run).filter(|site| shown.stale && !site.is_home())
-            && self.clusters.target(&site).fault(&run.name.namespace, kind_of(run)).is_some()
+        if shown.stale
             && run.goes_on()
+            && let Some(slot) = self.slot_in_the_way(run).filter(|slot| !slot.value.site.is_home())
+            && self.clusters.target(&slot.value.site).fault(&run.name.namespace, kind_of(run)).is_some()
         {
-            shown.message = Some(held_by(&site));
+            shown.message = Some(held_by(&slot.value, run));
         }
         // This is not stored, since the write would have to wait too.
         let is_delayed = |class| run.site().is_some_and(|site| self.lease.is_delayed(class, site, &run.name.namespace));
@@ -77,9 +83,9 @@ impl Service {
         shown
     }
 
-    /// For a run that has no cluster yet, the one that its name is in.
-    fn site_in_the_way(&self, run: &Run) -> Option<Site> {
-        run.is_unplaced().then(|| Some(self.store.last_seen_slot(&run.name)?.value.site.clone()))?
+    /// A run that has no cluster yet depends on the one that its slot names.
+    fn slot_in_the_way(&self, run: &Run) -> Option<Arc<Stored<Slot>>> {
+        run.is_unplaced().then(|| self.store.last_seen_slot(&run.name))?
     }
 
     /// A verdict cannot change, so it is never stale.
@@ -88,7 +94,7 @@ impl Service {
             return false;
         }
         let (name, kind) = (&run.name, kind_of(run));
-        let in_the_way = self.site_in_the_way(run).unwrap_or_default();
+        let in_the_way = self.slot_in_the_way(run).map(|slot| slot.value.site.clone()).unwrap_or_default();
         let site = run.site().unwrap_or(&in_the_way);
         !self.lease.has_leader()
             || (run.labels.contains_key(QUEUE_LABEL)

@@ -4,6 +4,7 @@ use serde_json::Value;
 use sparkgate_core::{
     intake::{self, Document},
     name::{Key, Name},
+    run::ClusterWish,
     schedule::{self, Change, Family, RESOURCE, Rollout, ScheduleSlot, ScheduleState},
     site::Site,
 };
@@ -23,7 +24,6 @@ use super::{
 };
 use crate::{
     access::{Caller, Right},
-    clusters::Cluster,
     store::WriteQueue,
     telemetry::Effect,
     time::{clock, zones::is_zone},
@@ -107,22 +107,12 @@ impl Service {
             let given = choice::wish_of(options.cluster, options.cluster_selector)?;
             check_object_name("profile", options.profile.as_deref())?;
             let profiles = self.profiles_for(&name.namespace, options.profile.as_deref()).await;
-            let room = manifest::room_to_parse(call.manifest).await?;
-            let document = Document::read(call.manifest).map_err(refused)?;
-            if !RESOURCE.is(&document.api_version, &document.kind) {
-                let (kind, api_version) = (quoted(&document.kind), quoted(&document.api_version));
-                return Err(invalid_manifest(format!(
-                    "the kind is {kind} of {api_version}; expected {} of {}",
-                    RESOURCE.kind, RESOURCE.group
-                )));
-            }
             let wish = profiles.clone().and_then(|all| choice::with_profiles(&given, &all));
             let profiles = wish.clone().and(profiles);
-            let (wish, leaning) = (&wish.unwrap_or(given), &Leaning { seed: name.to_string(), ..Leaning::default() });
-            let question =
-                Question { name: &name, resource: RESOURCE, document: &document, profiles: &[], wish, leaning };
             let (Choice { target, schema, site, bar: no_cluster, .. }, current) =
-                self.schedule_cluster(&question).await?;
+                self.schedule_cluster(&name, call.manifest, &wish.unwrap_or(given)).await?;
+            let room = manifest::room_to_parse(call.manifest).await?;
+            let document = Document::read(call.manifest).map_err(refused)?;
             let intake = Sent { document: &document, schema: &schema, name: &name, strict: params.strict };
             let mut sent = intake.conform(!profiles.as_ref().is_ok_and(Vec::is_empty))?;
             // As for a run, what is wrong only with the profiles' result bars no replay.
@@ -261,38 +251,61 @@ impl Service {
     }
 
     /// Where a schedule is to be applied, and the template that it has there now. One that exists stays where it is.
-    async fn schedule_cluster(&self, question: &Question<'_>) -> Result<(Choice, Option<String>), Problem> {
-        let Question { name, wish, .. } = *question;
-        let choice = if self.has_choice(wish) {
-            let slot = self.store.read_slot::<ScheduleSlot>(name).await.map_err(unavailable)?;
-            let slot = slot.map(|slot| slot.value.clone()).unwrap_or_default();
-            if is_vacant(&slot, &self.family(name, &slot.site).await?) {
-                self.choose(question).await?
-            } else {
-                let is_named = |it: &Cluster| {
-                    it.site.as_ref().is_some_and(|site| site.is(&slot.site)) && wish.name.as_deref() == Some(it.name())
-                };
-                let detail =
-                    format!("the schedule is in the cluster {}; to move it, delete it first", slot.site.name());
-                let is_elsewhere = wish.name.is_some() && !self.clusters.all().iter().any(is_named);
-                Choice {
-                    bar: is_elsewhere.then(|| ErrorReason::Rejected.because(detail)),
-                    ..self.no_choice(slot.site, question).await?
-                }
+    ///
+    /// The room to parse is not held while a cluster is read, or a slow one would hold up other callers' manifests.
+    async fn schedule_cluster(
+        &self,
+        name: &Name,
+        body: &[u8],
+        wish: &ClusterWish,
+    ) -> Result<(Choice, Option<String>), Problem> {
+        let settled = self.settled_site(name, wish).await;
+        let room = manifest::room_to_parse(body).await?;
+        let (document, leaning) = (read_schedule(body)?, &Leaning { seed: name.to_string(), ..Leaning::default() });
+        let question = Question { name, resource: RESOURCE, document: &document, profiles: &[], wish, leaning };
+        let choice = match settled? {
+            None => self.choose(&question).await?,
+            Some(site) => {
+                let cluster = self.clusters.name_of(&site);
+                let detail = format!("the schedule is in the cluster {cluster}; to move it, delete it first");
+                let is_elsewhere = wish.name.as_ref().is_some_and(|wanted| *wanted != cluster);
+                let bar = is_elsewhere.then(|| ErrorReason::Rejected.because(detail));
+                Choice { bar, ..self.no_choice(site, &question).await? }
             }
-        } else {
-            let site = self.store.last_seen_schedule_slot(name).map(|slot| slot.value.site.clone());
-            self.no_choice(site.unwrap_or_default(), question).await?
         };
+        drop((document, room));
         let current =
             if choice.site.is_ok() { choice.target.read_schedule(name).await.map_err(unavailable)? } else { None };
         Ok((choice, current.and_then(|parent| schedule::template_of(&parent).map(String::from))))
+    }
+
+    /// The schedule's cluster, unless that is still to be chosen.
+    async fn settled_site(&self, name: &Name, wish: &ClusterWish) -> Result<Option<Site>, Problem> {
+        if !self.has_choice(wish) {
+            let site = self.store.last_seen_schedule_slot(name).map(|slot| slot.value.site.clone());
+            return Ok(Some(site.unwrap_or_default()));
+        }
+        let slot = self.store.read_slot::<ScheduleSlot>(name).await.map_err(unavailable)?;
+        let slot = slot.map(|slot| slot.value.clone()).unwrap_or_default();
+        Ok((!is_vacant(&slot, &self.family(name, &slot.site).await?)).then_some(slot.site))
     }
 
     async fn family(&self, name: &Name, site: &Site) -> Result<Family, Problem> {
         let place = if site.is_home() { String::new() } else { format!("in the cluster {}: ", site.name()) };
         self.clusters.target(site).read_family(name).await.map_err(|error| unavailable(format!("{place}{error}")))
     }
+}
+
+fn read_schedule(body: &[u8]) -> Result<Document, Problem> {
+    let document = Document::read(body).map_err(refused)?;
+    if !RESOURCE.is(&document.api_version, &document.kind) {
+        let (kind, api_version) = (quoted(&document.kind), quoted(&document.api_version));
+        return Err(invalid_manifest(format!(
+            "the kind is {kind} of {api_version}; expected {} of {}",
+            RESOURCE.kind, RESOURCE.group
+        )));
+    }
+    Ok(document)
 }
 
 /// Whether nothing of the schedule is in its slot's cluster, or on its way there.

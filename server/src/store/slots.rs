@@ -1,6 +1,10 @@
 //! Reads and writes of slots, both applications' and schedules'.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use kube::core::ObjectMeta;
 use serde_json::Value;
@@ -9,6 +13,7 @@ use sparkgate_core::{
     object::meta,
     observed::{Observation, Unreadable},
     schedule::ScheduleSlot,
+    site::Site,
     slot::Slot,
 };
 use sparkgate_crds::{Format, Stored};
@@ -56,6 +61,20 @@ impl Store {
     {
         let slot = self.objects::<T>(&name.namespace).get(&name.name).await?;
         Ok(slot.map(|slot| T::cache(self).learn(slot)).transpose()?)
+    }
+
+    /// The targets that slots name, each with a namespace of such a slot.
+    pub async fn read_sites(&self) -> Result<HashSet<(Site, String)>, ApiError> {
+        let keep = |object| {
+            let Stored::<Slot> { metadata, value, .. } = View::read_live(object).ok()?;
+            (!value.site.is_home()).then_some((value.site, metadata.namespace?))
+        };
+        let mut sites = HashSet::new();
+        for scope in self.scopes() {
+            let found = self.objects::<Slot>(scope).select_within("", Duration::from_secs(60), keep).await?;
+            sites.extend(found.into_iter().flatten());
+        }
+        Ok(sites)
     }
 
     /// Stores the slot if it is still as `before`, or still does not exist.

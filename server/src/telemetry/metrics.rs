@@ -93,7 +93,7 @@ metrics! {
     cluster_up: By<Gauge>, "1 while a cluster can be reached, and is no other target's duplicate";
     cluster_cordoned: By<Gauge>, "1 while a cluster is cordoned";
     cluster_runs: By<Gauge>, "A cluster's unfinished runs";
-    cluster_stale_runs: By<Gauge>, "Those of them that this replica reports as stale";
+    cluster_stale_runs: By<Gauge>, "Unfinished runs whose names are in a cluster, and which this replica reports as stale";
     cluster_abandoned: By<Gauge>, "Names whose abandoned runs are still to be removed from a cluster";
     cluster_budget_limit: By<Gauge>, "How many requests to a cluster may be in flight";
     cluster_verdicts: By<Counter>, "Verdicts that this replica has stored, of runs that were given a cluster";

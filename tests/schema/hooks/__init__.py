@@ -32,6 +32,7 @@ def before_call(ctx, case, kwargs):
     # A quarter of the cases stay as they were generated.
     if steering.rng.random() < 0.75 or steering.writes_to_fixture(case):
         steering.steer(case)
+    steering.keep_home_open(case)
     # A wait is cut to a second. Values past the limit of 60 are refused at once, so they can stay.
     if isinstance(case.query, dict) and "until" in case.query and case.path not in steering.HISTORY:
         seconds = str(case.query.get("waitSeconds", 30))

@@ -8,12 +8,16 @@ import jsonschema_rs
 import requests
 import schemathesis
 
-from .steering import PLATFORM
+from .steering import PLACEMENT, PLATFORM, UNPLACED
 from .streams import events
 
 EVENT_SCHEMAS = {"run": "Run", "log": "LogChunk", "error": "Problem"}
 # The table of errors in docs/api.md. The document has them as `default`, which would allow any status.
 ERROR_STATUSES = {400, 401, 403, 404, 405, 409, 410, 413, 422, 429, 503}
+# Each operation that takes one of these must be seen to succeed with it.
+OPTIONS = {"runId", "cursor", "pageToken", "abandon", "ifLive", "drain"}
+# These have no way to wait for a cluster.
+NEED_A_CLUSTER = {"replace", "rerun", "applySchedule"}
 
 successes = Counter()
 wanted = set()
@@ -36,9 +40,9 @@ def prepare(raw_schema):
             stream["schema"] = {"type": "object"}
         parameters = {parameter["name"] for parameter in operation.get("parameters", [])}
         wanted.add((operation["operationId"], "2xx"))
-        wanted.update((operation["operationId"], name) for name in parameters & {"runId", "cursor", "pageToken"})
+        wanted.update((operation["operationId"], name) for name in parameters & OPTIONS)
         if "profile" in parameters:
-            wanted.update((operation["operationId"], name) for name in parameters & PLATFORM.keys())
+            wanted.update((operation["operationId"], name) for name in parameters & {*PLATFORM, *PLACEMENT})
         wanted.update((operation["operationId"], status) for status in operation["responses"].keys() & {"202", "302"})
 
 
@@ -65,6 +69,17 @@ def problem_conformance(ctx, response, case):
         assert response.status_code in ERROR_STATUSES, "the status is not a documented one"
         assert problem["status"] == response.status_code, "the problem has another status than the reply"
         assert problem["retryable"] == ("retry-after" in response.headers), "retryable and Retry-After disagree"
+
+
+@schemathesis.check
+def unavailable_only_without_a_cluster(
+    ctx: schemathesis.CheckContext, response: schemathesis.Response, case: schemathesis.Case
+) -> None:
+    """Takes over from not_a_server_error for a 503, which is right if a call asks for a cluster that is not at hand."""
+    if response.status_code == 503:
+        assert case.operation.definition.raw["operationId"] in NEED_A_CLUSTER, "the call needs no cluster at hand"
+        assert str(case.path_parameters["name"]).startswith(UNPLACED), "home could have taken it"
+        assert response.json()["reason"] == "CLUSTER_UNAVAILABLE", "it has another reason"
 
 
 @schemathesis.check

@@ -4,11 +4,14 @@ import copy
 import json
 import os
 import random
+import re
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import requests
+import schemathesis
 import yaml
 
 from .streams import events
@@ -25,6 +28,12 @@ RESERVED = ["cancel", "rerun"]
 PROFILE, QUEUE = "standard", "nightly"
 # The options that each call must be seen to take. Generated cases seldom have them with nothing else wrong.
 PLATFORM = {"profile": PROFILE, "queue": QUEUE, "priority": 5}
+# A target that runs nothing. It takes every cordon, since one of home would hold up the other calls.
+SPARE = "spare"
+# What is sure to lead a run to home. A call may have only one of the two.
+PLACEMENT = {"cluster": "home", "clusterSelector": "!absent"}
+# The names of calls that ask for any other place begin with this.
+UNPLACED = "unplaced-"
 # Here `until` is a time, and not a state to wait for.
 HISTORY = ["/v1/runs", "/v1/jobs"]
 SIMULATION = {"submit-takes": "10ms", "stop-takes": "10ms", "log-lines": "20"}
@@ -88,7 +97,12 @@ def populate():
         response = requests.request(method, os.environ["SPARKGATE_SERVER"] + path, timeout=70, **arguments)
         assert response.ok, f"{method} {path}: {response.text}"
         remember(response)
+        return response
 
+    deadline = time.monotonic() + 120
+    while SPARE not in [cluster["name"] for cluster in call("GET", "/v1/clusters").json()["clusters"]]:
+        assert time.monotonic() < deadline, f"the gateway does not list the cluster {SPARE}"
+        time.sleep(0.1)
     for name in FIXTURES + NAMES + RESERVED:
         application, headers = f"/v1/namespaces/default/applications/{name}", {"Idempotency-Key": "first"}
         call("POST", f"{application}/cancel?idempotencyKey=never-sent")
@@ -106,7 +120,20 @@ def populate():
 
 def writes_to_fixture(case):
     """Schemathesis takes names from earlier replies, and so comes upon the fixtures."""
-    return case.method != "GET" and case.path_parameters.get("name") in FIXTURES
+    return case.method != "GET" and case.path_parameters.get("name") in FIXTURES + RESERVED
+
+
+def keep_home_open(case: schemathesis.Case) -> None:
+    """Has the last word on every case: none cordons home, or leaves a shared name waiting for a cluster."""
+    path, query = case.path_parameters, case.query
+    if case.path.endswith("/cordon") and "home" in str(path.get("name")).lower():
+        path["name"] = SPARE
+    if case.method == "GET" or "namespace" not in path or not isinstance(query, dict):
+        return
+    # A name that is not valid stays, since its case expects to be refused.
+    is_sound = re.fullmatch("[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", str(path.get("name")))
+    if is_sound and any(query.get(option, value) != value for option, value in PLACEMENT.items()):
+        path["name"] = f"{UNPLACED}{rng.getrandbits(32)}"
 
 
 def aim_at_reserved(case, call):
@@ -116,8 +143,9 @@ def aim_at_reserved(case, call):
     case.path_parameters["name"] = call
     case.query.clear()
     if call == "cancel":
-        case.query["runId"] = run_id
+        case.query.update(runId=run_id, abandon="true")
     else:
+        case.query["ifLive"] = "true"
         case.path_parameters["runId"], case.query["replace"], case.headers["Idempotency-Key"] = run_id, "true", "again"
 
 
@@ -130,13 +158,23 @@ def is_due(case):
 
 
 def aim_at_platform(case):
-    """A sound call with a profile, and a queue if it takes one."""
+    """A sound call with a profile, a queue if it takes one, and each way to choose a cluster in turn."""
     takes = {parameter.name for parameter in case.operation.query}
     case.path_parameters["name"] = f"platform-{rng.getrandbits(32)}"
     case.query.clear()
     case.query.update({name: value for name, value in PLATFORM.items() if name in takes})
+    option = list(PLACEMENT)[asked[case.path] % len(PLACEMENT)]
+    if option in takes:
+        case.query[option] = PLACEMENT[option]
     case.headers["Idempotency-Key"], case.media_type = "first", "application/yaml"
     case.body = manifest(SCHEDULES if "/schedules/" in case.path else [EXAMPLES["spark-pi"]])
+
+
+def steer_cluster(case: schemathesis.Case) -> None:
+    case.path_parameters["name"] = rng.choice([SPARE, "home"])
+    if case.path.endswith("/cordon") and is_due(case):
+        case.query.clear()
+        case.query.update(reason="an upgrade", drain="true")
 
 
 def steer(case):
@@ -144,6 +182,8 @@ def steer(case):
     path, query = case.path_parameters, case.query
     if not isinstance(query, dict):
         return
+    if case.path.startswith("/v1/clusters/"):
+        return steer_cluster(case)
     if "name" in path:
         path.update(namespace="default", name=rng.choice(NAMES + FIXTURES * 2 if case.method == "GET" else NAMES))
     if "/queues/" in case.path:
@@ -181,6 +221,10 @@ def steer(case):
         "profile": [PROFILE],
         "queue": [QUEUE],
         "priority": [-1_000_000, 0, 5, 1_000_000],
+        "cluster": ["home", "home", SPARE],
+        "clusterSelector": [PLACEMENT["clusterSelector"], "role=spare", "region in (east,west)"],
+        "abandon": ["true"],
+        "ifLive": ["true"],
     }
     if case.path in HISTORY:
         times = ["2000-01-01T00:00:00Z", "2200-01-01T05:30:00.5+05:30"]

@@ -31,7 +31,7 @@ async fn a_dead_target_holds_its_own_names_until_they_are_abandoned_and_is_clear
     world.until(&elsewhere, |run| !run.stale).await;
 
     let successor = replace_with(&world, "lost", &job, to("home")).await;
-    world.until(&successor, |run| says(run, "the cluster east, which has the name")).await;
+    world.until(&successor, |run| says(run, "the cluster east, which has the name") && says(run, &lost.run_id)).await;
     // A run that only waits for its name can end without the cluster.
     let next = world.submit("done", &Job::quick()).await;
     world.until_status(&next, "PENDING WAITING_FOR_CLUSTER").await;
@@ -78,6 +78,25 @@ async fn a_stray_in_a_cluster_that_the_name_has_left_is_removed_and_other_people
     let released = east.applications().until("job", |it| it["metadata"]["finalizers"][0].is_null()).await;
     assert!(released["metadata"]["deletionTimestamp"].is_null());
     assert_eq!(world.now(&second).await.state, State::Running);
+}
+
+#[tokio::test]
+async fn a_run_whose_start_a_restore_has_undone_goes_to_the_cluster_where_it_runs() {
+    let world = World::setup().with_targets().start().await;
+    let east = world.add_target("east", Operator::Apache).await;
+    world.targets().patch("east", json!({"spec": {"weight": 0}})).await;
+    world.until_cluster("east", |it| it.weight == 0).await;
+    world.set_queue("q", json!({"paused": true})).await;
+    let job = Job::quick().endless();
+    let run = world.submit_with("job", &job, json!({"queue": "q"})).await;
+    let begun = job.set("/metadata/labels", json!({"sparkgate.dev/run-id": run.run_id}));
+    east.applications().create(begun.set("/metadata/finalizers", json!(["sparkgate.dev/verdict"])).named("job")).await;
+    // The watch that has delivered this one has delivered that too.
+    world.ends(&world.submit_with("later", &Job::quick(), to("east")).await, "SUCCEEDED").await;
+
+    world.set_queue("q", json!({})).await;
+    assert_eq!(world.running(&run).await.cluster.as_deref(), Some("east"));
+    assert!(world.applications().get("job").await.is_none());
 }
 
 #[tokio::test]
@@ -150,23 +169,32 @@ async fn credentials_rotate_and_a_duplicate_or_a_changed_cluster_is_noticed() {
     assert_eq!(world.until(&run, |run| run.stale).await.state, State::Running);
     // It is found again under any name.
     world.define_target("renamed", json!({"context": "other-way"})).await;
+    let is_renamed = async || (world.now(&run).await.cluster.as_deref() == Some("renamed")).then_some(());
+    eventually("the run to have its cluster's new name", is_renamed).await;
     world.cancel(&run).await;
     world.ends(&run, "CANCELLED CANCEL_REQUESTED").await;
     assert!(east.pods().list().await.is_empty());
 }
 
 #[tokio::test]
-async fn an_uninstall_releases_the_applications_in_every_target() {
+async fn an_uninstall_releases_the_applications_in_every_target_and_in_those_that_were_removed() {
     let mut world = World::setup().with_targets().start().await;
     let east = world.add_target("east", Operator::Apache).await;
-    world.running(&world.submit_with("job", &Job::quick().endless(), to("east")).await).await;
+    let west = world.add_target("west", Operator::Kubeflow1).await;
+    for name in ["east", "west"] {
+        world.running(&world.submit_with(name, &Job::quick().endless(), to(name)).await).await;
+    }
     world.gateway.stop().await;
+    world.targets().delete("west").await;
     world.set_context("east", &east.account);
+    world.set_context("west", &west.account);
     let mut release = Command::new(program("server-under-test"));
     release.env_clear().args(["release", "--namespace", &world.namespace, "--lease-namespace", &world.namespace]);
     release.arg("--kubeconfig").arg(&world.account.kubeconfig);
     release.arg("--targets-kubeconfig").arg(world.scratch.join("targets.kubeconfig"));
     let output = tokio::process::Command::from(release).output().await.unwrap();
     assert!(output.status.success(), "{output:?}");
-    assert!(east.applications().get("job").await.unwrap()["metadata"]["finalizers"][0].is_null());
+    for (name, cluster) in [("east", east), ("west", west)] {
+        assert!(cluster.applications().get(name).await.unwrap()["metadata"]["finalizers"][0].is_null());
+    }
 }

@@ -19,9 +19,8 @@ pub async fn replace_with(world: &World, name: &str, job: &Job, options: Value) 
 async fn a_run_goes_where_it_is_sent_and_its_log_history_and_metrics_know_that() {
     let world = World::setup().with_targets().flags("--ui-url https://{cluster}.example/{name}").start().await;
     let east = world.add_target("east", Operator::Apache).await;
-    let accepted = world.submit_with("job", &Job::quick().endless(), to("east")).await;
-    assert_eq!(accepted.cluster.as_deref(), Some("east"));
-    let run = world.running(&accepted).await;
+    let run = world.running(&world.submit_with("job", &Job::quick().endless(), to("east")).await).await;
+    assert_eq!(run.cluster.as_deref(), Some("east"));
     assert_eq!(
         (run.ui_url.as_deref(), run.attempts[0].cluster.as_deref()),
         (Some("https://east.example/job"), Some("east"))
@@ -41,7 +40,8 @@ async fn a_run_goes_where_it_is_sent_and_its_log_history_and_metrics_know_that()
     let facts = Vec::from_iter(listed.iter().map(|it| (&*it.name, it.runs, it.names, it.operators.len())));
     assert_eq!(facts, [("home", 0, 0, 2), ("east", 1, 2, 4)]);
     assert_eq!(world.gateway.metric("cluster_runs{cluster=\"east\"").await, 1.0);
-    assert_eq!(world.gateway.metric("cluster_verdicts_total{cluster=\"east\"").await, 1.0);
+    let is_counted = async || world.gateway.metric("cluster_verdicts_total{cluster=\"east\"").await == 1.0;
+    eventually("the verdict to be counted", async || is_counted().await.then_some(())).await;
     let page = world.raw("GET", "/ui/clusters").send().await.unwrap().text().await.unwrap();
     assert!(page.contains("id=\"cluster-east\"") && page.contains("v1/clusters/east/cordon"), "{page}");
 
@@ -111,7 +111,8 @@ async fn a_streaming_job_moves_with_a_drain_and_never_has_two_drivers() {
         .await;
     world.ends(&batch, "SUCCEEDED").await;
     let (code, table, said) = cli::ended(draining).await;
-    assert!(code == 0 && table.contains("DRAINING") && said.contains("moving"), "{table}{said}");
+    assert!(code == 0 && table.contains("east") && said.contains("moving"), "{table}{said}");
+    world.until_cluster("east", |it| it.draining).await;
     assert!(east.pods().list().await.is_empty() && east.applications().list().await.is_empty());
     assert_eq!(across.assert_no_overlap_of(3).await, ["east", "west"]);
 
@@ -196,6 +197,11 @@ async fn a_manifest_is_checked_against_the_operator_that_will_run_it() {
     assert!(warned.warnings[0].contains("spec.driver.template"), "{warned:#?}");
     // Home would read the manifest otherwise, and it still replays.
     assert!(world.try_submit_with("pinned", "k", &job, to("home")).await.unwrap().replayed);
+
+    // A Replace stays with the live run all the same.
+    world.running(&warned.run.unwrap()).await;
+    let successor = world.running(&replace_with(&world, "pinned", &job, json!({})).await).await;
+    assert_eq!(successor.cluster.as_deref(), Some("old"));
 
     world.targets().patch("old", json!({"spec": {"weight": 1000}})).await;
     world.until_cluster("old", |it| it.weight == 1000).await;

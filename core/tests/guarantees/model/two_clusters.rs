@@ -184,7 +184,7 @@ impl World {
     fn abandon(&mut self, key: RunId) -> Option<()> {
         let at = self.cut.filter(|_| self.slot.by_id(&key.to_string()).is_some())?;
         let cancel = slot::Cancel { abandon: Some(site(at)), ..cancel_key(&key.to_string()) };
-        slot::cancel(&mut self.slot, None, &cancel, NOW).unwrap();
+        slot::cancel(&mut self.slot, None, &cancel, NOW).ok()?;
         self.left_behind = self.slot.abandoned_in(&site(at)).map(|_| (at, self.launched));
         Some(())
     }
