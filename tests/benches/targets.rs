@@ -40,11 +40,13 @@ async fn keep_busy(world: &World, held: &[Run], round: &str) {
 }
 
 async fn measure(world: &World, west: &Remote, held: &[Run], round: &str, fault: Option<Fault>) -> Vec<Duration> {
+    // A healthy target gets no calls. Its stand-ins would act on them, on the same cores, and slow the baseline.
+    let gets_calls = fault.is_some();
     west.proxy.inject(fault.map(|fault| fault.on("", "")));
     let starts = stream::iter(0..STARTS).then(async |number| start_time(world, &format!("{round}-{number}")).await);
     let times = tokio::select! {
         times = starts.collect() => times,
-        () = keep_busy(world, held, round) => unreachable!("it never ends"),
+        () = keep_busy(world, held, round), if gets_calls => unreachable!("it never ends"),
     };
     west.proxy.heal();
     world.until_cluster("west", |it| it.reachable && it.stale == 0).await;
