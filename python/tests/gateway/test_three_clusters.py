@@ -66,7 +66,8 @@ def test_a_mapped_id_lands_in_its_cluster_and_a_cordon_holds_runs_back(
         assert ask("cordon_cluster", "west", reason="an upgrade").cordoned == "an upgrade"
         until_listed("west", cordoned="an upgrade")
         run = ask("submit", "default", own, job("1ms"), key="first", cluster_selector="region=west").run
-        assert (run.state, run.reason, run.cluster) == (State.PENDING, "WAITING_FOR_CLUSTER", None)
+        assert (run.state, run.cluster) == (State.PENDING, None)
+        until("the run to wait", lambda own=own: client.get("default", own).reason == "WAITING_FOR_CLUSTER")
         assert ask("uncordon_cluster", "west").cordoned is None
         run = ask("wait", "default", own, run_id=run.run_id)
         assert (run.succeeded, run.cluster) == (True, "west")
