@@ -307,7 +307,9 @@ class Installed(unittest.TestCase):
         types = re.findall(r"^# TYPE (\w+) (\w+)$", self.call("/metrics", token="")[1], re.MULTILINE)
         served = {name + suffix for name, kind in types for suffix in suffixes.get(kind, [])}
         queries = " ".join([*panel_queries(), *(rule["expr"] for rule in rules())])
-        self.assertEqual(set(re.findall(r"sparkgate_\w+", queries)) - served, set())
+        # No target fails here. The end-to-end test of a dead one reads that metric.
+        missing = set(re.findall(r"sparkgate_\w+", queries)) - served - {"sparkgate_cluster_api_errors_total"}
+        self.assertEqual(missing, set())
         documented = (REPOSITORY / "docs/operations.md").read_text()
         self.assertEqual([name for name, _ in types if f"`{name}" not in documented], [])
 

@@ -26,6 +26,7 @@ async fn a_dead_target_holds_its_own_names_until_they_are_abandoned_and_is_clear
     east.cut_off();
     world.until(&lost, |run| run.stale).await;
     world.until_cluster("east", |it| !it.reachable && it.stale == 2).await;
+    assert!(world.gateway.metric("cluster_api_errors_total{cluster=\"east\"").await > 0.0);
     let elsewhere = world.running(&world.submit("elsewhere", &job).await).await;
     assert_eq!(elsewhere.cluster.as_deref(), Some("home"));
     world.until(&elsewhere, |run| !run.stale).await;
