@@ -310,7 +310,7 @@ class Installed(unittest.TestCase):
         # No target fails here. The end-to-end test of a dead one reads that metric.
         missing = set(re.findall(r"sparkgate_\w+", queries)) - served - {"sparkgate_cluster_api_errors_total"}
         self.assertEqual(missing, set())
-        documented = (REPOSITORY / "docs/operations.md").read_text()
+        documented = (REPOSITORY / "docs/tasks/operations.md").read_text()
         self.assertEqual([name for name, _ in types if f"`{name}" not in documented], [])
 
     def uninstall(self, namespace: str, served: str, release: str = "sparkgate", targets: str = "") -> None:

@@ -162,7 +162,7 @@ class Static(unittest.TestCase):
         self.assertCountEqual([*target, "cordoned", "draining"], ["labels", *fields(crds["sparktargets"])])
 
     def test_the_guide_names_every_crd_to_delete(self) -> None:
-        (command,) = re.findall(r"kubectl delete crd[^`]+", (REPOSITORY / "docs/install.md").read_text())
+        (command,) = re.findall(r"kubectl delete crd[^`]+", (REPOSITORY / "docs/tasks/install.md").read_text())
         names = re.compile(r"\bspark\w+\.sparkgate\.dev")
         self.assertEqual(set(names.findall(command)), set(names.findall((CHART / "files/crds.yaml").read_text())))
 
@@ -252,5 +252,5 @@ class Static(unittest.TestCase):
         self.assertEqual(json.loads(only(objects, "ConfigMap")["data"]["sparkgate.json"])["uid"], "sparkgate")
 
     def test_each_alert_has_advice(self) -> None:
-        sections = re.findall(r"^### (Sparkgate\w+)$", (REPOSITORY / "docs/operations.md").read_text(), re.MULTILINE)
+        sections = re.findall(r"^### (Sparkgate\w+)$", (REPOSITORY / "docs/tasks/operations.md").read_text(), re.MULTILINE)
         self.assertEqual(sections, [rule["alert"] for rule in rules()])

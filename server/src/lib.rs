@@ -1,6 +1,6 @@
 //! The sparkgate server: all the I/O around the decisions of `sparkgate-core`.
 //!
-//! Each module uses only those that come after it here. `docs/architecture.md` follows a request through them.
+//! Each module uses only those that come after it here. `docs/development/architecture.md` follows a request through them.
 //!
 //! 1. `program`: start-up, readiness, shutdown and the subcommands
 //! 2. `api`: connections, limits, REST, gRPC and the console

@@ -1,5 +1,5 @@
 //! Goodput against capacity: a backlog of runs, and an API server that serves only so many requests a second.
-//! Arguments choose rows by their number. `docs/performance.md` has the figures.
+//! Arguments choose rows by their number. `docs/reference/performance.md` has the figures.
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,5 @@
 //! A burst in front of a slow operator, with a queue and without; and what a long line costs in writes.
-//! The arguments `burst` and `line` choose one. It fails if the queue does not do its job. `docs/performance.md` has the figures.
+//! The arguments `burst` and `line` choose one. It fails if the queue does not do its job. `docs/reference/performance.md` has the figures.
 
 use std::{
     collections::BTreeMap,

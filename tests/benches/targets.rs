@@ -1,5 +1,5 @@
 //! What a dead or slow target does to the start of runs elsewhere. It fails if that is over a tenth.
-//! `docs/performance.md` has the figures.
+//! `docs/reference/performance.md` has the figures.
 
 use std::time::{Duration, Instant};
 

@@ -50,8 +50,8 @@ def sparkgate(line: str) -> Object:
 
 
 def documented(script: str, more: str = "", **env: str) -> Process:
-    """The block of docs/recipes.md that calls the script."""
-    blocks = re.findall(r"```sh\n(.*?)\n```", (REPOSITORY / "docs/recipes.md").read_text(), re.DOTALL)
+    """The block of docs/tasks/recipes.md that calls the script."""
+    blocks = re.findall(r"```sh\n(.*?)\n```", (REPOSITORY / "docs/tasks/recipes.md").read_text(), re.DOTALL)
     (block,) = (block for block in blocks if script in block)
     return Process("sh", "-euc", f"{block} {more}", env=ENV | env)
 

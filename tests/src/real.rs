@@ -32,7 +32,7 @@ pub enum Real {
 }
 
 fn brought(variable: &str) -> PathBuf {
-    env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: see docs/testing.md")).into()
+    env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: see docs/development/testing.md")).into()
 }
 
 fn kueue() -> RealKueue {

@@ -1,6 +1,6 @@
 //! What differs between operators: naming, labelling and reading status.
 //!
-//! `docs/architecture.md` has the steps for adding one.
+//! `docs/development/architecture.md` has the steps for adding one.
 
 mod apache_application;
 mod apache_cluster;

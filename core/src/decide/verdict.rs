@@ -1,4 +1,4 @@
-//! How a driver's end and an operator's report make a verdict. `docs/verdicts.md` has this as a table,
+//! How a driver's end and an operator's report make a verdict. `docs/concepts/verdicts.md` has this as a table,
 //! whose rows the comments cite as V1 and so on.
 
 use jiff::Timestamp;

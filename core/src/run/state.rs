@@ -1,4 +1,4 @@
-//! Where a run is, and how it ends. `docs/verdicts.md` says what each state means.
+//! Where a run is, and how it ends. `docs/concepts/verdicts.md` says what each state means.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-# The chart adds its namespace to each job="sparkgate". docs/operations.md has a section for each alert.
+# The chart adds its namespace to each job="sparkgate". docs/tasks/operations.md has a section for each alert.
 groups:
   - name: sparkgate
     rules:

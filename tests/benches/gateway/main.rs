@@ -1,4 +1,4 @@
-//! The gateway beside its baseline, a direct create, on one real API server. `docs/performance.md` has the figures.
+//! The gateway beside its baseline, a direct create, on one real API server. `docs/reference/performance.md` has the figures.
 
 mod calls;
 mod life;

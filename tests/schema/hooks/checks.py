@@ -12,7 +12,7 @@ from .steering import PLACEMENT, PLATFORM, UNPLACED
 from .streams import events
 
 EVENT_SCHEMAS = {"run": "Run", "log": "LogChunk", "error": "Problem"}
-# The table of errors in docs/api.md. The document has them as `default`, which would allow any status.
+# The table of errors in docs/reference/api.md. The document has them as `default`, which would allow any status.
 ERROR_STATUSES = {400, 401, 403, 404, 405, 409, 410, 413, 422, 429, 503}
 # Each operation that takes one of these must be seen to succeed with it.
 OPTIONS = {"runId", "cursor", "pageToken", "abandon", "ifLive", "drain"}

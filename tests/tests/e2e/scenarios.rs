@@ -1,4 +1,4 @@
-//! The main job, for every operator. These need no stand-in: `docs/testing.md` says how to point them at a
+//! The main job, for every operator. These need no stand-in: `docs/development/testing.md` says how to point them at a
 //! real operator or a real cluster.
 
 use serde_json::json;

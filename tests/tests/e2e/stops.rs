@@ -1,4 +1,4 @@
-//! The rows of `docs/verdicts.md` for a driver that was stopped, and took it so well that it exited 0.
+//! The rows of `docs/concepts/verdicts.md` for a driver that was stopped, and took it so well that it exited 0.
 //! The tests play the kubelet, so they can choose what arrives first. `tests/tests/node` has the real one.
 
 use k8s_openapi::api::core::v1::Pod;

@@ -1,4 +1,4 @@
-//! The table in `docs/verdicts.md`. Each test's name begins with its row.
+//! The table in `docs/concepts/verdicts.md`. Each test's name begins with its row.
 
 use serde_json::{Value, json};
 use sparkgate::State;
@@ -44,7 +44,7 @@ async fn unseen(changes: impl AsyncFnOnce(&Play)) -> Play {
 
 #[test]
 fn every_row_of_the_table_has_a_test() {
-    let table = include_str!("../../../docs/verdicts.md")
+    let table = include_str!("../../../docs/concepts/verdicts.md")
         .lines()
         .filter_map(|line| line.strip_prefix("| V")?.split(' ').next()?.parse().ok());
     let tests = concat!(

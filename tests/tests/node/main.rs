@@ -1,4 +1,4 @@
-//! Tests on the real node. `docs/testing.md` says how to run them, and what each part needs.
+//! Tests on the real node. `docs/development/testing.md` says how to run them, and what each part needs.
 
 mod apache;
 mod both;

@@ -1,4 +1,4 @@
-//! The rows of `docs/verdicts.md` in which the node's own trouble stops a driver, each on both nodes.
+//! The rows of `docs/concepts/verdicts.md` in which the node's own trouble stops a driver, each on both nodes.
 //!
 //! On the real node the tests cause the trouble. The stand-in is told of it.
 

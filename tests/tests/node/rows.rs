@@ -1,4 +1,4 @@
-//! The rows of `docs/verdicts.md` that a node has a part in, each on both nodes.
+//! The rows of `docs/concepts/verdicts.md` that a node has a part in, each on both nodes.
 
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
