@@ -1,44 +1,22 @@
-"""Run by tests/recipes/check. The recipes are run as they stand, as service accounts with few rights."""
+"""The recipes of docs/tasks/recipes.md are run as they stand, as service accounts with few rights."""
 
 import json
-import random
 import re
-import socket
 import tempfile
 import unittest
 import uuid
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from harness.process import ENV, REPOSITORY, SCRATCH, Process, main, scratch_file, until
-from harness.sandbox import BIN, start_cluster, tool
+from harness.process import ENV, REPOSITORY, SCRATCH, Process, scratch_file, until
+from rig.sandbox import Gateway
 
 RECIPES = REPOSITORY / "examples/recipes"
-TOOLS = Path(SCRATCH.name) / "bin"
 
 Object = dict[str, Any]
-
-
-def free_port() -> int:
-    """One that neither the kernel nor the sandbox hands out, so it is still free when the gateway restarts."""
-    for port in random.sample(range(9_200, 10_000), 100):
-        with suppress(OSError), socket.socket() as listener:
-            listener.bind(("127.0.0.1", port))
-            return port
-    raise AssertionError("found no free port")
-
-
-class Gateway:
-    process: Process
-
-    @classmethod
-    def start(cls, address: str) -> None:
-        flags = ["--listen", address, "--auth", "kubernetes", "--kubeconfig", ENV["KUBECONFIG"]]
-        cls.process = Process("sparkgate-server", *flags)
-        ENV["SPARKGATE_SERVER"] = cls.process.says(r"listening on (http://\S+)\s")
 
 
 def kubectl(line: str, *arguments: str | Path) -> str:
@@ -84,21 +62,24 @@ def let_end(name: str) -> None:
     kubectl("annotate --overwrite pod", driver, "sandbox.sparkgate.dev/runs-for=0s")
 
 
-def setUpModule() -> None:
-    TOOLS.mkdir()
-    for name in "helm", "kubectl":
-        (TOOLS / name).symlink_to(tool(name))
-    ENV["PATH"] = f"{BIN}:{TOOLS}:{ENV['PATH']}"
-    start_cluster()
-    Gateway.start(f"127.0.0.1:{free_port()}")
+@cache
+def gateway() -> Gateway:
+    """The one that all recipes share. The first call starts it, and points `ENV` at it."""
     kubectl("create namespace etl")
     kubectl("create serviceaccount spark-operator-spark")
     kubectl("apply -f", RECIPES / "argo-account.yaml")
-    ENV["SPARKGATE_TOKEN"] = kubectl("create token spark-workflow").strip()
+    started = Gateway("etl", "--auth", "kubernetes")
+    ENV["SPARKGATE_SERVER"], ENV["SPARKGATE_TOKEN"] = started.url, kubectl("create token spark-workflow").strip()
     sparkgate("list")
+    return started
 
 
-class Curl(unittest.TestCase):
+class Recipe(unittest.TestCase):
+    def setUp(self) -> None:
+        self.gateway = gateway()
+
+
+class Curl(Recipe):
     def job(self, name: str, key: str = "key", token: str | None = None, **settings: str) -> Process:
         manifest = scratch_file(simulated((REPOSITORY / "examples/spark-pi.yaml").read_text(), **settings))
         env = ENV if token is None else ENV | {"SPARKGATE_TOKEN": token}
@@ -111,9 +92,9 @@ class Curl(unittest.TestCase):
         retry = documented("run-job.sh", PIPELINE_ID="7")
         self.assertEqual(retry.says(r"run (\S+)\n"), run_id)
         endless.says(r"run (\S+)\n")
-        Gateway.process.stop()
+        self.gateway.stop()
         endless.says("(curl: )")
-        Gateway.start(ENV["SPARKGATE_SERVER"].removeprefix("http://"))
+        self.gateway.start()
         self.job("endless", key="another").exits(2)
         sparkgate("cancel endless --key key")
         self.assertEqual(json.loads(endless.exits(4))["state"], "CANCELLED")
@@ -163,7 +144,7 @@ class Workflow:
         return json.loads(Path(self.template["outputs"]["parameters"][0]["valueFrom"]["path"]).read_text())
 
 
-class Argo(unittest.TestCase):
+class Argo(Recipe):
     def test_an_evicted_step_attaches_to_its_run(self) -> None:
         workflow = Workflow("evicted", runs_for="10m")
         evicted = workflow.start()
@@ -198,7 +179,7 @@ class Argo(unittest.TestCase):
         self.assertEqual((workflow.result()["runId"], workflow.result()["state"]), (run["runId"], "CANCELLED"))
 
 
-class Helm(unittest.TestCase):
+class Helm(Recipe):
     def test_only_a_change_or_a_rollback_restarts(self) -> None:
         resource = "scheduledsparkapplications.sparkoperator.k8s.io"
         kubectl(f"create role schedules --verb create,update,get --resource {resource}")
@@ -235,7 +216,3 @@ class Helm(unittest.TestCase):
         rolled_back = deploy("jobs:1")
         self.assertEqual(len(first | second | rolled_back), 6)
         self.assertEqual(len(run_ids("clicks-stream")), 3)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""What the tests of the tutorial and the recipes run on."""
