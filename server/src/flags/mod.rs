@@ -104,6 +104,10 @@ pub struct Flags {
     #[arg(long, env = "SPARKGATE_OTLP_ENDPOINT", value_name = "URL")]
     pub otlp_endpoint: Option<url::Url>,
 
+    /// Give the metrics of runs the label run_namespace, so that alerts can reach a team.
+    #[arg(long, env = "SPARKGATE_METRICS_BY_NAMESPACE")]
+    pub metrics_by_namespace: bool,
+
     #[arg(long, env = "SPARKGATE_LOG_FORMAT", default_value = "text")]
     pub log_format: LogFormat,
 

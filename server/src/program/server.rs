@@ -33,7 +33,7 @@ use crate::{
     reconciler::{Reconciler, Settings},
     service::{DryRuns, Service},
     store::{Store, lease::Lease},
-    telemetry::Exporter,
+    telemetry::{self, Exporter},
 };
 
 /// How long requests in flight get to finish at shutdown, the callers' and the reconciler's.
@@ -77,6 +77,7 @@ impl Server {
             _ => {}
         }
         let exporter = Exporter::start(flags.otlp_endpoint.as_ref())?;
+        telemetry::runs::label_by_namespace(flags.metrics_by_namespace);
         let location = flags.log_archive.as_deref().filter(|location| !location.is_empty());
         let archive = location.map(Archive::open).transpose().context("cannot use --log-archive")?.map(Arc::new);
         let history = History::new(&flags.history)?;

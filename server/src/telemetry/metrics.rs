@@ -1,4 +1,5 @@
-//! The Prometheus metrics. Every label's values come from a fixed list or name a queue or a cluster, and never from a caller.
+//! The Prometheus metrics. Every label's values come from a fixed list, or name a queue, a cluster or a namespace that
+//! exists. So no caller can add values at will.
 
 use std::sync::{LazyLock, atomic::AtomicU64};
 
@@ -14,7 +15,7 @@ use prometheus_client::{
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
-type Labels = Vec<(&'static str, String)>;
+pub(super) type Labels = Vec<(&'static str, String)>;
 pub(super) type By<M> = Family<Labels, M>;
 
 pub fn labels<const N: usize>(pairs: [(&'static str, &dyn ToString); N]) -> Labels {
@@ -81,7 +82,7 @@ metrics! {
     budget_in_flight: By<Gauge>, "Requests to the API server that are in flight";
     budget_waiting: By<Gauge>, "Requests and steps that wait for the budget";
     budget_wait_seconds: By<Histogram> = Family::new_with_constructor(brief), "Time that a request or a step waited for the budget";
-    waiting_manifest_bytes: Gauge, "The size of the manifests of runs that have no driver yet";
+    waiting_manifest_bytes: Gauge, "The size of the manifests of runs that have no driver yet, or may be retried";
     restores: Counter, "Restores of etcd that this replica has noticed";
     rival_writes: Counter, "Signs of a gateway with another Lease in a served namespace";
     panics: Counter, "Bugs that have held up one name, or made one object unreadable";

@@ -1,5 +1,7 @@
 //! The log lines, spans and metrics of a run's life.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use jiff::Timestamp;
 use opentelemetry::{
     KeyValue,
@@ -12,8 +14,27 @@ use sparkgate_core::{
 };
 use sparkgate_proto::{Cluster, Queue};
 
-use super::{METRICS, labels, metrics::By, traces};
+use super::{
+    METRICS, labels,
+    metrics::{By, Labels},
+    traces,
+};
 use crate::time::clock;
+
+static BY_NAMESPACE: AtomicBool = AtomicBool::new(false);
+
+/// Call it before the first run is counted.
+pub fn label_by_namespace(wanted: bool) {
+    BY_NAMESPACE.store(wanted, Ordering::Relaxed);
+}
+
+/// Adds the run's namespace, if that is wanted. Prometheus keeps the label `namespace` for the pod that it scrapes.
+fn of_run(run: &Run, mut labels: Labels) -> Labels {
+    if BY_NAMESPACE.load(Ordering::Relaxed) {
+        labels.push(("run_namespace", run.name.namespace.clone()));
+    }
+    labels
+}
 
 /// A stage of the run that ends now.
 fn span(stage: &'static str, run: &Run, since: Timestamp, fault: Option<String>) {
@@ -33,8 +54,8 @@ fn seconds_since(time: Timestamp) -> f64 {
     clock::now().duration_since(time).as_secs_f64().max(0.0)
 }
 
-fn by_status(run: &Run) -> Vec<(&'static str, String)> {
-    labels([("state", &run.state), ("reason", &run.reason.as_deref().unwrap_or_default())])
+fn by_status(run: &Run) -> Labels {
+    of_run(run, labels([("state", &run.state), ("reason", &run.reason.as_deref().unwrap_or_default())]))
 }
 
 /// A create was sent at this time, and has succeeded or failed with a code.
@@ -69,7 +90,7 @@ pub fn stored(before: Option<&Slot>, after: &Slot) {
         if let Some(retry) = run.recovery.retry.as_ref().filter(|_| old.is_some_and(|old| old.recovery.retry.is_none()))
         {
             let reason = retry.failure.reason.as_deref().unwrap_or_default();
-            METRICS.retries.get_or_create(&labels([("reason", &reason)])).inc();
+            METRICS.retries.get_or_create(&of_run(run, labels([("reason", &reason)]))).inc();
             warn(run, &format!("attempt {} has failed as {reason}, and is retried", run.attempt_number()));
         }
         if run.started_at.is_some() && old.is_some_and(|old| old.started_at.is_none()) {
@@ -126,7 +147,7 @@ pub fn scrape<'a>(
         METRICS.stale_runs.inc_by(stale.into());
         let in_this_state = run.history.iter().rev().take_while(|step| step.state == run.state);
         if let Some(entered) = in_this_state.last().filter(|_| run.state != State::Running) {
-            let longest = METRICS.longest_wait_seconds.get_or_create(&labels([("state", &run.state)]));
+            let longest = METRICS.longest_wait_seconds.get_or_create(&of_run(run, labels([("state", &run.state)])));
             longest.set(longest.get().max(seconds_since(entered.time) as i64));
         }
     }

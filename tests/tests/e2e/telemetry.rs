@@ -140,6 +140,22 @@ async fn a_caller_who_hangs_up_leaves_an_audit_line() {
 }
 
 #[tokio::test]
+async fn the_metrics_of_runs_can_name_their_namespace() {
+    let world = World::setup().flags("--metrics-by-namespace").start().await;
+    let team = format!(r#"run_namespace="{}""#, world.namespace);
+    let run = world.submit_with("job", &Job::quick().endless(), json!({"retries": 1, "retryDelaySeconds": 600})).await;
+    world.pods().evict(&world.running_attempt(&run, 1).await).await;
+    until_metrics(&world, &[&format!(r#"runs{{state="STARTING",reason="RESTARTING",{team}}} 1"#)]).await;
+    assert!(metrics(&world).await.contains(&format!(r#"longest_wait_seconds{{state="STARTING",{team}}}"#)));
+    world.cancel(&run).await;
+    let counts = [
+        format!(r#"retries_total{{reason="DRIVER_EVICTED",{team}}} 1"#),
+        format!(r#"verdicts_total{{state="CANCELLED",reason="CANCEL_REQUESTED",{team}}} 1"#),
+    ];
+    until_metrics(&world, &counts.each_ref().map(String::as_str)).await;
+}
+
+#[tokio::test]
 async fn the_metrics_count_what_has_happened_and_name_no_job() {
     let world = World::setup().proxied().flags("--max-retained-runs 1").start().await;
     let old = world.run("nightly", &Job::quick().endless()).await;
