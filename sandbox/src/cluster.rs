@@ -21,6 +21,9 @@ pub struct Parts {
     /// What runs the pods.
     #[arg(long, default_value = "stand-in")]
     node: NodeChoice,
+    /// Give the real node the images of this archive, as `docker save` writes it; can be repeated.
+    #[arg(long = "image", value_name = "FILE")]
+    images: Vec<PathBuf>,
     /// The release of Kubeflow's operator that the stand-in imitates.
     #[arg(long, default_value = "2")]
     kubeflow: Kubeflow,
@@ -92,6 +95,7 @@ impl Parts {
         let real_node = self.node == NodeChoice::Real;
         let listens = self.apache_operator.is_some() || self.kueue.is_some();
         ensure!(real_node || !listens, "Apache's operator and Kueue listen on all addresses, so they need --node real");
+        ensure!(real_node || self.images.is_empty(), "only --node real runs images");
         let needs_spark = real_node || self.spark || self.operator.is_some();
         let spark = if needs_spark { Some(tools::spark(self.spark_home.clone()).await?) } else { None };
         let kubeflow = self.operator.as_ref().zip(spark.as_ref()).map(|(file, home)| RealKubeflow::new(file, home));
@@ -105,6 +109,9 @@ impl Parts {
         let (base, network) = if real_node {
             println!("Starting a control plane and a real node, in namespaces of their own.");
             let node = RealNode::start(&std::env::current_exe()?, &definitions, spark.as_deref()).await?;
+            for archive in &self.images {
+                node.load(archive).await?;
+            }
             let network = node.network();
             (Base::Node(Box::new(node)), network)
         } else {

@@ -199,7 +199,9 @@ impl ControlPlane {
         // The garbage collector notices new CRDs only now and then, so it starts after them.
         let for_real_pods = match network {
             Network::Host => "",
-            Network::Node { .. } => ",serviceaccount,root-ca-cert-publisher,endpointslice,podgc",
+            Network::Node { .. } => {
+                ",serviceaccount,root-ca-cert-publisher,endpointslice,podgc,deployment,replicaset,job"
+            }
         };
         let flags = format!(
             "--controllers garbagecollector,namespace,resourcequota,statefulset{for_real_pods}

@@ -1,5 +1,6 @@
 //! The real node's images. There is no registry, and they are almost empty: every container gets the machine's
-//! own programs, and its Java, Python and Spark, mounted read-only.
+//! own programs, and its Java, Python and Spark, mounted read-only. The programs are mounted aside, so that they hide
+//! nothing of an image that the user brings. Only the node's own image has links to them.
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,8 @@ use crate::{process::output_of, stand_in::SIMULATED_IMAGE};
 const SPARK_IMAGES: &[&str] = &["spark:4.0.1", "apache/spark:4.0.1", SIMULATED_IMAGE];
 /// The node sees here what its containers see at their root.
 const MOUNTS: &str = "/run/sandbox/mounts";
+/// Containers see the machine's system folders under this one.
+const ASIDE: &str = "/machine";
 
 /// Paths of the machine, and where containers see them.
 pub struct Mounts(Vec<(PathBuf, PathBuf)>);
@@ -33,7 +36,7 @@ impl Mounts {
             let settings = Path::new("/etc").read_dir()?.flatten().map(|entry| entry.path());
             system.extend(settings.filter(|path| path.to_string_lossy().starts_with("/etc/java") && path.is_dir()));
         }
-        mounts.extend(system.into_iter().map(|path| (path.clone(), path)));
+        mounts.extend(system.into_iter().map(|path| (path.clone(), format!("{ASIDE}{}", path.display()).into())));
         mounts.retain(|(source, _)| source.exists());
         Ok(Self(mounts))
     }
@@ -41,6 +44,11 @@ impl Mounts {
     /// The same paths of the machine, and where the node must see them.
     pub fn on_the_node(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
         self.0.iter().map(|(source, target)| (source.clone(), on_the_node(target).into()))
+    }
+
+    /// Where a system folder belongs, from the image's root, and where it is mounted.
+    fn links(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        self.0.iter().filter_map(|(_, target)| Some((target.strip_prefix(ASIDE).ok()?, target.as_path())))
     }
 
     /// What containerd starts each container's OCI specification from.
@@ -67,7 +75,7 @@ fn java_home() -> Result<PathBuf> {
 }
 
 /// All images, in the format of `docker save`. `busybox` is a static one, which holds each pod's namespaces.
-pub fn archive(busybox: &[u8]) -> Result<Vec<u8>> {
+pub fn archive(busybox: &[u8], mounts: &Mounts) -> Result<Vec<u8>> {
     let mut layer = Builder::new(Vec::new());
     let spark_folders = ["conf", "logs", "pod-template", "work", "work-dir"].map(|name| format!("opt/spark/{name}"));
     for folder in spark_folders.iter().map(String::as_str).chain(["tmp"]) {
@@ -77,6 +85,9 @@ pub fn archive(busybox: &[u8]) -> Result<Vec<u8>> {
     add(&mut layer, "etc/passwd", EntryType::Regular, 0o644, users.as_bytes())?;
     add(&mut layer, "busybox", EntryType::Regular, 0o755, busybox)?;
     add(&mut layer, "opt/entrypoint.sh", EntryType::Regular, 0o755, include_bytes!("../../node/entrypoint.sh"))?;
+    for (link, target) in mounts.links() {
+        layer.append_link(&mut header(EntryType::Symlink, 0o777, 0), link, target)?;
+    }
     let layer = layer.into_inner()?;
 
     let spark = json!({
@@ -107,11 +118,15 @@ pub fn archive(busybox: &[u8]) -> Result<Vec<u8>> {
 }
 
 fn add(archive: &mut Builder<Vec<u8>>, path: &str, kind: EntryType, mode: u32, bytes: &[u8]) -> Result<()> {
+    Ok(archive.append_data(&mut header(kind, mode, bytes.len()), path, bytes)?)
+}
+
+fn header(kind: EntryType, mode: u32, size: usize) -> Header {
     let mut header = Header::new_gnu();
     header.set_entry_type(kind);
     header.set_mode(mode);
     header.set_uid(0);
     header.set_gid(0);
-    header.set_size(bytes.len() as u64);
-    Ok(archive.append_data(&mut header, path, bytes)?)
+    header.set_size(size as u64);
+    header
 }

@@ -31,6 +31,7 @@ use crate::{
 
 /// Where the node sees its settings.
 const SETTINGS: &str = "/run/sandbox/settings";
+const IMAGES: &str = "images.tar";
 const PROGRAMS: &[&str] =
     &["kubelet", "containerd", "containerd-shim-runc-v2", "ctr", "runc", "bridge", "host-local", "loopback", "busybox"];
 
@@ -40,6 +41,7 @@ pub struct RealNode {
     _others: Vec<Process>,
     pub plane: ControlPlane,
     namespaces: Namespaces,
+    settings: Settings,
     scratch: Scratch,
 }
 
@@ -62,7 +64,7 @@ impl RealNode {
         settings.write("pods.conflist", include_str!("../../node/pods.conflist"))?;
         // Not `.json`, which containerd would take for the settings of a network.
         settings.write("container.spec", mounts.runtime_spec()?.to_string())?;
-        settings.write("images.tar", image::archive(&fs::read(tools::find("busybox").await?)?)?)?;
+        settings.write(IMAGES, image::archive(&fs::read(tools::find("busybox").await?)?, &mounts)?)?;
         settings.write("ca.crt", fs::read(plane.scratch.join("certs/apiserver.crt"))?)?;
         let mut kubeconfig: Value = serde_json::from_slice(&fs::read(&plane.access.kubeconfig)?)?;
         kubeconfig["clusters"][0]["cluster"]["certificate-authority"] = "ca.crt".into();
@@ -80,7 +82,16 @@ impl RealNode {
         let mut kubelet = start_kubelet(&namespaces, &scratch)?;
         kubelet.until(async |_| open_for_pods(&client).await).await?;
         prepare_namespace(&client, "default").await?;
-        Ok(Self { kubelet, _others: others, plane, namespaces, scratch })
+        Ok(Self { kubelet, _others: others, plane, namespaces, settings, scratch })
+    }
+
+    /// Gives the node the images of an archive, as `docker save` writes it.
+    pub async fn load(&self, archive: &Path) -> Result<()> {
+        let load = async {
+            self.settings.write(IMAGES, fs::read(archive)?)?;
+            import_images(&self.namespaces, &self.scratch).await
+        };
+        load.await.with_context(|| format!("cannot load the images of {}", archive.display()))
     }
 
     /// For programs that listen on all addresses, or that the API server must reach.
@@ -119,10 +130,15 @@ async fn start_runtime(namespaces: &Namespaces, scratch: &Scratch) -> Result<Pro
     command.arg(format!("--config={SETTINGS}/containerd.toml"));
     let mut containerd = Process::start(&mut command, &scratch.join("containerd.log"))?;
     containerd.until_it_says("containerd successfully booted").await?;
-    let mut import = namespaces.as_root("ctr");
-    import.args(["--namespace=k8s.io", "images", "import", &format!("{SETTINGS}/images.tar")]);
-    run_to_end(&mut import, &scratch.join("ctr.log")).await.context("cannot load the node's images")?;
+    import_images(namespaces, scratch).await.context("cannot load the node's images")?;
     Ok(containerd)
+}
+
+/// Takes in the archive that lies among the settings.
+async fn import_images(namespaces: &Namespaces, scratch: &Scratch) -> Result<()> {
+    let mut import = namespaces.as_root("ctr");
+    import.args(["--namespace=k8s.io", "images", "import", &format!("{SETTINGS}/{IMAGES}")]);
+    run_to_end(&mut import, &scratch.join("ctr.log")).await
 }
 
 fn start_kubelet(namespaces: &Namespaces, scratch: &Scratch) -> Result<Process> {
