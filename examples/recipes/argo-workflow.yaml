@@ -9,7 +9,7 @@ spec:
   onExit: cancel
   arguments:
     parameters:
-      - {name: image, value: "sparkgate:0.1.0"} # built from deploy/Dockerfile
+      - {name: image, value: "sparkgate:0.2.0"} # built from deploy/Dockerfile
       - {name: server, value: "http://sparkgate.sparkgate.svc:8080"}
       - {name: application, value: spark-pi}
   volumes:
