@@ -14,7 +14,8 @@ def tool(name: str) -> str:
     return run(BIN / "sparkgate-sandbox", "which", name).strip()
 
 
-def start_cluster() -> None:
+def start_cluster(*flags: str | Path) -> None:
     """Starts a cluster, and points `ENV` at it."""
     # The first start downloads the control plane.
-    ENV["KUBECONFIG"] = Process(BIN / "sparkgate-sandbox", "cluster").says(r"Its kubeconfig is (.+)\n", seconds=600)
+    sandbox = Process(BIN / "sparkgate-sandbox", "cluster", *flags)
+    ENV["KUBECONFIG"] = sandbox.says(r"Its kubeconfig is (.+)\n", seconds=600)

@@ -17,12 +17,12 @@ def version(item: Object) -> tuple[str, str]:
 class Witness:
     """Sees every version of a collection's objects. It never lists again, since a gap would void what it has seen."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, selector: str = "") -> None:
+        self.path = f"{path}?labelSelector={selector}"
         listed = self._list()
         self.first = [{"type": "ADDED", "object": item} for item in listed["items"]]
         query = f"watch=true&timeoutSeconds=1200&resourceVersion={listed['metadata']['resourceVersion']}"
-        self.process = Process(tool("kubectl"), "get", "--raw", f"{path}?{query}")
+        self.process = Process(tool("kubectl"), "get", "--raw", f"{self.path}&{query}")
 
     def events(self) -> list[Object]:
         """They reach at least to each object as it is now."""
