@@ -10,7 +10,10 @@ use futures::StreamExt;
 use kube::api::{WatchEvent, WatchParams};
 use parking_lot::Mutex;
 
-use sparkgate_sandbox::stand_in::KUBEFLOW_APPLICATION;
+use sparkgate_sandbox::{
+    proxy::{Fault, Proxy},
+    stand_in::KUBEFLOW_APPLICATION,
+};
 use sparkgate_tests::eventually;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -26,6 +29,7 @@ use crate::{
 const PAUSE: Duration = Duration::from_millis(30);
 const DIRECT: &str = "direct";
 const ROUNDS: usize = 3;
+const DISTANCE_MS: u64 = 25;
 
 /// When each run's application was first seen by a watch.
 struct Births(
@@ -98,6 +102,27 @@ async fn submits(rig: &Rig, target: &Target, births: &Births, samples: usize) {
     report("Submit until the application exists", &created, &baseline, 50);
 }
 
+/// A proxy holds up each request to the API server, the gateway's and the baseline's alike.
+async fn at_a_distance(rig: &Rig, samples: usize) {
+    let proxy = Proxy::start(&rig.plane.access, &rig.plane.scratch.join("proxy.kubeconfig")).await.unwrap();
+    let target = rig.gateway_through(&proxy.access, "distant", false).await;
+    let births = Births::watch(rig, &target.namespace).await;
+    proxy.inject([Fault::Delay(DISTANCE_MS).on("", "")]);
+    let [mut baseline, mut acknowledged, mut created] = <[Times; 3]>::default();
+    for number in 0..samples {
+        let name = format!("distant-{number}");
+        baseline.push(timed(rig.create_at(&proxy.url, DIRECT, &name)).await);
+        let began = Instant::now();
+        let run = target.launch(rig, "submit", &name).await;
+        acknowledged.push(began.elapsed());
+        created.push(births.of(&run).await - began);
+        sleep(PAUSE + 4 * Duration::from_millis(DISTANCE_MS)).await;
+    }
+    println!("With {DISTANCE_MS} ms to the API server, and without authentication");
+    report("Submit acknowledged", &acknowledged, &baseline, 50);
+    report("Submit until the application exists", &created, &baseline, 50);
+}
+
 /// Each time counts from the answer to the request that plays the kubelet.
 async fn endings(rig: &Rig, target: &Target, births: &Births, samples: usize) {
     let [mut baseline, mut succeeded, mut judged] = <[Times; 3]>::default();
@@ -143,14 +168,16 @@ async fn bursts(rig: &Rig, target: &Target, count: usize) {
         let began = Instant::now();
         let ours = rate(count, async |number| target.launch(rig, "submit", &name(number)).await).await;
         target.until_none("PENDING").await;
-        rounds.push([direct, floor / direct, ours, ours / direct, count as f64 / began.elapsed().as_secs_f64()]);
+        let created = count as f64 / began.elapsed().as_secs_f64();
+        rounds.push([direct, floor / direct, ours, ours / direct, created, direct / created]);
         target.until_quiet().await;
     }
-    let [direct, floor, ours, ratio, created] =
+    let [direct, floor, ours, ratio, created, last] =
         std::array::from_fn(|at| percentile(rounds.iter().map(|it| it[at]), 50));
     println!("  Floor: slots created directly by {CALLERS} callers, {floor:.2} of direct creates");
     println!("  {CALLERS} callers: {ours:.0} Submits a second, {ratio:.2} of {direct:.0} direct creates");
     println!("  {CALLERS} callers: their applications exist at {created:.0} a second");
+    println!("  {CALLERS} callers: the last of {count} exists after {last:.2} of the direct creates' time");
 }
 
 /// It names each application itself, and answers once that exists.
@@ -187,8 +214,9 @@ pub async fn measure(args: &Args) {
         submits(&rig, &target, &births, 1000 / args.shrink).await;
         endings(&rig, &target, &births, 40 / args.shrink).await;
         drop(births);
-        bursts(&rig, &target, 1500 / args.shrink).await;
+        bursts(&rig, &target, 2000 / args.shrink).await;
     }
+    at_a_distance(&rig, 200 / args.shrink).await;
     if let Some(file) = &args.kubeconfig_out {
         std::fs::copy(&rig.plane.access.kubeconfig, file).unwrap();
         println!("Start the peers now, for the namespace default of {}", file.display());

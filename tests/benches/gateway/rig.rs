@@ -2,7 +2,11 @@
 
 use serde_json::{Value, json};
 use sparkgate::Run;
-use sparkgate_sandbox::{control_plane::ControlPlane, crds, stand_in::Kubeflow};
+use sparkgate_sandbox::{
+    control_plane::{Access, ControlPlane},
+    crds,
+    stand_in::Kubeflow,
+};
 use sparkgate_tests::{DRIVER, Gateway, Play, rbac};
 
 use crate::{target::Target, times::at_once};
@@ -64,9 +68,14 @@ impl Rig {
 
     /// A gateway for a new namespace, under the chart's service account, and the token of a caller with a role there.
     pub async fn gateway(&self, namespace: &str, secure: bool) -> Target {
+        self.gateway_through(&self.plane.access, namespace, secure).await
+    }
+
+    /// The same, with another way to the API server.
+    pub async fn gateway_through(&self, access: &Access, namespace: &str, secure: bool) -> Target {
         self.namespace(namespace).await;
         let (scratch, user) = (&self.plane.scratch, json!({"token": rbac::install_chart(&self.kube, namespace).await}));
-        let account = self.plane.access.for_user(&scratch.join(namespace), user).unwrap();
+        let account = access.for_user(&scratch.join(namespace), user).unwrap();
         let mut flags = format!("--namespace {namespace} --lease-namespace {namespace} --start-timeout 24h");
         if secure {
             let (cert, key) = (scratch.join("tls.crt"), scratch.join("tls.key"));
@@ -91,7 +100,12 @@ impl Rig {
 
     /// The baseline.
     pub async fn create(&self, namespace: &str, name: &str) {
-        send(self.api("POST", &applications(namespace)).json(&self.manifest(namespace, name))).await;
+        self.create_at(&self.server, namespace, name).await;
+    }
+
+    pub async fn create_at(&self, server: &str, namespace: &str, name: &str) {
+        let request = self.http.post(format!("{server}{}", applications(namespace))).bearer_auth(&self.token);
+        send(request.json(&self.manifest(namespace, name))).await;
     }
 
     /// The slot that accepting this run has stored.
