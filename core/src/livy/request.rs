@@ -152,7 +152,7 @@ impl Request {
             "sparkgate.timeoutSeconds" => self.timeout_seconds = Some(integer(&field, &value)?),
             "spark.submit.deployMode" if value == "cluster" => {}
             "spark.submit.deployMode" => return refuse("only cluster mode has a driver pod to follow"),
-            "spark.master" => return refuse("the job runs on the gateway's cluster; remove it"),
+            "spark.master" => return refuse("the job runs on the cluster that the gateway chooses; remove it"),
             "spark.yarn.queue" => return refuse("use the batch's field queue"),
             "spark.yarn.maxAppAttempts" => return refuse("use sparkgate.retries, which is 0 by default"),
             _ if key.starts_with("spark.yarn.") => {

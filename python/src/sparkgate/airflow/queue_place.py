@@ -1,4 +1,4 @@
-"""Logs a waiting run's place in its queue now and then, since a watch is silent while only the place changes."""
+"""Logs a waiting run's place in its queue now and then, so that a long wait does not look like a hung task."""
 
 from __future__ import annotations
 
