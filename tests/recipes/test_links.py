@@ -15,7 +15,7 @@ from markdown_it.tree import SyntaxTreeNode
 from harness.process import REPOSITORY, SCRATCH
 
 # What builds and package managers leave in a checkout. Hidden folders are skipped too.
-NOT_OURS = {"target", "node_modules", "venv"}
+NOT_OURS = {"dist", "target", "node_modules", "venv"}
 
 
 def pages(folder: Path) -> Iterator[Path]:
