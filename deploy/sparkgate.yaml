@@ -4,12 +4,12 @@
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: sparkgate
+  name: "sparkgate"
   namespace: "sparkgate"
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -22,12 +22,12 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: sparkgate
+  name: "sparkgate"
   namespace: "sparkgate"
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: sparkgate/templates/crds.yaml
 apiVersion: apiextensions.k8s.io/v1
@@ -2056,11 +2056,11 @@ spec:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: sparkgate
+  name: "sparkgate"
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -2142,30 +2142,30 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: sparkgate
+  name: "sparkgate"
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: sparkgate
+  name: "sparkgate"
 subjects:
   - kind: ServiceAccount
-    name: sparkgate
+    name: "sparkgate"
     namespace: "sparkgate"
 ---
 # Source: sparkgate/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: sparkgate-lease
+  name: "sparkgate-lease"
   namespace: "sparkgate"
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -2184,19 +2184,19 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: sparkgate-lease
+  name: "sparkgate-lease"
   namespace: "sparkgate"
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: sparkgate-lease
+  name: "sparkgate-lease"
 subjects:
   - kind: ServiceAccount
-    name: sparkgate
+    name: "sparkgate"
     namespace: "sparkgate"
 
 ---
@@ -2204,12 +2204,12 @@ subjects:
 apiVersion: v1
 kind: Service
 metadata:
-  name: sparkgate
+  name: "sparkgate"
   namespace: "sparkgate"
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: ClusterIP
   selector:
@@ -2219,18 +2219,19 @@ spec:
     - name: http
       port: 8080
       targetPort: 8080
+      appProtocol: http2
 
 ---
 # Source: sparkgate/templates/deployment.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: sparkgate
+  name: "sparkgate"
   namespace: "sparkgate"
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -2247,9 +2248,9 @@ spec:
         app.kubernetes.io/component: server
         app.kubernetes.io/instance: sparkgate
         app.kubernetes.io/name: sparkgate
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
-      serviceAccountName: sparkgate
+      serviceAccountName: "sparkgate"
       terminationGracePeriodSeconds: 45
       # A Service named sparkgate would otherwise add variables that begin like the server's own.
       enableServiceLinks: false
@@ -2277,7 +2278,7 @@ spec:
               app.kubernetes.io/component: server
       containers:
         - name: server
-          image: "sparkgate:0.1.0"
+          image: "sparkgate:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [sparkgate-server]
           terminationMessagePolicy: FallbackToLogsOnError
@@ -2334,7 +2335,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sparkgate
     app.kubernetes.io/instance: "sparkgate"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   priorityLevelConfiguration:
     name: leader-election
@@ -2346,9 +2347,63 @@ spec:
         - kind: ServiceAccount
           serviceAccount:
             namespace: "sparkgate"
-            name: sparkgate
+            name: "sparkgate"
       resourceRules:
         - apiGroups: [coordination.k8s.io]
           resources: [leases]
           verbs: [get, create, update]
           namespaces: ["*"]
+
+---
+# Source: sparkgate/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sparkgate-deletes
+  labels:
+    app.kubernetes.io/name: sparkgate
+    app.kubernetes.io/instance: "sparkgate"
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {operations: [DELETE], apiGroups: [""], apiVersions: ["*"], resources: [pods, services, configmaps]}
+      - {operations: [DELETE], apiGroups: [networking.k8s.io], apiVersions: ["*"], resources: [ingresses]}
+      - {operations: [DELETE], apiGroups: [apps], apiVersions: ["*"], resources: [statefulsets]}
+      - {operations: [DELETE], apiGroups: [scheduling.volcano.sh], apiVersions: ["*"], resources: [podgroups]}
+  matchConditions:
+    - name: by-the-gateway
+      expression: request.userInfo.username == 'system:serviceaccount:sparkgate:sparkgate'
+  variables:
+    - name: hasApplicationLabel
+      expression: >-
+        ['sparkoperator.k8s.io/app-name', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name']
+        .exists(label, oldObject.metadata.?labels[label].hasValue())
+    - name: isOwnedByApplication
+      expression: >-
+        oldObject.metadata.?ownerReferences.orValue([]).exists(owner,
+        owner.kind + '.' + owner.apiVersion.split('/')[0] in
+        ['SparkApplication.sparkoperator.k8s.io', 'SparkApplication.spark.apache.org', 'SparkCluster.spark.apache.org'])
+    # A SparkCluster's StatefulSet can lose its owner, and would still bring the pods back.
+    - name: makesPodsOfRun
+      expression: >-
+        request.resource.resource == 'statefulsets' &&
+        dyn(oldObject).spec.template.metadata.?labels['sparkgate.dev/run-id'].hasValue()
+  validations:
+    - expression: variables.hasApplicationLabel || variables.isOwnedByApplication || variables.makesPodsOfRun
+      message: sparkgate may delete only what belongs to a Spark application
+      reason: Forbidden
+---
+# Source: sparkgate/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sparkgate-deletes
+  labels:
+    app.kubernetes.io/name: sparkgate
+    app.kubernetes.io/instance: "sparkgate"
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  policyName: sparkgate-deletes
+  validationActions: [Deny, Audit]

@@ -1,4 +1,4 @@
-# No image is published. Build deploy/Dockerfile, push it, and name it here.
+# No image is published. Build one as docs/development/release.md says, push it, and name it here.
 image:
   repository: sparkgate
   # The chart's appVersion if empty.
@@ -8,6 +8,11 @@ image:
   pullPolicy: IfNotPresent
   # Names of Secrets.
   pullSecrets: []
+
+# Takes the place of sparkgate in the objects' names. A namespace can still hold only one release.
+fullnameOverride: ""
+# Labels for the pods and for every object but the CRDs and the SparkTargets. No selector uses them.
+commonLabels: {}
 
 replicas: 2
 # Listen on [::], for a cluster whose pods have IPv6 addresses.
@@ -52,6 +57,15 @@ auth:
 tls:
   # A Secret with the keys tls.crt and tls.key. Without it, tokens cross the pod network in the clear.
   secretName: ""
+  # Has cert-manager issue and renew that Secret, which is sparkgate-tls unless it is named above.
+  certManager:
+    enabled: false
+    issuerRef:
+      name: ""
+      kind: Issuer
+      group: cert-manager.io
+    # Empty for the Service's names inside the cluster.
+    dnsNames: []
 
 # text or json.
 logFormat: json
@@ -146,16 +160,40 @@ spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
 disruptionBudget:
   enabled: true
 
-# Has the API server serve the Lease apart from all other requests. It needs Kubernetes 1.29, and is left out before that.
+# The next two are cluster-wide objects, and take true, false or auto. With auto, each is made if the cluster has its
+# kind, unless namespaces are listed or rbac.create is false: whoever installs in that way may not be allowed to make it.
+
+# Lets the gateway delete only what belongs to Spark applications. It needs Kubernetes 1.30, and true in `helm template`.
+admissionPolicy:
+  enabled: auto
+# Has the API server serve the Lease apart from all other requests. It needs Kubernetes 1.29.
 flowSchema:
-  enabled: true
+  enabled: auto
+
+rbac:
+  # With false, someone else grants the account its rights.
+  create: true
 
 serviceAccount:
+  # With false, the account must exist, and nothing else should use it.
+  create: true
+  # The objects' name if empty.
+  name: ""
   annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may connect, as a NetworkPolicy's peers: callers, the ingress controller and Prometheus.
+  from: []
+  #  - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: airflow}}
+  # A NetworkPolicy's egress rules, which must allow DNS and the API server. Empty for no limit.
+  egress: []
 
 service:
   type: ClusterIP
   port: 8080
+  # What a mesh takes the port for. auto is http2, or https with TLS. Empty to leave the field out.
+  appProtocol: auto
   annotations: {}
 
 ingress:
@@ -168,12 +206,16 @@ ingress:
   # If publicUrl has this host, the console and the API are published under its path as well, and this may be empty.
   paths: [/v1]
 
+metrics:
+  # Gives the metrics of runs the label run_namespace, by which their alerts can be routed.
+  byNamespace: false
+
 # These two need the Prometheus operator's CRDs.
 serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
-  # How Prometheus checks the certificate. Needed with tls.secretName.
+  # How Prometheus checks the certificate. Needed with TLS.
   tlsConfig: {}
 prometheusRule:
   enabled: false

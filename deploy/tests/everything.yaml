@@ -17,7 +17,14 @@ auth:
     scopes: [email, groups]
   proxy: {networks: [127.0.0.2/32, "::1/128"], userHeader: X-User, groupsHeader: X-Groups, prefix: "sso:"}
   trustedOrigins: [https://portal.example]
-tls: {secretName: sparkgate-tls}
+commonLabels: {cost-center: "42", team: platform}
+tls: {secretName: sparkgate-tls, certManager: {enabled: true, issuerRef: {name: internal, kind: ClusterIssuer}}}
+admissionPolicy: {enabled: true}
+flowSchema: {enabled: true}
+networkPolicy:
+  enabled: true
+  from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: airflow}}}, {ipBlock: {cidr: 10.0.0.0/8}}]
+  egress: [{ports: [{port: 53, protocol: UDP}, {port: 443}]}]
 otlpEndpoint: http://127.0.0.1:1
 logArchive: /archive
 extraArgs: [--retention=168h]

@@ -16,7 +16,7 @@ from urllib.parse import urljoin, urlsplit
 
 import yaml
 
-from chart import CHART, DEPLOY, EVERYTHING, Object, helm, only, panel_queries, render, rules
+from chart import CHART, DEPLOY, EVERYTHING, Object, helm, kubeconfig_of, kubectl, only, panel_queries, render, rules
 from harness.process import ENV, REPOSITORY, SCRATCH, Process, run, scratch_file, until
 from harness.sandbox import BIN, start_cluster, tool
 
@@ -31,10 +31,6 @@ SHIPPED = {
 }
 # The sandbox has one cluster, so this target is a duplicate of home.
 TARGETS = {"kubeconfigSecret": "targets", "clusters": {"home": {}, "twin": {"context": "twin", "labels": {"a": "b"}}}}
-
-
-def kubectl(line: str, *arguments: str | Path, stdin: str = "") -> str:
-    return run(tool("kubectl"), *line.split(), *arguments, stdin=stdin)
 
 
 def await_kinds(served: bool) -> None:
@@ -58,21 +54,6 @@ def value_of(variable: Object, namespace: str) -> str:
     source = variable["valueFrom"]["secretKeyRef"]
     secret = json.loads(kubectl(f"get secret {source['name']} -n {namespace} -o json"))
     return base64.b64decode(secret["data"][source["key"]]).decode()
-
-
-def kubeconfig_of(account: str, namespace: str, context: str) -> str:
-    cluster = yaml.safe_load(Path(ENV["KUBECONFIG"]).read_text())["clusters"][0]
-    token = kubectl(f"create token {account} -n {namespace}").strip()
-    return json.dumps(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [cluster],
-            "users": [{"name": account, "user": {"token": token}}],
-            "contexts": [{"name": context, "context": {"cluster": cluster["name"], "user": account}}],
-            "current-context": context,
-        }
-    )
 
 
 def mounted(pod: Object, namespace: str, argument: str) -> str:
@@ -207,8 +188,8 @@ class Installed(unittest.TestCase):
 
     def test_every_optional_part_is_admitted(self) -> None:
         objects = render("-n", "gate", "--values", EVERYTHING)
-        # The sandbox lacks the Prometheus operator's CRDs.
-        known = [item for item in objects if not item["apiVersion"].startswith("monitoring.")]
+        # The sandbox lacks the CRDs of the Prometheus operator and of cert-manager.
+        known = [item for item in objects if not item["apiVersion"].startswith(("monitoring.", "cert-manager."))]
         kubectl("apply --server-side --force-conflicts --dry-run=server -f -", stdin=yaml.safe_dump_all(known))
         for kind in ["Deployment", "Job"]:
             self.admit(only(objects, kind))
@@ -310,7 +291,7 @@ class Installed(unittest.TestCase):
         # No target fails here. The end-to-end test of a dead one reads that metric.
         missing = set(re.findall(r"sparkgate_\w+", queries)) - served - {"sparkgate_cluster_api_errors_total"}
         self.assertEqual(missing, set())
-        documented = (REPOSITORY / "docs/tasks/operations.md").read_text()
+        documented = (REPOSITORY / "docs/reference/metrics.md").read_text()
         self.assertEqual([name for name, _ in types if f"`{name}" not in documented], [])
 
     def uninstall(self, namespace: str, served: str, release: str = "sparkgate", targets: str = "") -> None:
@@ -337,5 +318,7 @@ class Installed(unittest.TestCase):
         kubectl(patch, json.dumps({"status": status}))
         uninstalling.exits(seconds=60)
         kinds = "deployments,services,pdb,jobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
-        kinds = ",".join([kinds, *POLICIES])
+        kinds = ",".join(
+            [kinds, "validatingadmissionpolicies,validatingadmissionpolicybindings,flowschemas", *POLICIES]
+        )
         self.assertEqual(kubectl(f"get {kinds} -A -l app.kubernetes.io/instance={release} -o name"), "")

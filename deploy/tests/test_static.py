@@ -1,4 +1,4 @@
-"""What can be checked of the chart, the alerts and the dashboard without a cluster."""
+"""What can be checked of the chart's values and files without a cluster."""
 
 import json
 import re
@@ -8,15 +8,11 @@ from pathlib import Path
 
 import yaml
 
-from chart import ALERTS, CHART, DEPLOY, EVERYTHING, Object, helm, only, panel_queries, parse, render, rules
+from chart import CHART, DEPLOY, EVERYTHING, Object, helm, only, parse, render, render_reused, server
 from harness.process import REPOSITORY, SCRATCH, run
 from harness.sandbox import BIN
 
 OIDC = 'auth.modes=["oidc"],auth.oidc.issuer="https://issuer.example",auth.oidc.audience="sparkgate"'
-
-
-def server(objects: list[Object]) -> Object:
-    return only(objects, "Deployment")["spec"]["template"]["spec"]["containers"][0]
 
 
 def secrets(container: Object) -> dict[str, Object]:
@@ -68,6 +64,11 @@ class Static(unittest.TestCase):
             ('targets.clusters.home.cordoned="for good"', "cordoned"),
             ("targets.clusters.home.weight=1001", "/targets/clusters/home/weight"),
             ("targetToken=true", "targetToken needs targetOnly"),
+            ('admissionPolicy.enabled="false"', "/admissionPolicy/enabled"),
+            (f'fullnameOverride="{"a" * 56}"', "/fullnameOverride"),
+            ('commonLabels={"app.kubernetes.io/component":"server"}', "app.kubernetes.io/component"),
+            ("networkPolicy.enabled=true", "set networkPolicy.from"),
+            ("tls.certManager.enabled=true", "set tls.certManager.issuerRef.name"),
         ]:
             with self.subTest(values), self.assertRaisesRegex(AssertionError, f"(?s)failed:.*{named}"):
                 render("--set-json", values)
@@ -139,7 +140,8 @@ class Static(unittest.TestCase):
     def test_a_target_gets_only_an_account_and_its_rights(self) -> None:
         objects = render("--values", EVERYTHING, "--set", "targetOnly=true,targetToken=true")
         grants = ["ClusterRole", "ClusterRoleBinding", *["Role", "RoleBinding"] * 2]
-        self.assertCountEqual([it["kind"] for it in objects], ["ServiceAccount", "Secret", "FlowSchema", *grants])
+        guards = ["FlowSchema", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"]
+        self.assertCountEqual([it["kind"] for it in objects], ["ServiceAccount", "Secret", *guards, *grants])
         self.assertNotRegex(json.dumps([it["rules"] for it in objects if "rules" in it]), "sparkgate|leases|reviews")
         everywhere = [rule["resources"] for rule in only(objects, "ClusterRole")["rules"]]
         self.assertEqual(everywhere, [["customresourcedefinitions"], ["namespaces"]])
@@ -161,22 +163,18 @@ class Static(unittest.TestCase):
         target = values["targets"]["properties"]["clusters"]["additionalProperties"]["properties"]
         self.assertCountEqual([*target, "cordoned", "draining"], ["labels", *fields(crds["sparktargets"])])
 
+    def test_the_reference_names_every_value(self) -> None:
+        named = set(re.findall(r"`(\w+)[`.]", (REPOSITORY / "docs/reference/chart.md").read_text()))
+        self.assertEqual(set(yaml.safe_load((CHART / "values.yaml").read_text())) - named, set())
+
     def test_the_guide_names_every_crd_to_delete(self) -> None:
         (command,) = re.findall(r"kubectl delete crd[^`]+", (REPOSITORY / "docs/tasks/install.md").read_text())
         names = re.compile(r"\bspark\w+\.sparkgate\.dev")
         self.assertEqual(set(names.findall(command)), set(names.findall((CHART / "files/crds.yaml").read_text())))
 
     def test_an_upgrade_may_reuse_the_values_of_the_first_release(self) -> None:
-        # With --reuse-values, the old chart's defaults take the place of this one's.
-        chart = shutil.copytree(CHART, Path(SCRATCH.name, "reused"))
-        shutil.copy(REPOSITORY / "tests/released/0.1.0/chart/defaults.yaml", chart / "values.yaml")
-
-        def reused(values: str) -> list[Object]:
-            return parse(helm("template", "sparkgate", chart, "--set-json", values))
-
         old = f'{OIDC},ingress.enabled=true,ingress.host="data.example"'
-        for kind in ["Deployment", "Ingress"]:
-            self.assertEqual(only(reused(old), kind), only(render("--set-json", old), kind))
+        self.assertEqual(render_reused("--set-json", old), render("--set-json", old))
         new = [
             'publicUrl="https://data.example",history.databaseSecret.name="history"',
             'auth.oidc.clientId="console",auth.oidc.clientSecret.name="client"',
@@ -184,7 +182,7 @@ class Static(unittest.TestCase):
             'livy.enabled=true,queues=[{"name":"nightly","spec":{}}]',
             'targets.kubeconfigSecret="targets",targets.clusters.east.context="east"',
         ]
-        objects = reused(",".join([old, *new]))
+        objects = render_reused("--set-json", ",".join([old, *new]))
         container = server(objects)
         self.assertIn("--livy", container["args"])
         self.assertIn("--targets-kubeconfig=/etc/sparkgate/targets/kubeconfig", container["args"])
@@ -225,32 +223,3 @@ class Static(unittest.TestCase):
         ]:
             role = only(render("--no-hooks", "--set", f"auth.modes={{{mode}}},{oidc},{proxy}"), "ClusterRole")
             self.assertEqual(re.findall(r"(\w+)reviews", json.dumps(role)), reviews)
-
-    def test_the_flow_schema_is_on_unless_it_is_turned_off(self) -> None:
-        for value, count in [("flowSchema.enabled=true", 1), ("flowSchema.enabled=false", 0), ("flowSchema=null", 1)]:
-            with self.subTest(value):
-                self.assertEqual([item["kind"] for item in render("--set-json", value)].count("FlowSchema"), count)
-
-    def test_alerts_fire_when_they_should(self) -> None:
-        tests = DEPLOY / "tests/alerts.yaml"
-        run("promtool", "check", "rules", ALERTS)
-        run("promtool", "test", "rules", tests)
-        self.assertEqual(set(re.findall(r"alertname: (\w+)", tests.read_text())), {rule["alert"] for rule in rules()})
-
-    def test_prometheus_accepts_the_charts_rules_and_the_dashboards_queries(self) -> None:
-        objects = render("--namespace", "gate", "--values", EVERYTHING)
-        groups = only(objects, "PrometheusRule")["spec"]["groups"]
-        for rule in groups[0]["rules"]:
-            # Another alert's state has no job, and is matched by its namespace.
-            expr = rule["expr"].replace("on (namespace) ALERTS{", "")
-            self.assertEqual(expr.count("{"), expr.count('namespace="gate"'), rule["alert"])
-        queries = [query.replace("$__rate_interval", "5m") for query in panel_queries()]
-        panels = [{"record": f"panel{number}", "expr": query} for number, query in enumerate(queries)]
-        file = Path(SCRATCH.name, "rules.yaml")
-        file.write_text(yaml.safe_dump({"groups": [*groups, {"name": "dashboard", "rules": panels}]}))
-        run("promtool", "check", "rules", file)
-        self.assertEqual(json.loads(only(objects, "ConfigMap")["data"]["sparkgate.json"])["uid"], "sparkgate")
-
-    def test_each_alert_has_advice(self) -> None:
-        sections = re.findall(r"^### (Sparkgate\w+)$", (REPOSITORY / "docs/tasks/operations.md").read_text(), re.MULTILINE)
-        self.assertEqual(sections, [rule["alert"] for rule in rules()])

@@ -1,4 +1,5 @@
-# The chart adds its namespace to each job="sparkgate". docs/tasks/operations.md has a section for each alert.
+# The chart adds its namespace to each job="sparkgate". docs/tasks/alerts.md has a section for each alert.
+# `namespace` is the gateway's. `run_namespace` is the run's, and exists only with --metrics-by-namespace.
 groups:
   - name: sparkgate
     rules:
@@ -42,7 +43,7 @@ groups:
           summary: The cluster {{ $labels.cluster }} cannot be reached, or is a duplicate of another.
 
       - alert: SparkgateRunsWaitForCluster
-        expr: max by (namespace) (sparkgate_runs{job="sparkgate", reason="WAITING_FOR_CLUSTER"}) > 0
+        expr: max by (namespace, run_namespace) (sparkgate_runs{job="sparkgate", reason="WAITING_FOR_CLUSTER"}) > 0
         for: 5m
         labels:
           severity: warning
@@ -74,7 +75,7 @@ groups:
 
       # The second condition holds even if the caches show nothing of what is accepted. It cannot tell which runs went
       # into a queue, so it is off while any wait in one. Runs that wait for a cluster, or for a dead target, have
-      # alerts of their own.
+      # alerts of their own. It is about the gateway as a whole, so it has no run_namespace.
       - alert: SparkgateNoProgress
         expr: >-
           (
@@ -133,7 +134,7 @@ groups:
           summary: '{{ $value | humanizePercentage }} of requests to the API server fail.'
 
       - alert: SparkgateRunStuckStopping
-        expr: max by (namespace) (sparkgate_longest_wait_seconds{job="sparkgate", state="STOPPING"}) > 600
+        expr: max by (namespace, run_namespace) (sparkgate_longest_wait_seconds{job="sparkgate", state="STOPPING"}) > 600
         for: 2m
         labels:
           severity: warning
@@ -143,7 +144,9 @@ groups:
       # QUEUED is left out, since waiting for quota or a place is its purpose.
       - alert: SparkgateRunSlowToStart
         expr: >-
-          max by (namespace, state) (sparkgate_longest_wait_seconds{job="sparkgate", state=~"PENDING|STARTING"}) > 600
+          max by (namespace, run_namespace, state) (
+            sparkgate_longest_wait_seconds{job="sparkgate", state=~"PENDING|STARTING"}
+          ) > 600
         for: 2m
         labels:
           severity: warning
@@ -181,10 +184,21 @@ groups:
         annotations:
           summary: A profile is not valid, so the jobs that use it are refused.
 
-      # A series appears with its first failure, which increase() cannot see. The second part counts those.
+      # A series appears with its first failure, which increase() cannot see, so the `unless` counts those.
+      # The second sum is for failures that are spread over namespaces, none of which has five.
       - alert: SparkgateInfrastructureFailures
         expr: >-
-          sum by (namespace) (
+          sum by (namespace, run_namespace) (
+            (
+              sparkgate_verdicts_total{job="sparkgate",
+                reason=~"START_TIMEOUT|SUBMISSION_FAILED|DRIVER_(EVICTED|LOST|NOT_FOUND)"}
+              unless last_over_time(sparkgate_verdicts_total{job="sparkgate"}[30m] offset 30m)
+            ) or increase(
+              sparkgate_verdicts_total{job="sparkgate",
+                reason=~"START_TIMEOUT|SUBMISSION_FAILED|DRIVER_(EVICTED|LOST|NOT_FOUND)"}[30m]
+            )
+          ) >= 5
+          or on (namespace) sum by (namespace) (
             (
               sparkgate_verdicts_total{job="sparkgate",
                 reason=~"START_TIMEOUT|SUBMISSION_FAILED|DRIVER_(EVICTED|LOST|NOT_FOUND)"}

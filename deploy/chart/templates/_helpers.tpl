@@ -1,9 +1,47 @@
 {{/*
-Objects in the release's namespace have fixed names. The Lease has one too, so two releases in a namespace would
-share a leader; this way Helm refuses the second. Objects elsewhere are told apart by the release's namespace.
+After `helm upgrade --reuse-values` from 0.1.0, no value that is newer exists. So each of those is read in a way that
+allows for that, and has its default here as well.
 */}}
+
+{{/* The name of the objects in the release's namespace. It does not follow the release's name. */}}
+{{- define "sparkgate.name" -}}
+{{ .Values.fullnameOverride | default "sparkgate" }}
+{{- end }}
+
+{{/* Objects elsewhere are told apart by the release's namespace. */}}
 {{- define "sparkgate.globalName" -}}
-sparkgate{{ if ne .Release.Namespace "sparkgate" }}.{{ .Release.Namespace }}{{ end }}
+{{ include "sparkgate.name" . }}{{ if ne .Release.Namespace "sparkgate" }}.{{ .Release.Namespace }}{{ end }}
+{{- end }}
+
+{{- define "sparkgate.account" -}}
+{{ .Values.serviceAccount.name | default (include "sparkgate.name" .) }}
+{{- end }}
+
+{{/* These four are empty for no. */}}
+{{- define "sparkgate.createsAccount" -}}
+{{ if dig "create" true .Values.serviceAccount }}true{{ end }}
+{{- end }}
+
+{{- define "sparkgate.createsRoles" -}}
+{{ if dig "create" true (.Values.rbac | default dict) }}true{{ end }}
+{{- end }}
+
+{{- define "sparkgate.hasAdmissionPolicy" -}}
+{{- /* The group alone says nothing: it had v1, for webhooks, long before it had policies. */}}
+{{- $api := "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
+{{- include "sparkgate.hasClusterObject" (dict "root" . "enabled" (.Values.admissionPolicy).enabled "api" $api) }}
+{{- end }}
+
+{{/*
+Whether an optional cluster-wide object is made. Takes root, enabled and api. Helm cannot ask what its user may create,
+so `auto` goes by the grant: whoever gives the gateway rights in all namespaces is taken to run the cluster.
+*/}}
+{{- define "sparkgate.hasClusterObject" -}}
+{{- if kindIs "bool" .enabled }}
+{{- if .enabled }}true{{ end }}
+{{- else if and (include "sparkgate.createsRoles" .root) (not .root.Values.namespaces) }}
+{{- if .root.Capabilities.APIVersions.Has .api }}true{{ end }}
+{{- end }}
 {{- end }}
 
 {{- define "sparkgate.selector" -}}
@@ -11,14 +49,36 @@ app.kubernetes.io/name: sparkgate
 app.kubernetes.io/component: server
 {{- end }}
 
-{{- define "sparkgate.labels" -}}
+{{- define "sparkgate.releaseLabels" -}}
 app.kubernetes.io/name: sparkgate
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
+{{/* Never for a selector, since commonLabels can change. */}}
+{{- define "sparkgate.labels" -}}
+{{ include "sparkgate.releaseLabels" . }}
+{{- with .Values.commonLabels }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a list of the root and an object's own labels, which win over the rest. */}}
+{{- define "sparkgate.labelsWith" -}}
+{{ mergeOverwrite (include "sparkgate.labels" (first .) | fromYaml) (last .) | toYaml }}
+{{- end }}
+
+{{/* Empty without TLS. */}}
+{{- define "sparkgate.tlsSecret" -}}
+{{- if .Values.tls.secretName }}
+{{- .Values.tls.secretName }}
+{{- else if (.Values.tls.certManager).enabled }}
+{{- include "sparkgate.name" . }}-tls
+{{- end }}
+{{- end }}
+
 {{- define "sparkgate.portName" -}}
-{{ if .Values.tls.secretName }}https{{ else }}http{{ end }}
+{{ if include "sparkgate.tlsSecret" . }}https{{ else }}http{{ end }}
 {{- end }}
 
 {{/* The flags that the server and the clean-up must agree on. */}}
@@ -59,10 +119,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 {{- end }}
 
-{{/*
-The flags of the console's login, of a proxy and of other sites. After `helm upgrade --reuse-values` from 0.1.0,
-none of their values exist.
-*/}}
+{{/* The flags of the console's login, of a proxy and of other sites. */}}
 {{- define "sparkgate.browserArgs" -}}
 {{- $auth := .Values.auth }}
 {{- if and (has "oidc" $auth.modes) $auth.oidc.clientId }}
@@ -166,15 +223,15 @@ metadata: {{- include "sparkgate.grantMetadata" . | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
-  name: {{ .name }}
+  name: {{ quote .name }}
 subjects:
   - kind: ServiceAccount
-    name: {{ .account }}
+    name: {{ quote .account }}
     namespace: {{ quote .root.Release.Namespace }}
 {{- end }}
 
 {{- define "sparkgate.grantMetadata" -}}
-name: {{ .name }}
+name: {{ quote .name }}
 {{- with .namespace }}
 namespace: {{ quote . }}
 {{- end }}

@@ -30,21 +30,32 @@
   verbs: [list]
 {{- end }}
 
-{{- /* The server's account is gone by the time this runs, so the Job has its own, for as long as it needs it. */}}
+{{- /*
+What the chart made for the server is gone by the time this runs, so the Job has its own, for as long as it needs it.
+If someone else provides the account or its rights, those go by the server's account's name, which the Job then takes.
+*/}}
 {{- if and .Values.cleanup.enabled (not .Values.targetOnly) }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $first := merge (dict "helm.sh/hook-weight" "-1") $hook }}
+{{- $job := print (include "sparkgate.name" .) "-release" }}
+{{- $account := include "sparkgate.account" . }}
+{{- if include "sparkgate.createsAccount" . }}
+{{- if include "sparkgate.createsRoles" . }}
+{{- $account = $job }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: sparkgate-release
+  name: {{ quote $account }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "sparkgate.labels" . | nindent 4 }}
   annotations: {{- toYaml $first | nindent 4 }}
+{{- end }}
 
+{{- if include "sparkgate.createsRoles" . }}
 {{- $name := print (include "sparkgate.globalName" .) ":release" }}
-{{- $grant := dict "root" . "account" "sparkgate-release" "name" $name "annotations" $first }}
+{{- $grant := dict "root" . "account" $account "name" $name "annotations" $first }}
 {{- $served := include "sparkgate.rules.release" . }}
 {{- $cluster := include "sparkgate.rules.releaseCluster" . }}
 {{- range .Values.namespaces }}
@@ -54,7 +65,26 @@ metadata:
 {{- end }}
 {{- include "sparkgate.grant" (merge (dict "rules" $cluster) $grant) }}
 {{- $lease := include "sparkgate.rules.releaseLease" . }}
-{{- include "sparkgate.grant" (merge (dict "name" "sparkgate-release-lease" "namespace" .Release.Namespace "rules" $lease) $grant) }}
+{{- include "sparkgate.grant" (merge (dict "name" (print $job "-lease") "namespace" .Release.Namespace "rules" $lease) $grant) }}
+{{- end }}
+
+{{- $selector := dict "app.kubernetes.io/name" "sparkgate" "app.kubernetes.io/component" "release" }}
+{{- if and (.Values.networkPolicy).enabled (.Values.networkPolicy).egress }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $job }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "sparkgate.labels" . | nindent 4 }}
+  annotations: {{- toYaml $first | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  egress: {{- toYaml .Values.networkPolicy.egress | nindent 4 }}
+{{- end }}
+
 {{- /* Helm has also deleted the SparkTargets of the values, so the Job gets copies. */}}
 {{- range $name, $target := (.Values.targets).clusters }}
 {{- if ($target).context }}
@@ -73,7 +103,7 @@ spec: {{- omit $target "labels" | toYaml | nindent 2 }}
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: sparkgate-release
+  name: {{ $job }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "sparkgate.labels" . | nindent 4 }}
   annotations: {{- toYaml $hook | nindent 4 }}
@@ -81,9 +111,9 @@ spec:
   backoffLimit: 3
   template:
     metadata:
-      labels: {{- include "sparkgate.labels" . | nindent 8 }}
+      labels: {{- include "sparkgate.labelsWith" (list . $selector) | nindent 8 }}
     spec:
-      serviceAccountName: sparkgate-release
+      serviceAccountName: {{ quote $account }}
       restartPolicy: Never
       {{- include "sparkgate.pod" . | nindent 6 }}
       containers:

@@ -2,11 +2,12 @@
 {{- $values := .Values }}
 {{- $oidc := has "oidc" $values.auth.modes }}
 {{- $issuerCA := and $oidc $values.auth.oidc.caConfigMap }}
+{{- $tls := include "sparkgate.tlsSecret" . }}
 {{- $port := include "sparkgate.portName" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: sparkgate
+  name: {{ include "sparkgate.name" . | quote }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "sparkgate.labels" . | nindent 4 }}
 spec:
@@ -19,13 +20,13 @@ spec:
     matchLabels: {{- include "sparkgate.selector" . | nindent 6 }}
   template:
     metadata:
-      {{- $labels := merge (include "sparkgate.selector" . | fromYaml) (include "sparkgate.labels" . | fromYaml) $values.podLabels }}
-      labels: {{- toYaml $labels | nindent 8 }}
+      {{- $labels := merge (include "sparkgate.selector" . | fromYaml) (include "sparkgate.releaseLabels" . | fromYaml) $values.podLabels }}
+      labels: {{- include "sparkgate.labelsWith" (list . $labels) | nindent 8 }}
       {{- with $values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: sparkgate
+      serviceAccountName: {{ include "sparkgate.account" . | quote }}
       terminationGracePeriodSeconds: {{ max $values.terminationGracePeriodSeconds (add $values.shutdownDelaySeconds 40) }}
       {{- include "sparkgate.pod" . | nindent 6 }}
       {{- with $values.spreadOver }}
@@ -64,7 +65,7 @@ spec:
             {{- with include "sparkgate.browserArgs" . | trim }}
             {{- nindent 12 . }}
             {{- end }}
-            {{- if $values.tls.secretName }}
+            {{- if $tls }}
             - --tls-cert=/etc/sparkgate/tls/tls.crt
             - --tls-key=/etc/sparkgate/tls/tls.key
             {{- end }}
@@ -78,6 +79,9 @@ spec:
             {{- end }}
             {{- if ($values.livy).enabled }}
             - --livy
+            {{- end }}
+            {{- if ($values.metrics).byNamespace }}
+            - --metrics-by-namespace
             {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
@@ -109,7 +113,7 @@ spec:
           volumeMounts:
             - name: tmp
               mountPath: /tmp
-            {{- if $values.tls.secretName }}
+            {{- if $tls }}
             - name: tls
               mountPath: /etc/sparkgate/tls
               readOnly: true
@@ -129,7 +133,7 @@ spec:
         - name: tmp
           emptyDir:
             sizeLimit: {{ $values.tmpSizeLimit }}
-        {{- with $values.tls.secretName }}
+        {{- with $tls }}
         - name: tls
           secret:
             secretName: {{ quote . }}

@@ -2,7 +2,7 @@
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: sparkgate
+  name: {{ include "sparkgate.name" . | quote }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "sparkgate.labels" . | nindent 4 }}
 spec:

@@ -1,6 +1,5 @@
-{{- /* The value is missing after an upgrade from 0.1.0 with --reuse-values. */}}
-{{- $enabled := dig "flowSchema" "enabled" true .Values.AsMap }}
-{{- if and $enabled (.Capabilities.APIVersions.Has "flowcontrol.apiserver.k8s.io/v1") -}}
+{{- $api := "flowcontrol.apiserver.k8s.io/v1" }}
+{{- if include "sparkgate.hasClusterObject" (dict "root" . "enabled" (.Values.flowSchema).enabled "api" $api) -}}
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
@@ -17,7 +16,7 @@ spec:
         - kind: ServiceAccount
           serviceAccount:
             namespace: {{ quote .Release.Namespace }}
-            name: sparkgate
+            name: {{ include "sparkgate.account" . | quote }}
       resourceRules:
         - apiGroups: [coordination.k8s.io]
           resources: [leases]

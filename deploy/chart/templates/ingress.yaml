@@ -17,7 +17,7 @@
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
-  name: sparkgate
+  name: {{ include "sparkgate.name" . | quote }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "sparkgate.labels" . | nindent 4 }}
   {{- with .Values.ingress.annotations }}
@@ -41,7 +41,7 @@ spec:
             pathType: Prefix
             backend:
               service:
-                name: sparkgate
+                name: {{ include "sparkgate.name" $ | quote }}
                 port:
                   name: {{ include "sparkgate.portName" $ }}
           {{- end }}

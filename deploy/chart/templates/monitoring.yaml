@@ -1,20 +1,19 @@
 {{- if and .Values.serviceMonitor.enabled (not .Values.targetOnly) }}
-{{- if and .Values.tls.secretName (not .Values.serviceMonitor.tlsConfig) }}
-{{- fail "with tls.secretName, set serviceMonitor.tlsConfig: Prometheus calls each pod by its address, so it needs a serverName and a CA" }}
+{{- if and (include "sparkgate.tlsSecret" .) (not .Values.serviceMonitor.tlsConfig) }}
+{{- fail "with TLS, set serviceMonitor.tlsConfig: Prometheus calls each pod by its address, so it needs a serverName and a CA" }}
 {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: sparkgate
+  name: {{ include "sparkgate.name" . | quote }}
   namespace: {{ quote .Release.Namespace }}
-  labels: {{- include "sparkgate.labels" . | nindent 4 }}
-    {{- with .Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  labels: {{- include "sparkgate.labelsWith" (list . .Values.serviceMonitor.labels) | nindent 4 }}
 spec:
+  # The alerts and the dashboard ask for job="sparkgate", whatever the Service's name.
+  jobLabel: app.kubernetes.io/name
   selector:
-    matchLabels: {{- include "sparkgate.labels" . | nindent 6 }}
+    matchLabels: {{- include "sparkgate.releaseLabels" . | nindent 6 }}
   endpoints:
     - port: {{ include "sparkgate.portName" . }}
       scheme: {{ include "sparkgate.portName" . }}
@@ -30,12 +29,9 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: sparkgate
+  name: {{ include "sparkgate.name" . | quote }}
   namespace: {{ quote .Release.Namespace }}
-  labels: {{- include "sparkgate.labels" . | nindent 4 }}
-    {{- with .Values.prometheusRule.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  labels: {{- include "sparkgate.labelsWith" (list . .Values.prometheusRule.labels) | nindent 4 }}
 {{- /* Each release alerts on its own replicas alone. */}}
 {{- $own := printf "job=\"sparkgate\", namespace=%q" .Release.Namespace }}
 spec: {{- .Files.Get "files/alerts.yaml" | replace "job=\"sparkgate\"" $own | fromYaml | toYaml | nindent 2 }}
@@ -46,12 +42,9 @@ spec: {{- .Files.Get "files/alerts.yaml" | replace "job=\"sparkgate\"" $own | fr
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: sparkgate-dashboard
+  name: {{ include "sparkgate.name" . }}-dashboard
   namespace: {{ quote .Release.Namespace }}
-  labels: {{- include "sparkgate.labels" . | nindent 4 }}
-    {{- with .Values.dashboard.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  labels: {{- include "sparkgate.labelsWith" (list . .Values.dashboard.labels) | nindent 4 }}
 data:
   sparkgate.json: {{ .Files.Get "files/dashboard.json" | quote }}
 {{- end }}

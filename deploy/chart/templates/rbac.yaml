@@ -51,6 +51,7 @@
   resources: [events]
   verbs: [list, watch{{ if not .Values.targetOnly }}, create{{ end }}]
 # What a predecessor can leave in its successor's way.
+{{- /* admission-policy.yaml must name every kind that is deleted here and is not Spark's own. */}}
 - apiGroups: [""]
   resources: [services, configmaps]
   verbs: [get, delete]
@@ -113,17 +114,20 @@
   verbs: [get, list, watch, patch, create]
 {{- end -}}
 
+{{- if include "sparkgate.createsAccount" . -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: sparkgate
+  name: {{ include "sparkgate.account" . | quote }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "sparkgate.labels" . | nindent 4 }}
   {{- with .Values.serviceAccount.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- end }}
 
-{{- $grant := dict "root" . "account" "sparkgate" "name" (include "sparkgate.globalName" .) }}
+{{- if include "sparkgate.createsRoles" . }}
+{{- $grant := dict "root" . "account" (include "sparkgate.account" .) "name" (include "sparkgate.globalName" .) }}
 {{- $served := include "sparkgate.rules.served" . }}
 {{- $cluster := include "sparkgate.rules.cluster" . }}
 {{- range .Values.namespaces }}
@@ -138,5 +142,7 @@ metadata:
 {{- if .Values.namespaces }}
 {{- $lease = printf "%s\n%s" $lease (include "sparkgate.rules.policies" .) }}
 {{- end }}
+{{- /* This name is fixed, as the Lease's is. Two releases in a namespace would share a leader, and so Helm refuses the second. */}}
 {{- include "sparkgate.grant" (merge (dict "name" "sparkgate-lease" "namespace" .Release.Namespace "rules" $lease) $grant) }}
+{{- end }}
 {{- end }}

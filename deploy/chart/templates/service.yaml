@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: sparkgate
+  name: {{ include "sparkgate.name" . | quote }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "sparkgate.labels" . | nindent 4 }}
   {{- with .Values.service.annotations }}
@@ -15,4 +15,11 @@ spec:
     - name: {{ include "sparkgate.portName" . }}
       port: {{ int .Values.service.port }}
       targetPort: 8080
+      {{- /* By the name http alone, Istio would pass gRPC on as HTTP/1.1. Linkerd holds kubernetes.io/h2c to HTTP/2. */}}
+      {{- $protocol := dig "appProtocol" "auto" .Values.service }}
+      {{- if eq $protocol "auto" }}
+      appProtocol: {{ if include "sparkgate.tlsSecret" . }}https{{ else }}http2{{ end }}
+      {{- else if $protocol }}
+      appProtocol: {{ quote $protocol }}
+      {{- end }}
 {{- end }}

@@ -6,9 +6,9 @@ apiVersion: v1
 kind: Secret
 type: kubernetes.io/service-account-token
 metadata:
-  name: sparkgate-token
+  name: {{ include "sparkgate.name" . }}-token
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "sparkgate.labels" . | nindent 4 }}
   annotations:
-    kubernetes.io/service-account.name: sparkgate
+    kubernetes.io/service-account.name: {{ include "sparkgate.account" . | quote }}
 {{- end }}
