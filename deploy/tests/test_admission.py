@@ -93,8 +93,7 @@ class Admission(unittest.TestCase):
     def setUpClass(cls) -> None:
         start_cluster()
         create([POD_GROUPS, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "etl"}}])
-        discovered = f"get --raw /apis/{POD_GROUPS['spec']['group']}/v1beta1"
-        until("pod groups to be served", lambda: "PodGroup" in attempt(Path(ENV["KUBECONFIG"]), discovered).stdout)
+        until("pod groups to be served", lambda: "PodGroup" in attempt(Path(ENV["KUBECONFIG"]), "api-resources").stdout)
         applications = create([example(file) for file in ["spark-pi.yaml", "apache-pi.yaml", "apache-cluster.yaml"]])
         ownerless = {**stateful_set({RUN_LABEL: "1"}), "metadata": {"name": "ownerless", "namespace": "etl"}}
         belongings = [example("schedule.yaml"), ownerless]
