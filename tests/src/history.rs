@@ -44,13 +44,14 @@ fn spark_run(namespace: &str, number: usize, fields: Value) -> Value {
     let fields = run.as_object_mut().unwrap();
     let notes = json!({"job": fields.remove("job"), "cause": fields.remove("cause").map(|summary| json!({"driver": "uid", "summary": summary, "source": "log"}))});
     let name = run["name"].as_str().unwrap();
+    let request = sparkgate_crds::Request::default();
     json!({
         "apiVersion": "sparkgate.dev/v1", "kind": "SparkRun",
         "metadata": {
             "name": format!("{name}.{number:020x}"), "labels": {"sparkgate.dev/name": name},
             "annotations": {"sparkgate.dev/notes": json!({run["runId"].as_str().unwrap(): notes}).to_string()},
         },
-        "spec": {"format": 1, "record": {"run": run, "lastDriver": {"uid": "uid", "attempt": 1}}},
+        "spec": {"format": 1, "record": {"run": run, "request": request, "lastDriver": {"uid": "uid", "attempt": 1}}},
     })
 }
 

@@ -27,8 +27,8 @@ async fn chart(namespace: &str) -> &'static [Value] {
         let mut helm = Command::new(tools::find("helm").await.unwrap());
         let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/chart");
         helm.args(["template", RELEASE, chart, "--namespace", namespace, "--no-hooks"]);
-        helm.args(["--set", &format!("targetOnly={target_only}")]);
-        helm.args(["--show-only", "templates/rbac.yaml", "--show-only", "templates/flow-schema.yaml"]);
+        helm.args(["--set", &format!("targetOnly={target_only},admissionPolicy.enabled=true")]);
+        helm.args(["rbac", "flow-schema", "admission-policy"].map(|name| format!("--show-only=templates/{name}.yaml")));
         let output = helm.env_clear().env("KUBECONFIG", "/dev/null").output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         serde_saphyr::from_multiple(str::from_utf8(&output.stdout).unwrap()).unwrap()
@@ -75,7 +75,7 @@ async fn until_allowed(kube: &Client, subject: &Value, rule: &Value, namespace: 
     eventually("the role to take effect", async || (review().await["allowed"] == true).then_some(())).await;
 }
 
-/// Installs the chart's rights and FlowSchema, with its Lease in this namespace, and gives a token of its service account.
+/// Installs the chart's rights, admission policy and FlowSchema, with its Lease in this namespace, and gives a token of its service account.
 pub async fn install_chart(kube: &Client, lease_namespace: &str) -> String {
     install(kube, RELEASE, lease_namespace).await
 }

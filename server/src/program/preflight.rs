@@ -21,7 +21,9 @@ pub async fn check(store: &Store, target: &Target) -> Result<()> {
             anyhow!("the cluster at {server} refuses the credentials: {error}; renew them, or use another --kubeconfig")
         }
         Some(403) => {
-            anyhow!("{error}; grant the rights that docs/tasks/install.md lists, or narrow the server with --namespace")
+            anyhow!(
+                "{error}; grant the rights that docs/reference/chart.md lists, or narrow the server with --namespace"
+            )
         }
         None if error.to_string().contains("certificate") => {
             anyhow!("cannot trust the cluster at {server}: {error}; check the certificates of --kubeconfig")

@@ -16,8 +16,7 @@ use sparkgate_text::{brief, quoted};
 
 use super::{
     Service,
-    problems::{invalid_manifest, refused, unavailable},
-    profiles::check_object_name,
+    problems::{check_object_name, invalid_manifest, refused, unavailable},
 };
 use crate::{
     clusters::{Cluster, Needs},

@@ -14,8 +14,7 @@ use sparkgate_text::{brief, quoted};
 
 use super::{
     Service,
-    problems::{from_cluster, in_time, unavailable},
-    profiles::check_object_name,
+    problems::{check_object_name, from_cluster, in_time, unavailable},
 };
 use crate::{
     access::{Caller, Right},

@@ -16,8 +16,7 @@ use sparkgate_text::clip;
 
 use super::{
     ManifestCall, Service, choice,
-    problems::{in_time, refused, unavailable, within},
-    profiles::check_object_name,
+    problems::{check_object_name, in_time, refused, unavailable, within},
 };
 use crate::access::{Caller, Right};
 

@@ -11,8 +11,7 @@ use sparkgate_proto::{Problem, RunOptions};
 use super::{
     choice::wish_of,
     manifest::Prepared,
-    problems::{MAX_SECONDS, refused, within},
-    profiles::check_object_name,
+    problems::{MAX_SECONDS, check_object_name, refused, within},
 };
 
 const MAX_RETRIES: i64 = 20;

@@ -3,11 +3,11 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use sparkgate_core::{
-    name::Name,
+    name::{Name, is_dns_subdomain},
     refusal::{Refusal, RefusalReason},
 };
 use sparkgate_proto::{ErrorReason, Problem};
-use sparkgate_text::brief;
+use sparkgate_text::{brief, quoted};
 
 use crate::kubernetes::ApiError;
 
@@ -68,5 +68,13 @@ pub fn within(field: &str, value: Option<i64>, range: RangeInclusive<i64>) -> Re
             format!("{field} is {value}; it must be from {} to {}", range.start(), range.end()),
         )),
         _ => Ok(value),
+    }
+}
+
+/// Checks the name of a profile, a queue or a cluster, which goes into an API path.
+pub fn check_object_name(field: &str, name: Option<&str>) -> Result<(), Problem> {
+    match name.filter(|name| !is_dns_subdomain(name)) {
+        Some(odd) => Err(Problem::invalid(field, format!("{} is not the name of a {field}", quoted(odd)))),
+        None => Ok(()),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use sparkgate_core::{
     intake::{Document, Manifest},
-    name::{Name, is_dns_subdomain},
+    name::Name,
     profile::{self, Change, Profile},
     schedule,
 };
@@ -20,14 +20,6 @@ use super::{
 use crate::{store::SeenProfile, target::Target, time::zones::is_zone};
 
 const DEFAULT: &str = "default";
-
-/// Checks the name of a profile, a queue or a cluster, which goes into an API path.
-pub(super) fn check_object_name(field: &str, name: Option<&str>) -> Result<(), Problem> {
-    match name.filter(|name| !is_dns_subdomain(name)) {
-        Some(odd) => Err(Problem::invalid(field, format!("{} is not the name of a {field}", quoted(odd)))),
-        None => Ok(()),
-    }
-}
 
 pub(super) fn shown(changes: impl IntoIterator<Item = impl Into<Change>>) -> Vec<ProfileChange> {
     let one = |Change { profile, field, value, overrides }| ProfileChange { profile, field, value, overrides };

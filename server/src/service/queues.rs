@@ -12,8 +12,7 @@ use sparkgate_proto::{self as api, ErrorReason, ListQueuesParams, Problem, Queue
 use super::{
     Service,
     options::Settled,
-    problems::{from_cluster, in_time, refused, unavailable},
-    profiles::check_object_name,
+    problems::{check_object_name, from_cluster, in_time, refused, unavailable},
 };
 use crate::{
     access::{Caller, Right},

@@ -17,8 +17,8 @@ use super::{
     Answer, ManifestCall, Service,
     choice::{self, Choice, Leaning, Question},
     manifest, present,
-    problems::{in_time, invalid_manifest, refused, unavailable},
-    profiles::{self, check_object_name},
+    problems::{check_object_name, in_time, invalid_manifest, refused, unavailable},
+    profiles,
     sent::Sent,
     transaction::Draft,
 };

@@ -129,11 +129,18 @@ async fn a_log_far_larger_than_the_servers_memory_is_served_and_archived() {
     let folder = Scratch::new().unwrap();
     let world = archiving(&folder).start().await;
     let before = world.gateway.peak_memory();
-    let run = world.ends(&world.submit("job", &chatty(Job::quick(), 8, 10 << 20)).await, "SUCCEEDED").await;
+    let run = world.submit("job", &chatty(Job::quick(), 8, 10 << 20)).await;
     let length = async |query: &str| {
-        let response = world.request("GET", &format!("job/logs?runId={}{query}", run.run_id)).send().await.unwrap();
+        // The answer is 503 while the leader is still copying the log of a driver that has ended.
+        let open = async || {
+            let response = world.request("GET", &format!("job/logs?runId={}{query}", run.run_id)).send().await.unwrap();
+            (response.status() != 503).then_some(response)
+        };
+        let response = eventually("the log", open).await.error_for_status().unwrap();
         response.bytes_stream().try_fold(0, async |sum, bytes| Ok(sum + bytes.len())).await.unwrap()
     };
+    assert!(length("&follow=true").await > 80 << 20);
+    world.ends(&run, "SUCCEEDED").await;
     assert!(length("").await > 80 << 20);
     let archived = folder.path().join(format!("{}/job/{}/1.log", world.namespace, run.run_id));
     eventually("the upload", async || archived.exists().then_some(())).await;
