@@ -161,7 +161,7 @@ disruptionBudget:
   enabled: true
 
 # The next two are cluster-wide objects, and take true, false or auto. With auto, each is made if the cluster has its
-# kind, unless namespaces are listed or rbac.create is false: whoever installs in that way may not be allowed to make it.
+# kind, unless rbac.create is false: whoever installs in that way may not be allowed to make it.
 
 # Lets the gateway delete only what belongs to Spark applications. It needs Kubernetes 1.30, and true in `helm template`.
 admissionPolicy:

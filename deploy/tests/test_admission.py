@@ -133,7 +133,7 @@ class Admission(unittest.TestCase):
             self.assertIn(f"({answer})", attempt(gateway, request, '{"preconditions": {"uid": "1"}}').stderr)
 
     def test_the_policy_follows_a_targets_account_into_its_listed_namespaces(self) -> None:
-        values = "targetOnly=true,namespaces={etl},admissionPolicy.enabled=true,serviceAccount.name=visitor"
+        values = "targetOnly=true,namespaces={etl},serviceAccount.name=visitor"
         visitor = self.install("target", "visitor", values)
         self.await_outcome(visitor, self.lookalikes, (0, len(self.lookalikes)))
         self.assertEqual(outcome(visitor, self.sparks), (len(self.sparks), 0))

@@ -45,18 +45,18 @@ def resources_of(rules: list[Object]) -> set[tuple[str, str]]:
 
 
 class Platform(unittest.TestCase):
-    def test_cluster_wide_extras_come_unasked_only_with_a_cluster_wide_grant(self) -> None:
+    def test_cluster_wide_extras_come_unasked_unless_someone_else_grants_the_rights(self) -> None:
         extras = {*POLICY, "FlowSchema"}
         for rendered, arguments, expected in [
             (render, [HAS_POLICIES], extras),
             (render, [HAS_POLICIES, "--set=targetOnly=true"], extras),
             (render, [], {"FlowSchema"}),
             (render, [HAS_POLICIES, "--set=admissionPolicy.enabled=false,flowSchema.enabled=false"], set()),
-            (render, [HAS_POLICIES, "--set=namespaces={etl}"], set()),
+            (render, [HAS_POLICIES, "--set=namespaces={etl}"], extras),
             (render, [HAS_POLICIES, "--set=rbac.create=false"], set()),
-            (render, ["--set=namespaces={etl},admissionPolicy.enabled=true,flowSchema.enabled=true"], extras),
+            (render, ["--set=rbac.create=false,admissionPolicy.enabled=true,flowSchema.enabled=true"], extras),
             (render_reused, [HAS_POLICIES], extras),
-            (render_reused, [HAS_POLICIES, "--set=namespaces={etl}"], set()),
+            (render_reused, [HAS_POLICIES, "--set=namespaces={etl}"], extras),
         ]:
             with self.subTest(rendered.__name__, arguments=arguments):
                 self.assertEqual(kinds(rendered(NO_CRDS, *arguments)) & extras, expected)
@@ -85,6 +85,7 @@ class Platform(unittest.TestCase):
             [
                 *((kind, "sparkgate") for kind in ["Deployment", "Service", "ServiceAccount", "PodDisruptionBudget"]),
                 *((kind, "sparkgate.gate") for kind in GRANTS),
+                ("FlowSchema", "sparkgate.gate-lease"),
                 *((kind, "sparkgate-lease") for kind in ["Role", "RoleBinding"]),
             ],
         )

@@ -34,12 +34,12 @@ allows for that, and has its default here as well.
 
 {{/*
 Whether an optional cluster-wide object is made. Takes root, enabled and api. Helm cannot ask what its user may create,
-so `auto` goes by the grant: whoever gives the gateway rights in all namespaces is taken to run the cluster.
+so `auto` goes by the grant: whoever makes the chart's ClusterRole is taken to run the cluster.
 */}}
 {{- define "sparkgate.hasClusterObject" -}}
 {{- if kindIs "bool" .enabled }}
 {{- if .enabled }}true{{ end }}
-{{- else if and (include "sparkgate.createsRoles" .root) (not .root.Values.namespaces) }}
+{{- else if include "sparkgate.createsRoles" .root }}
 {{- if .root.Capabilities.APIVersions.Has .api }}true{{ end }}
 {{- end }}
 {{- end }}
