@@ -1,6 +1,7 @@
 //! The gateway beside its baseline, a direct create, on one real API server. `docs/reference/performance.md` has the figures.
 
 mod calls;
+mod crowd;
 mod life;
 mod load;
 mod rig;
@@ -37,6 +38,7 @@ enum Part {
     Life,
     Scale,
     Load,
+    Crowd,
 }
 
 #[tokio::main]
@@ -60,5 +62,8 @@ async fn main() {
     }
     if wants(Part::Load) {
         load::measure(args.shrink).await;
+    }
+    if wants(Part::Crowd) {
+        crowd::measure(args.shrink).await;
     }
 }

@@ -9,7 +9,7 @@ use sparkgate_tests::eventually;
 use tokio::time::sleep;
 
 use crate::{
-    rig::{Rig, applications, send},
+    rig::{Rig, send},
     target::Target,
     times::{Times, at_once, timed},
 };
@@ -94,15 +94,9 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
     target.until_none("PENDING").await;
     // Each start and each step of a drain needs a live list of pods, which goes through the whole namespace.
     for number in 0..RERUNS {
-        let name = format!("start-{}-{retained}-{number}", runs.len());
-        let start = async |verb| target.watch(&target.launch(rig, verb, &name).await).await.until("STARTING").await;
-        times[5].push(timed(start("submit")).await);
-        rig.set_status(
-            &format!("{}/{name}", applications(&target.namespace)),
-            json!({"applicationState": {"state": "SUBMISSION_FAILED"}, "driverInfo": {}}),
-        )
-        .await;
-        times[6].push(timed(start("replace")).await);
+        let (submit, replace) = target.time_a_rerun(rig, &format!("start-{}-{retained}-{number}", runs.len())).await;
+        times[5].push(submit);
+        times[6].push(replace);
     }
     let (live, memory) = (runs.len(), target.gateway.memory());
     let times = times.map(|times| format!("{:.2}", times.median())).join(" | ");

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use sparkgate::Run;
 use sparkgate_tests::{Gateway, eventually};
 
-use crate::rig::{Rig, send};
+use crate::{
+    rig::{Rig, applications, send},
+    times::timed,
+};
 
 pub struct Target {
     pub gateway: Gateway,
@@ -33,6 +37,16 @@ impl Target {
     pub async fn watch(&self, run: &Run) -> Watch {
         let request = self.on("GET", &format!("{}/watch?runId={}", run.name, run.run_id));
         Watch(request.send().await.unwrap().error_for_status().unwrap(), Vec::new())
+    }
+
+    /// How long a new name's Submit takes until STARTING, and then its Replace.
+    pub async fn time_a_rerun(&self, rig: &Rig, name: &str) -> (Duration, Duration) {
+        let start = async |verb| self.watch(&self.launch(rig, verb, name).await).await.until("STARTING").await;
+        let submit = timed(start("submit")).await;
+        // Without a report from the operator, the drain would wait out the grace.
+        let status = json!({"applicationState": {"state": "SUBMISSION_FAILED"}, "driverInfo": {}});
+        rig.set_status(&format!("{}/{name}", applications(&self.namespace)), status).await;
+        (submit, timed(start("replace")).await)
     }
 
     /// The sum of the series that begin like this.
