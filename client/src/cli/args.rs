@@ -345,7 +345,7 @@ pub struct Which {
     /// The run with this id.
     #[arg(long, value_name = "ID", conflicts_with = "key")]
     pub run_id: Option<String>,
-    /// The run with this idempotency key, or its newest rerun.
+    /// The run with this idempotency key, or the newest that `run --rerun-failed` has made of it.
     #[arg(long)]
     pub key: Option<String>,
 }

@@ -8,7 +8,7 @@ use sparkgate_proto::{LogsOptions, LogsParams, ReplaceParams};
 
 use super::{
     args::{self, Command, CommandLine, Global},
-    exit::{Exit, Failure},
+    exit::{Exit, Failure, Topic},
     output,
     session::Session,
     text::inert,
@@ -19,7 +19,8 @@ use crate::Client;
 #[tokio::main(worker_threads = 1)]
 pub async fn main() -> ExitCode {
     let CommandLine { command, global } = CommandLine::parse();
-    ExitCode::from(execute(command, global).await.unwrap_or_else(Failure::report) as u8)
+    let topic = Topic::of(&command);
+    ExitCode::from(execute(command, global).await.unwrap_or_else(|failure| failure.report(topic)) as u8)
 }
 
 fn connect(global: &Global) -> Result<Client, Failure> {

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use sparkgate_proto::{ErrorReason, Problem, Run, State};
 
-use super::text::inert;
+use super::{args::Command, text::inert};
 use crate::Error;
 
 #[derive(Clone, Copy)]
@@ -42,13 +42,35 @@ pub enum Failure {
     Output(#[from] std::io::Error),
 }
 
+/// What a command is about, which decides what a hint suggests.
+#[derive(Clone, Copy)]
+pub enum Topic {
+    Runs,
+    Rerun,
+    Schedules,
+    Queues,
+    Clusters,
+}
+
+impl Topic {
+    pub fn of(command: &Command) -> Self {
+        match command {
+            Command::Rerun(_) => Self::Rerun,
+            Command::Schedule(_) => Self::Schedules,
+            Command::Queue(_) => Self::Queues,
+            Command::Cluster(_) => Self::Clusters,
+            _ => Self::Runs,
+        }
+    }
+}
+
 impl Failure {
-    pub fn report(self) -> Exit {
+    pub fn report(self, topic: Topic) -> Exit {
         if !matches!(&self, Self::Output(error) if error.kind() == ErrorKind::BrokenPipe) {
             eprintln!("{} {}", console::style("error:").for_stderr().red().bold(), inert(&self.to_string()));
         }
         if let Self::Call(error) | Self::LostRun(error) = &self
-            && let Some(advice) = advice(error)
+            && let Some(advice) = advice(error, topic)
         {
             say!("hint: {advice}");
         }
@@ -59,7 +81,7 @@ impl Failure {
     }
 }
 
-fn advice(error: &Error) -> Option<String> {
+fn advice(error: &Error, topic: Topic) -> Option<String> {
     let Problem { reason, run_id, field, detail, .. } = match error {
         Error::Refused(problem) => &**problem,
         Error::NoAnswer { .. } => return Some("check --server or SPARKGATE_SERVER; --retry-for waits longer".into()),
@@ -73,11 +95,17 @@ fn advice(error: &Error) -> Option<String> {
         ErrorReason::Unauthenticated => {
             "give a valid token with --token or --token-file, as from: kubectl create token ACCOUNT".into()
         }
+        ErrorReason::NameInUse if matches!(topic, Topic::Rerun) => "add --replace to take its place".into(),
         ErrorReason::NameInUse => "`sparkgate replace` and `sparkgate run --replace` take its place".into(),
         ErrorReason::IdempotencyKeyReused => {
             format!("give another --key, or follow that run with `sparkgate watch` and --run-id {id}")
         }
-        ErrorReason::NotFound => "check -n; `sparkgate list` shows what there is".into(),
+        ErrorReason::NotFound => match topic {
+            Topic::Runs | Topic::Rerun => "check -n; `sparkgate list` shows what there is".into(),
+            Topic::Schedules => "check -n; `sparkgate schedule list` shows what there is".into(),
+            Topic::Queues => "check -n; `sparkgate queue list` shows what there is".into(),
+            Topic::Clusters => "`sparkgate cluster list` shows what there is".into(),
+        },
         ErrorReason::InvalidArgument if field.as_deref() == Some("runId") => {
             format!("name the run with --run-id {id} or --key")
         }

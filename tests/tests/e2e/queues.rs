@@ -54,6 +54,7 @@ async fn runs_start_by_priority_and_then_acceptance_and_a_replace_keeps_its_plac
     assert_eq!((world.gateway.metric(&gauge).await, world.gateway.metric("queue_paused").await), (4.0, 1.0));
     world.queues().until("q", |queue| queue["status"]["queued"] == 4).await;
 
+    assert!(cli::sparkgate(&world, "queue resume typo", "").await.2.contains("`sparkgate queue list` shows"));
     assert!(cli::sparkgate(&world, "queue resume q", "").await.1.contains("OPEN"));
     let last = world.ends(&runs[3], "SUCCEEDED").await;
     assert_eq!((position(&last), last.history[0].state), (None, State::Queued));

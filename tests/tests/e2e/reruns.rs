@@ -165,7 +165,8 @@ async fn the_cli_shows_the_attempts_and_the_manifest_and_reruns_without_the_hear
     assert!(sparkgate(&world, "get job --manifest -o yaml", "").await.1.contains("sparkgate.dev/retry"));
     assert!(sparkgate(&world, "logs job --attempt 1", "").await.1.contains("line 1"));
     assert!(sparkgate(&world, "heartbeat job", "").await.1.contains("RUNNING"));
-    assert_eq!(sparkgate(&world, "rerun job", "").await.0, 2);
+    let (code, _, error) = sparkgate(&world, "rerun job", "").await;
+    assert!(code == 2 && error.contains("hint: add --replace"), "{error}");
     assert_eq!(sparkgate(&world, "rerun job --replace", "").await.0, 0);
     let again = world.app("job").get(None, &Default::default()).await.unwrap();
     assert_eq!((again.rerun_of, again.heartbeat_seconds), (Some(run.run_id), None));
