@@ -75,6 +75,10 @@ class Caller:
 
 
 class Image(unittest.TestCase):
+    def setUp(self) -> None:
+        """The sandbox, or an earlier test, has left the gateway's CRDs, which a first install would not find."""
+        kubectl("delete", *(name for name in kubectl("get crds -o name").split() if name.endswith(".sparkgate.dev")))
+
     def uninstall_under(self, name: str) -> None:
         """The hook must leave the job running, and its application free to be deleted."""
         application = f"sparkapplications.sparkoperator.k8s.io {name}"
@@ -93,7 +97,7 @@ class Image(unittest.TestCase):
         del spark["spec"]["driver"]["annotations"]
         caller.write("spark", spark)
         self.assertIn("Pi is roughly 3", caller.start("run pi -f /tmp/spark --key first").exits(seconds=300))
-        until("the run in the history", lambda: "SUCCEEDED" in caller.start("history").exits())
+        until("the run in the history", lambda: "SUCCEEDED" in caller.start("history -n default").exits())
 
         # Without its time zones, the server would take any name.
         for zone, code in ("Mars/Olympus_Mons", 2), ("Europe/Oslo", 0):
