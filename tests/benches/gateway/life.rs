@@ -19,6 +19,10 @@ pub async fn measure() {
     let count =
         |verbs| world.proxy().count(verbs, "") - world.proxy().count(verbs, &format!("leases events {REVIEWS}"));
     let reads = count("get list");
+    let own_writes = || {
+        let kinds = ["sparkslots", "sparkmanifests", "sparkapplications"];
+        kinds.map(|kind| format!("{} of {kind}", world.proxy().count(WRITES, kind))).join(", ")
+    };
     let example = Job(serde_saphyr::from_str(include_str!("../../../examples/spark-pi.yaml")).unwrap());
     world.ends(&world.submit("job", &example).await, "SUCCEEDED").await;
     world.applications().until("job", |job| job["metadata"]["finalizers"].is_null()).await;
@@ -26,6 +30,7 @@ pub async fn measure() {
     println!(
         "  examples/spark-pi.yaml, until its application is released: {writes} writes, {reads} reads, {events} Events"
     );
+    println!("  those writes: {}", own_writes());
     world.edit_record("job", |record| record["run"]["finishedAt"] = "2000-01-01T00:00:00Z".into()).await;
     world.slots().until_gone("job").await;
     println!("  its removal when retention ends: {} writes", count(WRITES) - writes);
