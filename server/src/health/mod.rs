@@ -35,8 +35,13 @@ impl Health {
     }
 
     /// Whether every cache of home's that decisions rest on has been filled, apart from namespaces that we are locked out of.
+    ///
+    /// A long list of SparkRuns is not waited for. Until it is in, a decision reads the ones that it needs.
     pub fn is_synced(&self) -> bool {
-        let fault = |scope| self.store.runs_fault(scope).or_else(|| self.clusters.home.fault(scope, None));
+        let fault = |scope| {
+            let retired = || self.store.retired_fault(scope).filter(|_| !self.store.is_listing_many_retired(scope));
+            self.store.slots_fault(scope).or_else(retired).or_else(|| self.clusters.home.fault(scope, None))
+        };
         let faults: Vec<Option<Unreadable>> = self.store.scopes().map(fault).collect();
         self.clusters.home.knows_its_crds()
             && faults.contains(&None)
@@ -51,6 +56,14 @@ impl Health {
             self.is_synced() && profiles.has_tried() && queues.has_tried() && targets.has_tried()
         };
         while !is_ready() && changes.changed().await.is_ok() {}
+    }
+
+    /// Never ends. It begins after the lists of slots and pods, which a long list of SparkRuns would slow down.
+    pub async fn watch_retired(self: Arc<Self>) {
+        let mut changes = self.changes.health();
+        let has_tried = |scope| self.store.has_tried_slots(scope) && self.clusters.home.has_tried_pods(scope);
+        while !self.store.scopes().all(has_tried) && changes.changed().await.is_ok() {}
+        self.store.watch_retired().await;
     }
 }
 

@@ -19,11 +19,11 @@ use super::{
     database::{Result, Session},
     sql::Sql,
     upkeep::Upkeep,
-    write::{self, BATCH, version},
+    write::{self, BATCH, final_version, version},
 };
 use crate::{
     health::Health,
-    store::lease::Lease,
+    store::{PackedRun, lease::Lease},
     time::{backoff::Backoff, clock},
 };
 
@@ -51,11 +51,37 @@ struct Indexer {
     wrote_at: i64,
     due: BTreeSet<Name>,
     /// The version of each run that the database is known to have.
-    written: HashMap<Name, HashMap<Box<str>, i64>>,
+    written: HashMap<Name, HashMap<Arc<str>, i64>>,
     /// Names that have a written run which the caches lack.
     leaving: BTreeSet<Name>,
     /// Those that already had one at the last check.
     left: BTreeSet<Name>,
+}
+
+/// Some of the runs that the database is behind with.
+#[derive(Default)]
+struct Batch {
+    runs: Vec<Run>,
+    /// What to add to `written` once they are stored.
+    versions: Vec<(Name, Arc<str>, i64)>,
+    /// The due names that have no other such runs.
+    finished: Vec<Name>,
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Slot(&'a Run),
+    SparkRun(&'a PackedRun),
+}
+
+impl Source<'_> {
+    /// The run and its id, whose memory a retired run shares with the cache.
+    fn take(self) -> (Arc<str>, Run) {
+        match self {
+            Self::Slot(run) => (run.id.as_str().into(), Run { manifest: None, ..run.clone() }),
+            Self::SparkRun(retired) => (retired.id.clone(), retired.run()),
+        }
+    }
 }
 
 impl Indexer {
@@ -113,7 +139,7 @@ impl Indexer {
             self.forget_what_has_left().await?;
         }
         while !self.due.is_empty() {
-            let (runs, finished) = self.next_batch();
+            let Batch { runs, versions, finished } = self.next_batch();
             if !runs.is_empty() {
                 let (mut session, now) = self.begin().await?;
                 write::put(&mut session, &runs, self.index.retention.is_some()).await?;
@@ -121,8 +147,8 @@ impl Indexer {
                     continue;
                 }
             }
-            for run in runs {
-                self.written.entry(run.name.clone()).or_default().insert(run.id.as_str().into(), version(&run));
+            for (name, id, version) in versions {
+                self.written.entry(name).or_default().insert(id, version);
             }
             for name in &finished {
                 self.due.remove(name);
@@ -156,30 +182,38 @@ impl Indexer {
         Ok(starts_over)
     }
 
-    /// Some of the runs that the database is behind with, and the due names that have no others.
-    fn next_batch(&mut self) -> (Vec<Run>, Vec<Name>) {
-        let (mut batch, mut finished) = (Vec::new(), Vec::new());
+    fn next_batch(&mut self) -> Batch {
+        let Batch { mut runs, mut versions, mut finished } = Batch::default();
         for name in self.due.iter().take(BATCH) {
             let (cached, written) = (self.health.store.last_seen_runs_of(name), self.written.get(name));
-            // A run can be in its slot and in several SparkRuns at once.
-            let mut latest = HashMap::<&str, &Run>::new();
-            for run in cached.iter() {
-                let known = latest.entry(&run.id).or_insert(run);
-                *known = std::cmp::max_by_key(*known, run, |run| version(run));
-            }
-            if written.is_some_and(|written| written.keys().any(|id| !latest.contains_key(&**id))) {
+            let present = cached.ids();
+            if written.is_some_and(|written| written.keys().any(|id| !present.contains(&**id))) {
                 self.leaving.insert(name.clone());
             }
-            let is_news = |run: &&Run| written.and_then(|written| written.get(&*run.id)) != Some(&version(run));
-            let mut news = latest.into_values().filter(is_news);
-            let room = BATCH - batch.len();
-            batch.extend(news.by_ref().take(room).map(|run| Run { manifest: None, ..run.clone() }));
+            // A run can be in its slot and in several SparkRuns at once. The latest of these counts.
+            let in_slot = cached.in_slot().map(|run| (&*run.id, version(run), Source::Slot(run)));
+            let retired = cached.retired.iter().map(|run| {
+                (&*run.id, final_version(run.finished_at.unwrap_or(run.accepted_at)), Source::SparkRun(run))
+            });
+            let mut latest = HashMap::new();
+            for (id, version, source) in retired.chain(in_slot) {
+                let known = latest.entry(id).or_insert((version, source));
+                *known = std::cmp::max_by_key(*known, (version, source), |it| it.0);
+            }
+            latest.retain(|id, (version, _)| written.and_then(|written| written.get(*id)) != Some(version));
+            let mut news = latest.into_values();
+            let room = BATCH - runs.len();
+            for (version, source) in news.by_ref().take(room) {
+                let (id, run) = source.take();
+                versions.push((name.clone(), id, version));
+                runs.push(run);
+            }
             if news.next().is_some() {
                 break;
             }
             finished.push(name.clone());
         }
-        (batch, finished)
+        Batch { runs, versions, finished }
     }
 
     /// The embedded index deletes the runs that Kubernetes no longer has. The lasting one only stops tracking them.
@@ -187,7 +221,7 @@ impl Indexer {
         let mut gone = Vec::new();
         for name in &self.left {
             let cached = self.health.store.last_seen_runs_of(name);
-            let present = BTreeSet::from_iter(cached.iter().map(|run| &*run.id));
+            let present = cached.ids();
             let written = self.written.get(name).into_iter().flat_map(HashMap::keys);
             gone.extend(written.filter(|id| !present.contains(&***id)).map(|id| (name.clone(), id.to_string())));
         }

@@ -30,7 +30,11 @@ const LABELS_AT_ONCE: usize = 2000;
 
 /// Rises with each change of a run. A verdict is above all else, since a restore of etcd can lower a sequence.
 pub fn version(run: &Run) -> i64 {
-    if run.is_final() { FIRST_FINAL_VERSION + finish(run).as_microsecond().max(0) } else { run.sequence }
+    if run.is_final() { final_version(finish(run)) } else { run.sequence }
+}
+
+pub fn final_version(finished_at: Timestamp) -> i64 {
+    FIRST_FINAL_VERSION + finished_at.as_microsecond().max(0)
 }
 
 fn finish(run: &Run) -> Timestamp {

@@ -1,6 +1,12 @@
 //! The objects of one resource as a watch last saw them, trimmed, and whether that can be relied on.
 
-use std::{collections::HashMap, error::Error, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    error::Error,
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use parking_lot::RwLock;
 use serde_json::Value;
@@ -17,6 +23,8 @@ use crate::{concurrency::Changes, telemetry::panics};
 /// How long, and how many of each application's, deleted objects are remembered.
 const DEPARTED_FOR: Duration = Duration::from_secs(3600);
 const DEPARTED_EACH: usize = 4;
+
+static UID_HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 /// What a cache keeps of an object.
 pub trait View: Send + Sync + Sized + 'static {
@@ -55,7 +63,8 @@ pub struct Entry<T> {
 }
 
 struct State<T> {
-    uid: Box<str>,
+    /// A hash of it, since it is only compared with that of the same name's next object.
+    uid: u64,
     version: u64,
     value: Result<Arc<T>, Box<Unreadable>>,
 }
@@ -73,7 +82,8 @@ impl<T: View> State<T> {
 impl<T: View> Entry<T> {
     pub fn new(object: Value) -> Self {
         let id = Name::new(meta(&object, "namespace"), meta(&object, "name"));
-        let (group, uid, version) = (T::group(&object).into(), meta(&object, "uid").into(), version_of(&object));
+        let (group, uid, version) =
+            (T::group(&object).into(), UID_HASHER.hash_one(meta(&object, "uid")), version_of(&object));
         let undecodable =
             |cause: Box<dyn Error>| Unreadable::Undecodable { object: id.to_string(), cause: cause.to_string() };
         let value = panics::contain(|| T::decode(object)).unwrap_or_else(|bug| Err(bug.into()));
@@ -88,6 +98,7 @@ struct Scope {
     version: u64,
     fault: Option<Unreadable>,
     lists: u64,
+    has_many: bool,
     last_deletion: Option<SeenWrite>,
 }
 
@@ -147,6 +158,17 @@ impl<T: View> Cache<T> {
         self.inner.read().scope(namespace).map_or(0, |scope| scope.lists)
     }
 
+    /// Whether the namespace has never been listed whole, and has turned out to have many objects.
+    pub fn is_first_list_long(&self, namespace: &str) -> bool {
+        self.inner.read().scope(namespace).is_some_and(|scope| scope.lists == 0 && scope.has_many)
+    }
+
+    /// A list of the scope is turning out to be long. This does not end the scope's first try.
+    pub(super) fn note_many(&self, scope: &str) {
+        self.inner.write().scopes.get_mut(scope).into_iter().for_each(|scope| scope.has_many = true);
+        self.changes.health_changed();
+    }
+
     pub fn get(&self, id: &Name) -> Observation<Arc<T>> {
         if let Some(fault) = self.fault(&id.namespace) {
             return Observation::Unreadable(fault);
@@ -195,12 +217,26 @@ impl<T: View> Cache<T> {
 
     /// The wanted objects as they were last seen, with their namespaces and names.
     pub fn find(&self, wanted: impl Fn(&T) -> bool) -> Vec<(Name, Arc<T>)> {
+        self.find_by_namespace(|_, value| wanted(value))
+    }
+
+    /// The same, where `wanted` also gets the namespace.
+    pub fn find_by_namespace(&self, wanted: impl Fn(&str, &T) -> bool) -> Vec<(Name, Arc<T>)> {
         let inner = self.inner.read();
         let found = inner.objects.following("", None).filter_map(|(namespace, name, state)| {
-            let value = state.value.as_ref().ok().filter(|value| wanted(value))?;
+            let value = state.value.as_ref().ok().filter(|value| wanted(namespace, value))?;
             Some((Name::new(namespace, name), value.clone()))
         });
         found.collect()
+    }
+
+    /// What `pick` takes from the objects as they were last seen, by namespace.
+    pub fn by_namespace<P>(&self, pick: impl Fn(&T) -> Option<P>) -> HashMap<String, Vec<P>> {
+        let inner = self.inner.read();
+        let picked = |namespace| {
+            inner.objects.following(namespace, None).filter_map(|(.., state)| pick(state.value.as_ref().ok()?))
+        };
+        inner.objects.namespaces().map(|namespace| (namespace.into(), picked(namespace).collect())).collect()
     }
 
     /// Every decodable object as it was last seen.

@@ -32,6 +32,10 @@ impl<T> Index<T> {
         self.0.values().map(|namespace| namespace.objects.len()).sum()
     }
 
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub fn get(&self, id: &Name) -> Option<&T> {
         Some(&self.0.get(&id.namespace)?.objects.get(&*id.name)?.1)
     }

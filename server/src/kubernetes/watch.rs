@@ -21,6 +21,8 @@ use crate::{concurrency::Changes, time::backoff::Backoff};
 
 /// After a fault, a watch this long must end cleanly, which also catches the cache up.
 const PROBE_SECONDS: u64 = 1;
+/// A list that reaches this many, which is a full page, counts as long.
+const MANY_OBJECTS: usize = 500;
 
 pub struct Watch<T> {
     pub cache: Arc<Cache<T>>,
@@ -95,7 +97,13 @@ impl<T: View> Watch<T> {
         }
         if version.is_none() {
             let mut entries = Vec::new();
-            let listed = self.collection.list(filter, LIST_TIMEOUT, |object| entries.push(Entry::new(object))).await?;
+            let keep = |object| {
+                entries.push(Entry::new(object));
+                if entries.len() == MANY_OBJECTS {
+                    self.cache.note_many(&self.scope);
+                }
+            };
+            let listed = self.collection.list(filter, LIST_TIMEOUT, keep).await?;
             self.cache.replace(&self.scope, entries, listed, newest);
             *version = Some(listed);
             if healthy {

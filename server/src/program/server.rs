@@ -111,6 +111,7 @@ impl Server {
         let Health { store, clusters, changes, uploads, copies, hearing } = &*health;
         store.start(&mut tasks);
         clusters.home.start(&mut tasks);
+        tasks.spawn(health.clone().watch_retired());
         tasks.spawn(clusters.clone().keep());
         let lease = Lease::new(store, health.clone(), flags.lease_duration);
         let settings = Settings {

@@ -17,6 +17,7 @@ use tokio::{
 
 use super::{
     Reconciler,
+    observe::unknown_runs,
     step::idle,
     task::{MAX_BACKOFF, MAX_STEP, Next, Setback, Steps},
     urgency,
@@ -50,7 +51,12 @@ impl Steps for NameSteps {
     }
 
     async fn take(&mut self, signal: &Notify) -> Result<Next, Setback> {
-        let stepped = self.wait_and_step(signal).await;
+        let mut stepped = self.wait_and_step(signal).await;
+        if matches!(stepped, Ok(Next::OnChange | Next::After(_)))
+            && self.reconciler.store.retired_fault(&self.name.namespace).is_some()
+        {
+            stepped = Box::pin(self.look_for_strays()).await.and(stepped);
+        }
         // Retiring needs nothing but the slot, and a name that is busy or blind needs it most.
         let retired = match self.slot() {
             _ if self.elsewhere.is_some() => Ok(()),
@@ -144,6 +150,17 @@ impl NameSteps {
             Err(Setback::Read(_) | Setback::Write(ApiError::NotSent)) if !work.is_wanted() => Ok(Next::Now),
             stepped => stepped,
         }
+    }
+
+    /// A stray is known by its run, which the cache of SparkRuns may lack. Finding that run wakes this task.
+    async fn look_for_strays(&self) -> Result<(), Setback> {
+        let Self { reconciler, name, .. } = self;
+        let slot = self.slot()?;
+        let slot = slot.as_ref().map(|slot| &slot.value);
+        let post = reconciler.post(slot, self.elsewhere.as_ref());
+        let unknown = unknown_runs(&reconciler.observe(name, &post, slot), slot);
+        let reading = reconciler.as_leader(Class::Stop, || true).run(reconciler.read_retired(name, unknown));
+        reading.await.map(drop).map_err(Setback::Read)
     }
 
     /// A leader that vanished may have sent this run's create, and a webhook may still hold it.

@@ -60,7 +60,7 @@ impl Reconciler {
 
     fn ended_run(&self, name: &Name, slot: Option<&Stored<Slot>>, id: &Option<String>) -> Option<Run> {
         let id = id.as_deref()?;
-        let retired = || Some(self.store.last_seen_retired(name, &RunRef::Id(id.into()))?.run.clone());
+        let retired = || self.store.last_seen_retired(name, &RunRef::Id(id.into()));
         slot.and_then(|slot| slot.value.by_id(id).cloned()).or_else(retired).filter(Run::is_final)
     }
 }

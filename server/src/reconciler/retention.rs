@@ -3,11 +3,10 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use sparkgate_core::run::Run;
 use tokio::time::sleep;
 
 use super::{Reconciler, shared::Cutoffs};
-use crate::{kubernetes::budget::Class, telemetry::METRICS, time::clock};
+use crate::{kubernetes::budget::Class, store::PackedRun, telemetry::METRICS, time::clock};
 
 /// A sweep reads only the caches, so it costs the API server nothing while nothing is due.
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
@@ -15,7 +14,8 @@ const SWEEP_EVERY: Duration = Duration::from_secs(5);
 impl Reconciler {
     pub(super) async fn sweep(self: Arc<Self>) {
         loop {
-            if self.lease.is_leader() && self.health.is_synced() {
+            let has_all = || !self.store.scopes().any(|scope| self.store.is_listing_many_retired(scope));
+            if self.lease.is_leader() && self.health.is_synced() && has_all() {
                 self.as_leader(Class::Start, || true).run(self.sweep_once()).await;
             }
             self.logs.sweep(&self.clusters.targets());
@@ -24,16 +24,15 @@ impl Reconciler {
     }
 
     async fn sweep_once(&self) {
-        let (slots, retired) = (self.store.last_seen_all_slots(), self.store.last_seen_all_retired());
-        let latest = slots.iter().filter_map(|slot| slot.value.latest());
-        let runs = latest.chain(retired.iter().map(|retired| &retired.run));
+        let (slots, mut finishes) = (self.store.last_seen_all_slots(), self.store.last_seen_retired_finishes());
+        for run in slots.iter().filter_map(|slot| slot.value.latest()) {
+            finishes.entry(run.name.namespace.clone()).or_default().extend(run.finished_at);
+        }
         let by_age = clock::now() - self.settings.retention;
-        let mut finishes: HashMap<&str, Vec<Timestamp>> = HashMap::new();
-        runs.for_each(|run| finishes.entry(&run.name.namespace).or_default().extend(run.finished_at));
         let cutoffs = Cutoffs { by_age, by_count: count_cutoffs(finishes, self.settings.max_retained_runs) };
         *self.retention_cutoffs.lock() = cutoffs.clone();
         let mut early = 0;
-        let is_due = |run: &Run| run.finished_at < Some(cutoffs.of(&run.name.namespace));
+        let is_due = |namespace: &str, run: &PackedRun| run.finished_at < Some(cutoffs.of(namespace));
         for (id, retired) in self.store.last_seen_retired_where(is_due) {
             if !self.lease.is_leader() {
                 return;
@@ -41,7 +40,7 @@ impl Reconciler {
             if let Err(error) = self.store.delete_retired(&id, &retired).await {
                 tracing::warn!("cannot delete the SparkRun {id}: {error}");
             }
-            early += usize::from(retired.run.finished_at >= Some(by_age));
+            early += usize::from(retired.finished_at >= Some(by_age));
         }
         let latest_cutoff = cutoffs.by_count.values().copied().fold(by_age, Ord::max);
         for (name, slot) in
@@ -80,15 +79,15 @@ impl Reconciler {
 
 /// For each namespace that has too many, the time before which its runs must go for `limit` to remain in all.
 /// The namespaces that have most give way, so that one's flood cannot make another forget its keys.
-fn count_cutoffs(finishes: HashMap<&str, Vec<Timestamp>>, mut limit: usize) -> HashMap<String, Timestamp> {
+fn count_cutoffs(finishes: HashMap<String, Vec<Timestamp>>, mut limit: usize) -> HashMap<String, Timestamp> {
     let mut smallest_first = Vec::from_iter(finishes);
-    smallest_first.sort_by_key(|(namespace, times)| (times.len(), *namespace));
+    smallest_first.sort_by_key(|(namespace, times)| (times.len(), namespace.clone()));
     let (count, mut cutoffs) = (smallest_first.len(), HashMap::new());
     for (at, (namespace, mut times)) in smallest_first.into_iter().enumerate() {
         let kept = times.len().min((limit / (count - at)).max(1));
         limit = limit.saturating_sub(kept);
         if let excess @ 1.. = times.len() - kept {
-            cutoffs.insert(namespace.into(), *times.select_nth_unstable(excess).1);
+            cutoffs.insert(namespace, *times.select_nth_unstable(excess).1);
         }
     }
     cutoffs
@@ -101,8 +100,11 @@ mod tests {
     #[test]
     fn a_flood_in_one_namespace_evicts_nothing_of_a_small_ones() {
         let at = |second| Timestamp::constant(second, 0);
-        let finishes =
-            || [("quiet", vec![at(1), at(2)]), ("none", vec![]), ("flood", (100..200).map(at).collect())].into();
+        let finishes = || {
+            [("quiet", vec![at(1), at(2)]), ("none", vec![]), ("flood", (100..200).map(at).collect())]
+                .map(|(namespace, times)| (namespace.into(), times))
+                .into()
+        };
         assert_eq!(count_cutoffs(finishes(), 102), HashMap::new());
         assert_eq!(count_cutoffs(finishes(), 12), [("flood".into(), at(190))].into());
         assert_eq!(count_cutoffs(finishes(), 1), [("flood".into(), at(199)), ("quiet".into(), at(2))].into());

@@ -77,8 +77,7 @@ impl Service {
     async fn site_to_abandon(&self, caller: &Caller, name: &Name, which: &RunRef) -> Result<Site, Problem> {
         let (slot, retired) = self.look_up(name, which).await?;
         let slot = slot.as_ref().map(|slot| &slot.value);
-        let run =
-            slot.and_then(|slot| slot.runs.iter().find(|run| which.is(run))).or(retired.as_ref().map(|it| &it.run));
+        let run = slot.and_then(|slot| slot.runs.iter().find(|run| which.is(run))).or(retired.as_ref());
         let of_name = slot.map(|slot| &slot.site).filter(|site| !site.is_home());
         let given_up = slot.and_then(|slot| slot.abandoned.last()).map(|it| &it.site);
         let site = run.and_then(Run::site).or(of_name).or(given_up).cloned().unwrap_or_default();

@@ -19,6 +19,7 @@ use crate::{
     access::{Caller, Right},
     history::Grant,
     kubernetes::Selector,
+    store::PackedRun,
 };
 
 impl Service {
@@ -93,14 +94,20 @@ impl Filter {
     }
 
     pub fn matches(&self, run: &Run) -> bool {
-        if !run.key.as_str().starts_with(&self.key_prefix) {
-            return false;
-        }
-        let kind = kind_of(run).map(Kind::resource);
+        self.admits(&run.name.namespace, kind_of(run), run.key.as_str()) && self.selector.matches(&run.labels)
+    }
+
+    pub fn matches_retired(&self, namespace: &str, run: &PackedRun) -> bool {
+        self.admits(namespace, run.kind, &run.key)
+            && (self.selector.0.is_empty() || self.selector.matches(&run.labels()))
+    }
+
+    fn admits(&self, namespace: &str, kind: Option<Kind>, key: &str) -> bool {
+        let kind = kind.map(Kind::resource);
         let grants = |(scope, resource): &(String, ResourceType)| {
-            (scope.is_empty() || *scope == run.name.namespace) && kind.is_none_or(|kind| kind == *resource)
+            (scope.is_empty() || scope == namespace) && kind.is_none_or(|kind| kind == *resource)
         };
-        self.grants.iter().any(grants) && self.selector.matches(&run.labels)
+        key.starts_with(&self.key_prefix) && self.grants.iter().any(grants)
     }
 
     /// The same rights as in `matches`, for a search of the history.

@@ -14,6 +14,7 @@ use crate::{
 /// A run that another replica has accepted has reached this one's caches by then.
 const CACHE_LAG: SignedDuration = SignedDuration::from_mins(1);
 const UNSEEN_END: &str = "Kubernetes no longer has this run, and the history lacks its end";
+const LISTING: &str = "this replica has just started and is still listing finished runs, so some may be missing";
 const BLIND: &str = "the gateway cannot see the cluster now, so the latest runs and verdicts may be missing";
 const UNREADABLE: &str = "the history has runs that this replica cannot read, and they are left out";
 
@@ -55,7 +56,8 @@ impl Service {
     }
 
     fn blindness(&self, filter: &Filter) -> Option<String> {
-        filter.scopes().any(|scope| self.store.runs_fault(scope).is_some()).then(|| BLIND.into())
+        let blind = filter.scopes().find(|scope| self.store.runs_fault(scope).is_some())?;
+        Some(if self.store.is_listing_many_retired(blind) { LISTING } else { BLIND }.into())
     }
 
     pub async fn history(&self, caller: &Caller, params: HistoryParams) -> Result<HistoryPage, Problem> {

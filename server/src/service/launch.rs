@@ -63,6 +63,7 @@ impl Service {
         let name = self.enter(caller, call.namespace, call.name, |name| Right::on_any_kind("create", name)).await?;
         let key = (!params.dry_run).then(|| Key::parse(call.key)).transpose().map_err(refused)?;
         let start_timeout = within("startTimeoutSeconds", params.start_timeout_seconds, 1..=MAX_SECONDS)?;
+        self.read_missing_runs(&name, key.as_ref()).await?;
         let (profile, leaning) = (wishes.given.profile.as_deref(), self.leaning(&name, key.as_ref()));
         let prepared =
             self.prepare(caller, &name, call.manifest, params.strict, profile, (&wishes.cluster, &leaning)).await?;
@@ -190,6 +191,23 @@ impl Service {
             answer.result.warnings.push("the manifest is too large to keep, so it cannot be read back or rerun".into());
         }
         Ok(answer)
+    }
+
+    /// The checks of a launch look in the caches for the key's run, and for the runs that the name's applications belong to.
+    /// While the cache of SparkRuns cannot be relied on, this puts those there.
+    async fn read_missing_runs(&self, name: &Name, key: Option<&Key>) -> Result<(), Problem> {
+        if self.store.retired_fault(&name.namespace).is_none() {
+            return Ok(());
+        }
+        let mut wanted = Vec::from_iter(key.cloned().map(RunRef::Key));
+        for target in self.clusters.targets() {
+            let ids = Kind::all().filter_map(|kind| target.last_seen_application(name, kind)?.run_id.clone());
+            wanted.extend(ids.map(RunRef::Id));
+        }
+        for which in wanted.iter().filter(|which| self.store.last_seen_run(name, which).is_none()) {
+            self.store.read_retired(name, which).await.map_err(unavailable)?;
+        }
+        Ok(())
     }
 
     fn leaning(&self, name: &Name, key: Option<&Key>) -> Leaning {

@@ -43,7 +43,8 @@ impl Service {
 
     /// Whether a later run of the same name, job and kind has succeeded. Whoever may list the one may list the other.
     pub fn has_succeeded_since(&self, run: &api::Run) -> bool {
-        self.store.last_seen_runs_of(&Name::new(&run.namespace, &run.name)).iter().any(|later| {
+        let cached = self.store.last_seen_runs_of(&Name::new(&run.namespace, &run.name));
+        cached.runs(|retired| retired.accepted_at > run.accepted_at).any(|later| {
             later.state == State::Succeeded
                 && later.accepted_at > run.accepted_at
                 && (later.job_or_name(), &later.api_version, &later.kind) == (&run.job, &run.api_version, &run.kind)

@@ -16,10 +16,7 @@ use super::{
     Service,
     problems::{in_time, refused, unavailable, within},
 };
-use crate::{
-    access::{Caller, Right},
-    store::Retired,
-};
+use crate::access::{Caller, Right};
 
 const DEFAULT_WAIT_SECONDS: i64 = 30;
 
@@ -46,7 +43,7 @@ impl Service {
         &self,
         name: &Name,
         which: &RunRef,
-    ) -> Result<(Option<Arc<Stored<Slot>>>, Option<Arc<Retired>>), Problem> {
+    ) -> Result<(Option<Arc<Stored<Slot>>>, Option<Run>), Problem> {
         let slot = self.store.read_slot::<Slot>(name).await.map_err(unavailable)?;
         let in_slot = slot.as_ref().is_some_and(|slot| slot.value.runs.iter().any(|run| which.is(run)));
         let retired = if in_slot { None } else { self.store.read_retired(name, which).await.map_err(unavailable)? };
@@ -60,8 +57,7 @@ impl Service {
         }
         let found = Box::pin(in_time(async {
             let (slot, retired) = self.look_up(name, which).await?;
-            let mut runs =
-                slot.iter().flat_map(|slot| &slot.value.runs).chain(retired.as_ref().map(|retired| &retired.run));
+            let mut runs = slot.iter().flat_map(|slot| &slot.value.runs).chain(&retired);
             match runs.find(|run| which.is(run)) {
                 Some(run) => Ok(Some(run.clone())),
                 None => self.expired_run(name, which).await,

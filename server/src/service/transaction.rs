@@ -15,7 +15,7 @@ use super::{Answer, Service, problems::from_cluster};
 use crate::{
     access::Caller,
     kubernetes::{View, budget::Work},
-    store::{Retired, SlotKind, WriteQueue},
+    store::{SlotKind, WriteQueue},
     telemetry::{Effect, METRICS},
 };
 
@@ -64,8 +64,8 @@ impl Service {
         which: &RunRef,
         change: impl Fn(&mut Slot, Option<&Run>) -> Result<Outcome, Problem>,
     ) -> Result<Answer, Problem> {
-        let draft = |before: Option<Arc<Stored<Slot>>>, retired: Option<Arc<Retired>>| {
-            let (empty, retired) = (Slot::default(), retired.as_ref().map(|retired| &retired.run));
+        let draft = |before: Option<Arc<Stored<Slot>>>, retired: Option<Run>| {
+            let (empty, retired) = (Slot::default(), retired.as_ref());
             let old = before.as_ref().map_or(&empty, |slot| &slot.value);
             let mut new = old.clone();
             let outcome = change(&mut new, retired)?;

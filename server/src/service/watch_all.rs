@@ -1,19 +1,21 @@
 //! WatchAll. It queues names and no events, and reads each name's runs from the caches when its reader is ready.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use futures::Stream;
-use sparkgate_core::{name::Name, run::Run};
+use sparkgate_core::name::Name;
 use sparkgate_proto::{self as api, Problem, WatchAllQuery, WatchEvent};
 
 use super::{Service, filter::Filter, problems::unavailable};
-use crate::access::Caller;
+use crate::{access::Caller, store::PackedRun};
 
 /// A run on its way from the cache of slots to that of SparkRuns is in neither, so this many missing runs are remembered.
 const SLACK: usize = 64;
+/// Stands for the sequence of a verdict, which is the last word even if a restore of etcd has lowered its sequence.
+const VERDICT: i64 = i64::MAX;
 
 /// The sequence and staleness last sent of each of a name's runs.
 type Sent = HashMap<Box<str>, (i64, bool)>;
@@ -33,7 +35,7 @@ impl Service {
         let (this, reader, needs) = (self.clone(), caller.clone(), filter.needs("watch"));
         let events = async_stream::try_stream! {
             let (backlog, mut health) = (this.changes.follow_all(), this.changes.health());
-            let mut due: BTreeSet<Name> = this.names_matching(&filter);
+            let mut due = BTreeSet::from_iter(this.store.last_seen_names_with_runs());
             let (mut sent, mut synced) = (HashMap::<Name, Sent>::new(), false);
             loop {
                 for name in due.into_iter().filter(|name| filter.covers(&name.namespace)) {
@@ -60,30 +62,23 @@ impl Service {
         Ok(caller.guard(needs, events))
     }
 
-    /// The slots come first, since a run moves from there to a SparkRun.
-    fn names_matching(&self, filter: &Filter) -> BTreeSet<Name> {
-        let slots = self.store.last_seen_slots(|slot| slot.runs.iter().any(|run| filter.matches(run)));
-        let retired = self.store.last_seen_retired_where(|run| filter.matches(run));
-        let retired = retired.iter().map(|(_, retired)| retired.run.name.clone());
-        slots.into_iter().map(|(name, _)| name).chain(retired).collect()
-    }
-
     /// The name's runs that have changed since they were sent, oldest first.
     async fn news(&self, caller: &Caller, name: &Name, filter: &Filter, sent: &mut Sent) -> Vec<api::Run> {
         let cached = self.store.last_seen_runs_of(name);
-        let runs: Vec<&Run> = cached.iter().filter(|run| filter.matches(run)).collect();
+        let is_unsent = |run: &PackedRun| sent.get(&*run.id).is_none_or(|last| last.0 < VERDICT);
+        let runs = cached.runs(|retired| is_unsent(retired) && filter.matches_retired(&name.namespace, retired));
         let mut news = Vec::new();
-        for run in &runs {
-            // A verdict is always the last word, even if a restore of etcd has lowered its sequence.
-            let rank = if run.is_final() { i64::MAX } else { run.sequence };
+        for run in &Vec::from_iter(runs.filter(|run| filter.matches(run))) {
+            let rank = if run.is_final() { VERDICT } else { run.sequence };
             let (id, now) = (run.id.as_str(), (rank, self.is_stale(run)));
             if sent.get(id).is_none_or(|last| now.0 >= last.0 && now != *last) {
                 sent.insert(id.into(), now);
                 news.push(api::Run { stale: now.1, ..self.present(caller, run).await });
             }
         }
-        if runs.is_empty() || sent.len() > runs.len() + SLACK {
-            let present: BTreeSet<&str> = runs.iter().map(|run| &*run.id).collect();
+        let present = if sent.is_empty() { HashSet::new() } else { cached.ids() };
+        let missing = sent.keys().filter(|id| !present.contains(&***id)).count();
+        if missing == sent.len() || missing > SLACK {
             sent.retain(|id, _| present.contains(&**id));
         }
         news.sort_by_key(|run| run.accepted_at);

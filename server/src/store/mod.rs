@@ -8,6 +8,7 @@ mod lines;
 mod manifests;
 mod optional;
 mod other_gateways;
+mod packed_run;
 mod platform;
 mod probe;
 mod retired;
@@ -17,7 +18,8 @@ mod views;
 
 pub use self::{
     lines::Joining,
+    packed_run::PackedRun,
     shared::{Store, WriteQueue},
     slots::SlotKind,
-    views::{Retired, SeenProfile, SeenQueue, SeenTarget},
+    views::{SeenProfile, SeenQueue, SeenTarget},
 };

@@ -1,7 +1,12 @@
 //! Reads and writes of SparkRuns, which keep finished runs once they have left their slots.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
+use jiff::Timestamp;
 use kube::core::ObjectMeta;
 use sparkgate_core::{
     name::Name,
@@ -11,7 +16,7 @@ use sparkgate_core::{
 };
 use sparkgate_crds::{Format, NAME_LABEL, Stored};
 
-use super::{Retired, Store, WriteQueue};
+use super::{PackedRun, Store, WriteQueue};
 use crate::kubernetes::{ApiError, View};
 
 /// The name of the SparkRun that would hold the run, unless its id is none of ours.
@@ -22,43 +27,54 @@ fn object_name(name: &Name, which: &RunRef) -> Option<String> {
     }
 }
 
-/// All that the caches have of one name.
+/// All that the caches have of one name. A run can be in its slot and in several SparkRuns at once.
 pub struct RunsOfName {
     slot: Option<Arc<Stored<Slot>>>,
-    retired: Vec<Arc<Retired>>,
+    pub retired: Vec<Arc<PackedRun>>,
 }
 
 impl RunsOfName {
-    pub fn iter(&self) -> impl Iterator<Item = &Run> {
-        self.retired.iter().map(|retired| &retired.run).chain(self.slot.iter().flat_map(|slot| &slot.value.runs))
+    pub fn in_slot(&self) -> impl Iterator<Item = &Run> {
+        self.slot.iter().flat_map(|slot| &slot.value.runs)
+    }
+
+    pub fn ids(&self) -> HashSet<&str> {
+        self.retired.iter().map(|retired| &*retired.id).chain(self.in_slot().map(|run| &*run.id)).collect()
+    }
+
+    /// Those in the slot, after the retired ones that are worth unpacking.
+    pub fn runs(&self, is_worth: impl Fn(&PackedRun) -> bool) -> impl Iterator<Item = Cow<'_, Run>> {
+        let retired = self.retired.iter().filter(move |retired| is_worth(retired));
+        retired.map(|retired| Cow::Owned(retired.run())).chain(self.in_slot().map(Cow::Borrowed))
     }
 }
 
 impl Store {
-    pub fn last_seen_retired(&self, name: &Name, which: &RunRef) -> Option<Arc<Retired>> {
+    pub fn last_seen_retired(&self, name: &Name, which: &RunRef) -> Option<Run> {
         let object = Name::new(&name.namespace, &object_name(name, which)?);
-        self.retired.last_seen(&object).filter(|retired| which.is(&retired.run))
+        Some(self.retired.last_seen(&object)?.run()).filter(|run| which.is(run))
     }
 
-    pub fn last_seen_retired_of(&self, name: &Name) -> Vec<Arc<Retired>> {
-        self.retired.last_seen_group(name)
+    /// `wanted` also gets the namespace. Each comes with its SparkRun's own name.
+    pub fn last_seen_retired_where(&self, wanted: impl Fn(&str, &PackedRun) -> bool) -> Vec<(Name, Arc<PackedRun>)> {
+        self.retired.find_by_namespace(wanted)
     }
 
-    /// Each comes with its SparkRun's own name.
-    pub fn last_seen_retired_where(&self, wanted: impl Fn(&Run) -> bool) -> Vec<(Name, Arc<Retired>)> {
-        self.retired.find(|retired| wanted(&retired.run))
+    /// When each retired run has finished, by namespace.
+    pub fn last_seen_retired_finishes(&self) -> HashMap<String, Vec<Timestamp>> {
+        self.retired.by_namespace(|retired| retired.finished_at)
     }
 
     /// The run from the slot, or else from its SparkRun. A run moves only in that direction.
     pub fn last_seen_run(&self, name: &Name, which: &RunRef) -> Option<Run> {
         let in_slot =
             self.last_seen_slot(name).and_then(|slot| slot.value.runs.iter().find(|run| which.is(run)).cloned());
-        in_slot.or_else(|| Some(self.last_seen_retired(name, which)?.run.clone()))
+        in_slot.or_else(|| self.last_seen_retired(name, which))
     }
 
     /// The slot is read first, so a run that moves meanwhile may come twice.
     pub fn last_seen_runs_of(&self, name: &Name) -> RunsOfName {
-        RunsOfName { slot: self.last_seen_slot(name), retired: self.last_seen_retired_of(name) }
+        RunsOfName { slot: self.last_seen_slot(name), retired: self.retired.last_seen_group(name) }
     }
 
     /// A name may come twice.
@@ -71,13 +87,14 @@ impl Store {
         self.slots_fault(namespace).or_else(|| self.retired_fault(namespace))
     }
 
-    /// Whether the caches have nothing at all of this name.
+    /// Whether the caches have nothing at all of this name, though they have listed the SparkRuns.
     pub fn looks_new(&self, name: &Name) -> bool {
-        self.last_seen_slot(name).is_none() && !self.retired.has_group(name)
+        self.last_seen_slot(name).is_none() && self.retired.lists(&name.namespace) > 0 && !self.retired.has_group(name)
     }
 
-    pub fn last_seen_all_retired(&self) -> Vec<Arc<Retired>> {
-        self.retired.all()
+    /// Whether the first list of the namespace's SparkRuns is going on, and has turned out to be long.
+    pub fn is_listing_many_retired(&self, namespace: &str) -> bool {
+        self.retired.is_first_list_long(namespace)
     }
 
     pub fn retired_count(&self) -> usize {
@@ -89,19 +106,20 @@ impl Store {
         self.retired.fault(namespace)
     }
 
-    pub async fn read_retired(&self, name: &Name, which: &RunRef) -> Result<Option<Arc<Retired>>, ApiError> {
+    /// The cache takes in what this finds.
+    pub async fn read_retired(&self, name: &Name, which: &RunRef) -> Result<Option<Run>, ApiError> {
         let Some(object) = object_name(name, which) else { return Ok(None) };
-        Ok(self.read_object(name, &object).await?.filter(|retired| which.is(&retired.run)))
+        Ok(self.read_object(name, &object).await?.map(|retired| retired.run()).filter(|run| which.is(run)))
     }
 
-    async fn read_object(&self, name: &Name, object: &str) -> Result<Option<Arc<Retired>>, ApiError> {
+    async fn read_object(&self, name: &Name, object: &str) -> Result<Option<Arc<PackedRun>>, ApiError> {
         let found = self.objects::<Run>(&name.namespace).get(object).await?;
         Ok(found.map(|found| self.retired.learn(found)).transpose()?)
     }
 
     /// All that has left this slot. It comes from the cache unless that is behind, since a live list makes the API
     /// server go through the whole namespace.
-    pub async fn list_retired(&self, name: &Name, slot: Option<&Slot>) -> Result<Vec<Arc<Retired>>, ApiError> {
+    pub async fn list_retired(&self, name: &Name, slot: Option<&Slot>) -> Result<Vec<Arc<PackedRun>>, ApiError> {
         let objects = self.objects::<Run>(&name.namespace);
         let last = slot.and_then(|slot| slot.last_retired.clone()).map(RunRef::Id);
         let unseen = last.filter(|last| self.last_seen_retired(name, last).is_none());
@@ -112,7 +130,7 @@ impl Store {
         match self.retired.group(name).known() {
             Ok(cached) if !is_behind => Ok(cached.unwrap_or_default()),
             _ => {
-                let keep = |run| Ok(Arc::new(Retired::read_live(run)?));
+                let keep = |run| Ok(Arc::new(PackedRun::read_live(run)?));
                 objects.select(&format!("{NAME_LABEL}={}", name.name), keep).await?.into_iter().collect()
             }
         }
@@ -154,7 +172,7 @@ impl Store {
             Err(error) => return Err(error),
         };
         match self.read_object(&name, &object).await? {
-            Some(existing) if existing.run.id == id => Ok(()),
+            Some(existing) if *existing.id == id => Ok(()),
             // An earlier use of the key, which has outlasted its slot.
             Some(expired) => {
                 self.delete_retired(&Name::new(&name.namespace, &object), &expired).await.and(Err(conflict))
@@ -164,8 +182,11 @@ impl Store {
     }
 
     /// `object` is the SparkRun's own name. The run's manifest goes too.
-    pub async fn delete_retired(&self, object: &Name, retired: &Retired) -> Result<(), ApiError> {
-        self.delete_manifest(&retired.run).await?;
-        self.objects::<Run>(&object.namespace).delete(&object.name, &retired.uid, None, false).await
+    pub async fn delete_retired(&self, object: &Name, retired: &PackedRun) -> Result<(), ApiError> {
+        let Stored { metadata, value: run } = retired.unpack();
+        self.delete_manifest(&run).await?;
+        self.objects::<Run>(&object.namespace)
+            .delete(&object.name, &metadata.uid.unwrap_or_default(), None, false)
+            .await
     }
 }

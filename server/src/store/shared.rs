@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use futures::future::join_all;
 use sparkgate_core::{name::Name, run::Run, schedule::ScheduleSlot, slot::Slot};
 use sparkgate_crds::{API_VERSION, Format, Stored};
 use tokio::{sync::Notify, task::JoinSet};
 
 use super::{
-    Retired, SeenProfile, SeenQueue, SeenTarget, events::Events, lines::Lines, optional::Optional,
+    PackedRun, SeenProfile, SeenQueue, SeenTarget, events::Events, lines::Lines, optional::Optional,
     other_gateways::OtherGateways,
 };
 use crate::{
@@ -19,7 +20,7 @@ pub struct Store {
     pub(super) connection: Connection,
     pub(super) lease_namespace: String,
     pub(super) slots: Arc<Cache<Stored<Slot>>>,
-    pub(super) retired: Arc<Cache<Retired>>,
+    pub(super) retired: Arc<Cache<PackedRun>>,
     pub(super) schedule_slots: Arc<Cache<Stored<ScheduleSlot>>>,
     pub profiles: Optional<SeenProfile>,
     pub queues: Optional<SeenQueue>,
@@ -85,16 +86,25 @@ impl Store {
         })
     }
 
-    /// Starts the watches, and the sending of Events, as tasks of the set.
+    /// Starts the sending of Events, and all watches but that of SparkRuns, as tasks of the set.
     pub fn start(&self, tasks: &mut JoinSet<()>) {
         let connection = &self.connection;
+        for scope in self.scopes() {
+            // This also lets the cache take in the runs that are read one by one meanwhile.
+            self.retired
+                .set_fault(scope, Some("this replica has just started, and is still listing finished runs".into()));
+        }
         tasks.extend(connection.watches(&self.slots, API_VERSION, &plural::<Slot>(), &[]));
-        tasks.extend(connection.watches(&self.retired, API_VERSION, &plural::<Run>(), &[]));
         tasks.extend(connection.watches(&self.schedule_slots, API_VERSION, &plural::<ScheduleSlot>(), &[]));
         self.profiles.start(tasks);
         self.queues.start(tasks);
         self.targets.start(tasks);
         tasks.spawn(self.events.clone().publish(connection.clone()));
+    }
+
+    /// Never ends.
+    pub async fn watch_retired(&self) {
+        join_all(self.connection.watches(&self.retired, API_VERSION, &plural::<Run>(), &[])).await;
     }
 
     /// The objects that hold this kind of value, in one namespace or with "" in all.

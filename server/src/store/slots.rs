@@ -135,6 +135,11 @@ impl Store {
         self.slots.fault(namespace)
     }
 
+    /// Whether the first try to list the namespace's slots is over, however it went.
+    pub fn has_tried_slots(&self, namespace: &str) -> bool {
+        self.slots.has_tried(namespace)
+    }
+
     /// The size of the manifests in one namespace's slots, and in all.
     pub fn manifest_bytes(&self, namespace: &str) -> (usize, usize) {
         self.slots.weights(namespace)

@@ -6,14 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use sparkgate_core::{
     name::Name,
-    object::{label, meta, version_of},
+    object::{meta, version_of},
     profile::Profile,
     queue::{Caps, Counts, Ledger},
-    run::Run,
     schedule::ScheduleSlot,
     slot::Slot,
 };
-use sparkgate_crds::{Format, NAME_LABEL, ProfileSpec, ProfileStatus, QueueSpec, QueueStatus, Stored, TargetSpec};
+use sparkgate_crds::{Format, ProfileSpec, ProfileStatus, QueueSpec, QueueStatus, Stored, TargetSpec};
 
 use crate::kubernetes::View;
 
@@ -37,24 +36,6 @@ impl View for Stored<Slot> {
 impl View for Stored<ScheduleSlot> {
     fn decode(object: Value) -> Result<Self, Box<dyn Error>> {
         decode(object)
-    }
-}
-
-/// A finished run that has moved out of its slot, into a SparkRun.
-pub struct Retired {
-    /// The SparkRun's.
-    pub(super) uid: String,
-    pub run: Run,
-}
-
-impl View for Retired {
-    fn group(object: &Value) -> &str {
-        label(object, NAME_LABEL).unwrap_or_default()
-    }
-
-    fn decode(object: Value) -> Result<Self, Box<dyn Error>> {
-        let Stored { metadata, value: run } = decode(object)?;
-        Ok(Self { uid: metadata.uid.unwrap_or_default(), run })
     }
 }
 

@@ -151,6 +151,11 @@ impl Target {
         self.pods.fault(namespace)
     }
 
+    /// Whether the first try to list the namespace's pods is over, however it went.
+    pub fn has_tried_pods(&self, namespace: &str) -> bool {
+        self.pods.has_tried(namespace)
+    }
+
     pub fn workloads_fault(&self, namespace: &str) -> Option<Unreadable> {
         self.workloads.fault(namespace)
     }

@@ -38,6 +38,7 @@ mod refusals;
 mod released;
 mod replicas;
 mod reruns;
+mod retained;
 mod retries;
 mod rights;
 mod scenarios;
