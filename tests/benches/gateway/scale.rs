@@ -6,7 +6,7 @@ use serde_json::json;
 use sparkgate::Run;
 use sparkgate_crds::{NAME_LABEL, Record, RetiredRun, SparkRun};
 use sparkgate_tests::eventually;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     rig::{Rig, send},
@@ -17,6 +17,7 @@ use crate::{
 const EXECUTORS: usize = 4;
 const SAMPLES: usize = 60;
 const RERUNS: usize = 3;
+const MAX_LISTING: Duration = Duration::from_mins(10);
 
 async fn add_live(rig: &Rig, target: &Target, runs: &mut Vec<Run>, total: usize) {
     let first = runs.len();
@@ -60,12 +61,23 @@ async fn add_retained(rig: &Rig, target: &Target, names: usize, count: usize) {
     at_once(count, store).await;
 }
 
+/// A replica is ready before it has a long list of retained runs.
+async fn until_listed(target: &Target, retained: usize) {
+    let listing = async {
+        while target.metric("retained_runs ").await < retained {
+            sleep(Duration::from_secs(1)).await;
+        }
+    };
+    timeout(MAX_LISTING, listing).await.expect("the retained runs should be listed");
+}
+
 /// Restarts the gateway, gives each live run a watcher, and prints one row.
 async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
     target.until_quiet().await;
     let grown = target.gateway.memory();
     target.gateway.stop().await;
-    let start = timed(target.gateway.resume()).await.as_secs_f64();
+    let ready = timed(target.gateway.resume()).await.as_secs_f64();
+    let listed = ready + timed(until_listed(target, retained)).await.as_secs_f64();
     let before = target.gateway.memory();
     let watch = async |client: &reqwest::Client, number: usize| {
         let Run { name, run_id, .. } = &runs[number];
@@ -101,7 +113,7 @@ async fn row(rig: &Rig, target: &mut Target, runs: &[Run], retained: usize) {
     let (live, memory) = (runs.len(), target.gateway.memory());
     let times = times.map(|times| format!("{:.2}", times.median())).join(" | ");
     println!(
-        "| {live} | {} | {retained} | {grown} | {before} | {multiplexed} | {memory} | {start:.1} | {times} |",
+        "| {live} | {} | {retained} | {grown} | {before} | {multiplexed} | {memory} | {ready:.1} | {listed:.1} | {times} |",
         live * (1 + EXECUTORS)
     );
 }
@@ -111,7 +123,7 @@ pub async fn measure(shrink: usize) {
     let (mut target, mut runs) = (rig.gateway("scale", true).await, Vec::new());
     println!("Scale, with TLS and --auth kubernetes; memory in MiB, start-up in s, medians in ms");
     println!(
-        "| Live runs, watchers | Pods | Retained | Before the restart | No watchers | HTTP/2 | HTTP/1.1 | Start-up | Direct create | Submit | Get | ListRuns | List | Submit until STARTING | Replace until STARTING |"
+        "| Live runs, watchers | Pods | Retained | Before the restart | No watchers | HTTP/2 | HTTP/1.1 | Ready | All listed | Direct create | Submit | Get | ListRuns | List | Submit until STARTING | Replace until STARTING |"
     );
     for live in [0, 1000 / shrink, 10_000 / shrink] {
         add_live(&rig, &target, &mut runs, live).await;
