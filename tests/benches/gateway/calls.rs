@@ -22,7 +22,7 @@ use crate::{
     Args,
     rig::{Rig, send},
     target::Target,
-    times::{CALLERS, Times, at_once, percentile, timed},
+    times::{CALLERS, Times, at_once, percentile, report, timed},
 };
 
 /// Lets the work that follows from one sample end before the next.
@@ -71,11 +71,6 @@ async fn direct(rig: &Rig, name: &str, times: &mut Times) {
     sleep(PAUSE).await;
     times.push(timed(rig.create(DIRECT, name)).await);
     sleep(PAUSE).await;
-}
-
-fn report(what: &str, times: &Times, baseline: &Times, percent: usize) {
-    let (ours, direct) = (times.percentile(percent), baseline.percentile(percent));
-    println!("  {what}, p{percent}: {ours:.2} ms, {:.2} of a direct create's {direct:.2} ms", ours / direct);
 }
 
 async fn submits(rig: &Rig, target: &Target, births: &Births, samples: usize) {

@@ -4,8 +4,12 @@ mod calls;
 mod crowd;
 mod life;
 mod load;
+mod real;
 mod rig;
 mod scale;
+#[path = "../../tests/node/jobs.rs"]
+#[allow(dead_code, reason = "the real node's tests use the rest")]
+mod spark_jobs;
 mod target;
 mod times;
 
@@ -16,7 +20,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[derive(Parser)]
 pub struct Args {
-    /// What to measure [default: everything]
+    /// What to measure [default: everything but real]
     parts: Vec<Part>,
     /// A slackhq/spark-gateway to measure too, as LABEL=URL; can be repeated.
     #[arg(long, requires = "kubeconfig_out")]
@@ -39,6 +43,8 @@ enum Part {
     Scale,
     Load,
     Crowd,
+    /// It needs the real node, Spark, and Kubeflow's operator in SPARKGATE_TEST_OPERATOR.
+    Real,
 }
 
 #[tokio::main]
@@ -65,5 +71,8 @@ async fn main() {
     }
     if wants(Part::Crowd) {
         crowd::measure(args.shrink).await;
+    }
+    if args.parts.contains(&Part::Real) {
+        real::measure(args.shrink).await;
     }
 }

@@ -34,6 +34,11 @@ impl Times {
     }
 }
 
+pub fn report(what: &str, times: &Times, baseline: &Times, percent: usize) {
+    let (ours, direct) = (times.percentile(percent), baseline.percentile(percent));
+    println!("  {what}, p{percent}: {ours:.2} ms, {:.2} of a direct create's {direct:.2} ms", ours / direct);
+}
+
 pub fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f64 {
     let mut sorted = Vec::from_iter(values);
     sorted.sort_by(f64::total_cmp);
