@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use sparkgate::{ListRunsParams, Run, WatchEvent};
-use sparkgate_sandbox::proxy::Fault;
+use sparkgate_sandbox::proxy::{Fault, Rule};
 use sparkgate_tests::{Job, Operator, World, history::until_it_has};
 
 /// A full page of a list.
@@ -17,6 +17,16 @@ async fn retire_one(world: &World, name: &str) -> Run {
     first
 }
 
+/// Starts the stopped gateway with more SparkRuns than a page holds, and fails every page but the first.
+async fn resume_with_one_page(world: &mut World, lists_at_start: u32, other_fault: Option<Rule>) {
+    stream::iter(0..MANY).for_each_concurrent(8, async |number| drop(world.plant_run(number, json!({})).await)).await;
+    let let_through = Fault::Throttle { per_second: 1000, queue_millis: 1000 };
+    let one_page =
+        [let_through.on("list", "sparkruns").times(lists_at_start), Fault::Status(500).on("list", "sparkruns")];
+    world.proxy().inject(one_page.into_iter().chain(other_fault));
+    world.gateway.resume().await;
+}
+
 #[tokio::test]
 async fn it_is_ready_before_it_has_them_all_and_misses_no_key_or_stray_meanwhile() {
     let mut world = World::setup().proxied().start().await;
@@ -24,13 +34,7 @@ async fn it_is_ready_before_it_has_them_all_and_misses_no_key_or_stray_meanwhile
     let (of_key, of_stray) = (retire_one(&world, "keyed").await, retire_one(&world, "strayed").await);
     world.gateway.stop().await;
     world.slots().delete("keyed").await;
-    stream::iter(0..MANY).for_each_concurrent(8, async |number| drop(world.plant_run(number, json!({})).await)).await;
-    let let_through = Fault::Throttle { per_second: 1000, queue_millis: 1000 };
-    world.proxy().inject([
-        let_through.on("list", "sparkruns").times(lists_at_start),
-        Fault::Status(500).on("list", "sparkruns"),
-    ]);
-    world.gateway.resume().await;
+    resume_with_one_page(&mut world, lists_at_start, None).await;
 
     let replay = world.try_submit("keyed", &of_key.idempotency_key, &Job::quick()).await.unwrap();
     assert_eq!((replay.replayed, replay.run.unwrap().run_id), (true, of_key.run_id));
@@ -43,6 +47,25 @@ async fn it_is_ready_before_it_has_them_all_and_misses_no_key_or_stray_meanwhile
 
     world.proxy().heal();
     until_it_has(&world.client, MANY, json!({"name": "job", "pageSize": MANY})).await;
+}
+
+#[tokio::test]
+async fn the_application_of_a_run_that_is_not_listed_yet_is_not_taken_for_someone_elses() {
+    let mut world = World::setup().proxied().start().await;
+    let lists_at_start = world.proxy().count("list", "sparkruns") as u32;
+    let retired = retire_one(&world, "strayed").await;
+    world.applications().delete("strayed").await;
+    world.applications().until_gone("strayed").await;
+    world.gateway.stop().await;
+    let stray = Job::quick().endless().set("/metadata/labels", json!({"sparkgate.dev/run-id": retired.run_id}));
+    world.applications().create(stray.named("strayed")).await;
+    // A leader would look the stray's run up by itself.
+    let no_lease = Fault::Status(500).on("create update", "leases");
+    resume_with_one_page(&mut world, lists_at_start, Some(no_lease)).await;
+
+    let next = world.submit("strayed", &Job::quick()).await;
+    world.proxy().heal();
+    world.ends(&next, "SUCCEEDED").await;
 }
 
 #[tokio::test]
