@@ -1,6 +1,6 @@
 //! A server process.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 use sparkgate_sandbox::process::{Process, Scratch, free_port};
@@ -9,6 +9,7 @@ use crate::{eventually, program};
 
 pub struct Gateway {
     pub url: String,
+    program: PathBuf,
     flags: Vec<String>,
     pub(crate) env: Vec<(&'static str, String)>,
     process: Option<Process>,
@@ -45,14 +46,20 @@ impl Gateway {
         let mut flags: Vec<String> =
             flags.split_whitespace().chain(listen.split_whitespace()).map(Into::into).collect();
         flags.push(format!("--kubeconfig={}", kubeconfig.display()));
-        let mut gateway =
-            Self { url: format!("{scheme}://{address}"), flags, env, process: None, scratch: Scratch::new().unwrap() };
+        let mut gateway = Self {
+            url: format!("{scheme}://{address}"),
+            program: program("server-under-test"),
+            flags,
+            env,
+            process: None,
+            scratch: Scratch::new().unwrap(),
+        };
         gateway.launch();
         gateway
     }
 
     fn launch(&mut self) {
-        let mut command = Process::command(program("server-under-test"));
+        let mut command = Process::command(&self.program);
         // A kubeconfig of a real cluster may run a credential helper that needs these.
         let is_external = std::env::var_os("SPARKGATE_TEST_KUBECONFIG").is_some();
         command.envs(std::env::vars().filter(|(name, _)| is_external && (name == "HOME" || name.starts_with("AWS_"))));
@@ -97,6 +104,13 @@ impl Gateway {
     pub async fn resume(&mut self) {
         self.launch();
         self.ready().await;
+    }
+
+    /// Stops it, and starts another build in its place.
+    pub async fn switch_to(&mut self, program: &Path) {
+        self.stop().await;
+        self.program = program.into();
+        self.resume().await;
     }
 
     /// The most memory that it has had resident, in MiB.

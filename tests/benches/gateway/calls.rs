@@ -19,16 +19,15 @@ use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Args,
     rig::{Rig, send},
     target::Target,
-    times::{CALLERS, Times, at_once, percentile, report, timed},
+    times::{CALLERS, Times, percentile, rate, report, timed},
 };
 
 /// Lets the work that follows from one sample end before the next.
-const PAUSE: Duration = Duration::from_millis(30);
-const DIRECT: &str = "direct";
-const ROUNDS: usize = 3;
+pub const PAUSE: Duration = Duration::from_millis(30);
+pub const DIRECT: &str = "direct";
+pub const ROUNDS: usize = 3;
 const DISTANCE_MS: u64 = 25;
 
 /// When each run's application was first seen by a watch.
@@ -67,7 +66,7 @@ impl Births {
     }
 }
 
-async fn direct(rig: &Rig, name: &str, times: &mut Times) {
+pub async fn direct(rig: &Rig, name: &str, times: &mut Times) {
     sleep(PAUSE).await;
     times.push(timed(rig.create(DIRECT, name)).await);
     sleep(PAUSE).await;
@@ -149,10 +148,6 @@ async fn endings(rig: &Rig, target: &Target, births: &Births, samples: usize) {
     report("Driver ends until the watcher has the verdict", &judged, &baseline, 50);
 }
 
-async fn rate<F: Future>(count: usize, call: impl Fn(usize) -> F) -> f64 {
-    count as f64 / timed(at_once(count, call)).await.as_secs_f64()
-}
-
 /// The machine's speed drifts, so the rates take turns, and each figure is a median of the rounds.
 async fn bursts(rig: &Rig, target: &Target, count: usize) {
     let (run, mut rounds) = (target.launch(rig, "submit", "model").await, Vec::new());
@@ -175,30 +170,7 @@ async fn bursts(rig: &Rig, target: &Target, count: usize) {
     println!("  {CALLERS} callers: the last of {count} exists after {last:.2} of the direct creates' time");
 }
 
-/// It names each application itself, and answers once that exists.
-async fn peer(rig: &Rig, label: &str, url: &str, shrink: usize) {
-    eventually("the peer", async || rig.http.get(format!("{url}/health")).send().await.ok()?.error_for_status().ok())
-        .await;
-    let submit = async |_| {
-        let request = rig.http.post(format!("{url}/api/v1/applications")).basic_auth("bench", Some(""));
-        send(request.json(&rig.manifest("default", "job"))).await
-    };
-    let [mut baseline, mut acknowledged] = <[Times; 2]>::default();
-    for number in 0..100 / shrink {
-        direct(rig, &format!("{label}-{number}"), &mut baseline).await;
-        acknowledged.push(timed(submit(0)).await);
-    }
-    println!("Peer {label}");
-    report("Submit acknowledged", &acknowledged, &baseline, 50);
-    report("Submit acknowledged", &acknowledged, &baseline, 99);
-    // A peer with a rate limit gets fewer, or it would take minutes.
-    let count = if acknowledged.median() > 50.0 { 100 } else { 1500 } / shrink;
-    let direct = rate(1500 / shrink, async |number| rig.create(DIRECT, &format!("{label}-burst-{number}")).await).await;
-    let theirs = rate(count, submit).await;
-    println!("  {CALLERS} callers: {theirs:.1} Submits a second, {:.2} of {direct:.0} direct creates", theirs / direct);
-}
-
-pub async fn measure(args: &Args) {
+pub async fn measure(shrink: usize) {
     let rig = Rig::start().await;
     rig.namespace(DIRECT).await;
     for (namespace, secure) in [("open", false), ("secure", true)] {
@@ -206,17 +178,10 @@ pub async fn measure(args: &Args) {
         println!("{}", if secure { "With TLS and --auth kubernetes" } else { "Without authentication" });
         println!("  Idle: {} MiB resident", target.gateway.memory());
         let births = Births::watch(&rig, namespace).await;
-        submits(&rig, &target, &births, 1000 / args.shrink).await;
-        endings(&rig, &target, &births, 40 / args.shrink).await;
+        submits(&rig, &target, &births, 1000 / shrink).await;
+        endings(&rig, &target, &births, 40 / shrink).await;
         drop(births);
-        bursts(&rig, &target, 2000 / args.shrink).await;
+        bursts(&rig, &target, 2000 / shrink).await;
     }
-    at_a_distance(&rig, 200 / args.shrink).await;
-    if let Some(file) = &args.kubeconfig_out {
-        std::fs::copy(&rig.plane.access.kubeconfig, file).unwrap();
-        println!("Start the peers now, for the namespace default of {}", file.display());
-    }
-    for (label, url) in args.peer.iter().map(|peer| peer.split_once('=').expect("--peer LABEL=URL")) {
-        peer(&rig, label, url, args.shrink).await;
-    }
+    at_a_distance(&rig, 200 / shrink).await;
 }

@@ -1,5 +1,6 @@
 //! The gateway beside its baseline, a direct create, on one real API server. `docs/reference/performance.md` has the figures.
 
+mod beside;
 mod calls;
 mod crowd;
 mod life;
@@ -20,11 +21,14 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[derive(Parser)]
 pub struct Args {
-    /// What to measure [default: everything but real]
+    /// What to measure [default: everything but beside and real]
     parts: Vec<Part>,
-    /// A slackhq/spark-gateway to measure too, as LABEL=URL; can be repeated.
-    #[arg(long, requires = "kubeconfig_out")]
-    peer: Vec<String>,
+    /// For the part beside: another build of sparkgate-server; can be repeated.
+    #[arg(long, value_name = "LABEL=PROGRAM", value_parser = labelled)]
+    server: Vec<(String, String)>,
+    /// For the part beside: a slackhq/spark-gateway; can be repeated.
+    #[arg(long, value_name = "LABEL=URL", value_parser = labelled, requires = "kubeconfig_out")]
+    peer: Vec<(String, String)>,
     /// Write the cluster's kubeconfig here, and wait for the peers to come up on it.
     #[arg(long, value_name = "FILE")]
     kubeconfig_out: Option<PathBuf>,
@@ -36,6 +40,10 @@ pub struct Args {
     bench: bool,
 }
 
+fn labelled(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(label, value)| (label.into(), value.into())).ok_or("it has no =")
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Calls,
@@ -43,6 +51,8 @@ enum Part {
     Scale,
     Load,
     Crowd,
+    /// This build, taking turns with those of --server and --peer. Each gets the namespace that its label names.
+    Beside,
     /// It needs the real node, Spark, and Kubeflow's operator in SPARKGATE_TEST_OPERATOR.
     Real,
 }
@@ -58,7 +68,7 @@ async fn main() {
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
     let wants = |part| args.parts.is_empty() || args.parts.contains(&part);
     if wants(Part::Calls) {
-        calls::measure(&args).await;
+        calls::measure(args.shrink).await;
     }
     if wants(Part::Life) {
         life::measure().await;
@@ -71,6 +81,9 @@ async fn main() {
     }
     if wants(Part::Crowd) {
         crowd::measure(args.shrink).await;
+    }
+    if args.parts.contains(&Part::Beside) {
+        beside::measure(&args).await;
     }
     if args.parts.contains(&Part::Real) {
         real::measure(args.shrink).await;

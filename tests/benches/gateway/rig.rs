@@ -1,5 +1,7 @@
 //! A cluster with no operator and no node, so that only the measured requests compete for the cores.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use sparkgate::Run;
 use sparkgate_sandbox::{
@@ -60,6 +62,11 @@ impl Rig {
             certificate,
             plane,
         }
+    }
+
+    /// A kubeconfig for the baseline's service account.
+    pub fn write_kubeconfig(&self, file: &Path) {
+        self.plane.access.for_user(file, json!({"token": self.token})).unwrap();
     }
 
     pub async fn namespace(&self, name: &str) {

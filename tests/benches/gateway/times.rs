@@ -16,6 +16,11 @@ pub async fn at_once<F: Future>(count: usize, work: impl Fn(usize) -> F) -> Vec<
     stream::iter(0..count).map(work).buffer_unordered(CALLERS).collect().await
 }
 
+/// How many of these calls are done in a second.
+pub async fn rate<F: Future>(count: usize, call: impl Fn(usize) -> F) -> f64 {
+    count as f64 / timed(at_once(count, call)).await.as_secs_f64()
+}
+
 /// Times, in milliseconds.
 #[derive(Default)]
 pub struct Times(Vec<f64>);
