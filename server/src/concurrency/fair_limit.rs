@@ -44,9 +44,12 @@ impl FairLimit {
     }
 
     /// Adds permits until they cover this many bytes. The first block is free: the limit on calls bounds those.
+    ///
+    /// A refusal gives all of them back, since the rest of a refused body may take long to arrive.
     pub fn cover(self: &Arc<Self>, path: &[Owner], bytes: usize, permits: &mut Vec<Permit>) -> Result<(), Problem> {
         while permits.len() < bytes / BLOCK_BYTES {
-            permits.push(self.enter(path)?);
+            let permit = self.enter(path).inspect_err(|_| permits.clear())?;
+            permits.push(permit);
         }
         Ok(())
     }
@@ -104,5 +107,14 @@ mod tests {
         drop(floods);
         let taken = limit.taken.lock();
         assert_eq!((taken.all, taken.by_owner.len()), (0, 0));
+    }
+
+    #[test]
+    fn a_body_that_is_refused_halfway_leaves_its_room_to_the_next() {
+        let (limit, path) = (FairLimit::of_bytes(8 * BLOCK_BYTES, "--max-manifest-mib"), [("namespace", "a")]);
+        let mut refused = Vec::new();
+        limit.cover(&path, 3 * BLOCK_BYTES, &mut refused).unwrap();
+        assert!(limit.cover(&path, 5 * BLOCK_BYTES, &mut refused).is_err());
+        assert!(limit.cover(&path, 4 * BLOCK_BYTES, &mut Vec::new()).is_ok());
     }
 }
