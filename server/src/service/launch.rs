@@ -256,6 +256,13 @@ impl Service {
                 && let Some(application) = target.read_application(name, kind).await.map_err(unavailable)?
                 && is_foreign_and_live(&application)
             {
+                // Then only its driver makes it live, and the cache may have yet to hear of that driver's end.
+                if application.report.phase.is_over() {
+                    let pods = target.read_pods(name, kind).await.map_err(unavailable)?;
+                    if !application.is_live(&Vec::from_iter(pods.into_iter().map(Arc::new))) {
+                        continue;
+                    }
+                }
                 // The run may be one that another replica has just accepted.
                 let slot = self.store.read_slot::<Slot>(name).await.map_err(unavailable)?;
                 if slot.is_some_and(|slot| application.run_id.is_some_and(|id| slot.value.by_id(&id).is_some())) {

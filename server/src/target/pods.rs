@@ -63,7 +63,7 @@ impl Target {
     /// The pods that are labelled as this name's by an operator of this kind.
     ///
     /// The API server goes through the whole namespace for each list, so names that ask at the same time share one.
-    pub(super) async fn read_pods(&self, name: &Name, kind: Kind) -> Result<Vec<Pod>, ApiError> {
+    pub async fn read_pods(&self, name: &Name, kind: Kind) -> Result<Vec<Pod>, ApiError> {
         // An object's name can be too long for a label, and would spoil the selector for all.
         if !is_label_value(&name.name) {
             return Ok(Vec::new());

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use sparkgate::{CancelParams, ErrorReason, GetParams, IfChanged, ReplaceParams, State, SubmitParams};
+use sparkgate_sandbox::proxy::Fault;
 use sparkgate_tests::{Job, World, eventually, refusal, status};
 
 #[tokio::test]
@@ -116,6 +117,21 @@ async fn someone_elses_live_application_refuses_submit_and_yields_to_replace() {
     world.ends(&world.try_replace("job", "k", &Job::quick()).await.unwrap().run.unwrap(), "SUCCEEDED").await;
     world.ends(&world.submit("done", &Job::quick()).await, "SUCCEEDED").await;
     world.witness.assert_no_overlap().await;
+}
+
+#[tokio::test]
+async fn someone_elses_failed_application_has_its_name_until_its_driver_ends_even_if_the_watch_lags() {
+    let world = World::setup().proxied().flags("--lease-duration 1h").start().await;
+    world.applications().create(Job::quick().endless().named("job")).await;
+    world.applications().until_state("job", "RUNNING").await;
+    world.applications().set_status("job", json!({"applicationState": {"state": "FAILED"}})).await;
+    // Watches deliver in order, so the caches have all of that once this run is through.
+    world.ends(&world.submit("marker", &Job::quick()).await, "SUCCEEDED").await;
+    assert_eq!(refusal(world.try_submit("job", "k", &Job::quick()).await).reason, ErrorReason::NameInUse);
+
+    world.proxy().inject([Fault::Silence.on("watch", "pods")]);
+    world.pods().force_delete("job-driver").await;
+    assert_eq!(world.submit("job", &Job::quick()).await.state, State::Pending);
 }
 
 #[tokio::test]
