@@ -41,6 +41,7 @@ impl Service {
         let began = Instant::now();
         let _lock = self.store.lock(queue, name).await;
         METRICS.lock_wait_seconds.observe(began.elapsed().as_secs_f64());
+        let _writer = self.clusters.home.budget().writer();
         let mut has_lost_race = false;
         loop {
             let Draft { before, after, answer } = draft(has_lost_race).await?;

@@ -3,6 +3,7 @@
 //! The reconciler also asks it before each step. A step is let in only when its requests can follow each other
 //! closely, so a backlog is worked off name by name, and no proof grows old in a queue.
 
+mod crowd;
 mod queue;
 mod throttle;
 mod work;
@@ -70,6 +71,9 @@ pub struct Place {
     bytes: usize,
 }
 
+/// A caller who waits for a write, until this is dropped.
+pub struct Writer(Arc<Budget>);
+
 impl Budget {
     pub fn new() -> Arc<Self> {
         let (throttle, queue) = (Throttle::new(), Queue::new());
@@ -93,6 +97,11 @@ impl Budget {
         ticket: Ticket,
     ) -> Place {
         self.wait(LineId { class, need, namespace: namespace.into() }, bytes, ticket).await.0
+    }
+
+    pub fn writer(self: &Arc<Self>) -> Writer {
+        self.state.lock().queue.crowd.join(Instant::now());
+        Writer(self.clone())
     }
 
     /// Returns once no step is under way.
@@ -235,5 +244,11 @@ impl Place {
 impl Drop for Place {
     fn drop(&mut self) {
         self.budget.change(|state| state.queue.leave(&self.line, self.ticket, self.bytes));
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.0.state.lock().queue.crowd.leave(Instant::now());
     }
 }

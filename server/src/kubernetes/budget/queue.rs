@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::Instant;
 
-use super::Class;
+use super::{Class, crowd::Crowd};
 
 /// A class that has been passed over for too long gets one in this many requests.
 const FAVOUR_EVERY: u64 = 4;
@@ -73,6 +73,7 @@ pub struct Queue<T> {
     unserved: BTreeMap<Class, Instant>,
     /// When a stop was last seen under way.
     stopping_at: Option<Instant>,
+    pub crowd: Crowd,
     requests: u64,
     favoured: u64,
     served: u64,
@@ -84,6 +85,7 @@ impl<T> Queue<T> {
             lines: BTreeMap::new(),
             unserved: BTreeMap::new(),
             stopping_at: None,
+            crowd: Crowd::default(),
             requests: 0,
             favoured: 0,
             served: 0,
@@ -150,7 +152,10 @@ impl<T> Queue<T> {
             self.stopping_at = Some(now);
         }
         let is_stopping = self.stopping_at.is_some_and(|at| now < at + BETWEEN_STEPS);
+        // Nobody waits for a start or an Event, so they go one at a time until a burst of callers has its answers.
+        let is_burst = self.crowd.is_burst(now);
         let share = |class| match class {
+            Class::Event if is_burst => 1,
             Class::Verdict if is_stopping => VERDICTS_DURING_A_STOP,
             Class::Start | Class::Event if is_stopping => STARTS_DURING_A_STOP,
             _ => limit,
@@ -188,6 +193,7 @@ impl<T> Queue<T> {
                 |need| self.lines.get(&LineId { need, ..id.clone() }).is_none_or(|line| line.waiting.is_empty());
             let bytes = (line.bytes + first.bytes, granted[&(id.class, id.need)].1 + first.bytes);
             line.entering.is_none()
+                && !(is_burst && id.class >= Class::Start)
                 && line.granted < limit * 4
                 && (line.granted == 0 || bytes.0 <= BYTES_EACH)
                 && (first.bytes == 0 || bytes.1 <= BYTES_IN_ALL)
@@ -311,6 +317,19 @@ mod tests {
         assert_eq!((rig.serve(1, 0)[0].class, rig.fill(128).len()), (Class::Stop, 4));
         rig.2 += BETWEEN_STEPS;
         assert_eq!(rig.fill(128).len(), 124);
+    }
+
+    #[test]
+    fn starts_and_events_go_one_at_a_time_during_a_burst_of_callers_and_verdicts_do_not() {
+        let mut rig = Rig::new();
+        (0..32).for_each(|_| rig.0.crowd.join(rig.2));
+        rig.add(20, Class::Start, Need::StepToCreate, "a", 0);
+        rig.add(20, Class::Event, Need::Request, "a", 0);
+        assert_eq!(Vec::from_iter(rig.fill(128).iter().map(|id| id.class)), [Class::Start, Class::Event]);
+        rig.add(20, Class::Verdict, Need::Step, "a", 0);
+        assert_eq!(rig.fill(128).len(), 20);
+        rig.2 += Duration::from_secs(60);
+        assert_eq!(rig.fill(128).len(), 38);
     }
 
     #[test]
