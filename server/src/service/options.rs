@@ -108,18 +108,19 @@ impl Wishes {
         let (given, kind) = (&self.given, prepared.kind);
         let may_retry =
             given.retries.or_else(|| prepared.profiles.iter().rev().find_map(|it| it.run.retries)) > Some(0);
-        let retries = match may_retry.then(|| kind.adapter().own_retries(&prepared.object())) {
-            Some(Some(why)) if given.retries.is_some() => {
+        let object = may_retry.then(|| prepared.object());
+        let (retries, mut object) = match object.map(|object| (kind.adapter().own_retries(&object), object)) {
+            Some((Some(why), _)) if given.retries.is_some() => {
                 return Err(Problem::invalid("retries", format!("{why}; leave out either that or retries")));
             }
-            Some(None) => defaults.or(given.retries, "retries", |run| run.retries).unwrap_or(0),
+            Some((None, object)) => (defaults.or(given.retries, "retries", |run| run.retries).unwrap_or(0), object),
             _ if given.oom_memory_factor.is_some() => {
                 let rule = "oomMemoryFactor needs retries, which says how many attempts may follow";
                 return Err(Problem::invalid("oomMemoryFactor", rule));
             }
             _ => return Ok(Options::default()),
         };
-        let factor = match kind.multiply_driver_memory(&mut prepared.object(), 1.0) {
+        let factor = match kind.multiply_driver_memory(&mut object, 1.0) {
             Ok(()) => defaults.or(given.oom_memory_factor, "oomMemoryFactor", |run| run.oom_memory_factor),
             Err(unreadable) if given.oom_memory_factor.is_some() => return Err(refused(unreadable)),
             Err(_) => None,
