@@ -260,6 +260,10 @@ async fn a_schedules_template_gets_the_profiles_too() {
     let stored = world.objects(KUBEFLOW_SCHEDULE).until_present("nightly").await;
     assert_eq!([&stored["spec"]["template"]["image"], &stored["metadata"]["labels"]["team"]], ["spark:own", "etl"]);
 
+    let (code, shown, _) =
+        cli::sparkgate(&world, "schedule apply nightly -f - --dry-run --profile p", &schedule.text()).await;
+    assert!(code == 0 && shown.contains("spark:own"), "{shown}");
+
     world.set_profile("p", json!({"limits": {"executors": 0}})).await;
     assert!(apply("k").await.unwrap().replayed);
     assert!(apply("other").await.unwrap_err().message().contains("(spec.template.executor.instances)"));

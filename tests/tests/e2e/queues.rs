@@ -1,9 +1,9 @@
 //! Queues: caps, order, and what callers see and can do.
 
-use futures::future::join_all;
+use futures::{TryStreamExt, future::join_all};
 use serde_json::{Value, json};
 use sparkgate::{ErrorReason, Run, State, v1};
-use sparkgate_tests::{Job, Operator, World, cli, eventually, refusal, says};
+use sparkgate_tests::{Job, Operator, PATIENCE, World, cli, eventually, refusal, says};
 
 use crate::verdicts::let_end;
 
@@ -61,6 +61,18 @@ async fn runs_start_by_priority_and_then_acceptance_and_a_replace_keeps_its_plac
     assert_eq!(world.witness.order().await, [&runs[2], &successor, &runs[4], &runs[3]].map(|run| run.run_id.clone()));
     assert_eq!(world.witness.most_live_drivers().await, 1);
     until_empty(&world).await;
+}
+
+#[tokio::test]
+async fn a_watch_tells_of_a_run_that_moves_up_though_nothing_of_it_is_written() {
+    let world = World::start().await;
+    world.set_queue("q", json!({"maxRunning": 1, "paused": true})).await;
+    let (first, _) = (join(&world, "a", &Job::quick()).await, join(&world, "b", &Job::quick()).await);
+    let mut changes = Box::pin(world.app("b").watch(None));
+    let before = changes.try_next().await.unwrap().unwrap();
+    world.cancel(&first).await;
+    let after = tokio::time::timeout(PATIENCE, changes.try_next()).await.unwrap().unwrap().unwrap();
+    assert_eq!((position(&before), position(&after), after.sequence), (Some(2), Some(1), before.sequence));
 }
 
 #[tokio::test]
