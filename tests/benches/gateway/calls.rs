@@ -155,16 +155,24 @@ async fn bursts(rig: &Rig, target: &Target, count: usize) {
         let name = |number| format!("{}-burst-{round}-{number}", target.namespace);
         let direct = rate(count, async |number| rig.create(DIRECT, &name(number)).await).await;
         let floor = rate(count, async |number| rig.create_slot(DIRECT, &name(number), &run).await).await;
+        let start = async |number| {
+            let name = name(count + number);
+            rig.create_slot(DIRECT, &name, &run).await;
+            rig.look_for_predecessors(DIRECT, &name).await;
+            rig.create(DIRECT, &name).await;
+        };
+        let starts = rate(count / 2, start).await;
         let began = Instant::now();
         let ours = rate(count, async |number| target.launch(rig, "submit", &name(number)).await).await;
         target.until_none("PENDING").await;
         let created = count as f64 / began.elapsed().as_secs_f64();
-        rounds.push([direct, floor / direct, ours, ours / direct, created, direct / created]);
+        rounds.push([direct, floor / direct, ours, ours / direct, created, direct / created, direct / starts]);
         target.until_quiet().await;
     }
-    let [direct, floor, ours, ratio, created, last] =
+    let [direct, floor, ours, ratio, created, last, least] =
         std::array::from_fn(|at| percentile(rounds.iter().map(|it| it[at]), 50));
     println!("  Floor: slots created directly by {CALLERS} callers, {floor:.2} of direct creates");
+    println!("  Floor: a slot, the reads and an application, all sent directly, take {least:.2} of their time");
     println!("  {CALLERS} callers: {ours:.0} Submits a second, {ratio:.2} of {direct:.0} direct creates");
     println!("  {CALLERS} callers: their applications exist at {created:.0} a second");
     println!("  {CALLERS} callers: the last of {count} exists after {last:.2} of the direct creates' time");
