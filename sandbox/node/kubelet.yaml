@@ -1,7 +1,11 @@
 # A kubelet that owns no cgroup, so it enforces no limit on memory or CPU. Only the node's own network reaches it.
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-featureGates: {KubeletInUserNamespace: true}
+featureGates:
+  KubeletInUserNamespace: true
+  # Kubelet 1.34 can take a pod that is deleted by force for one to resize, and then crashes for lack of a cgroup's figures.
+  # https://github.com/kubernetes/kubernetes/pull/141100
+  InPlacePodVerticalScaling: false
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false
