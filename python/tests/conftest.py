@@ -36,14 +36,10 @@ def gateway(tmp_path_factory, cleanup, cluster):
 
 
 @pytest.fixture(scope="session")
-def installed_airflow(tmp_path_factory, gateway):
-    return Airflow(tmp_path_factory.mktemp("airflow"), gateway)
-
-
-@pytest.fixture(scope="session")
-def airflow(installed_airflow, cleanup):
-    installed_airflow.serve(cleanup)
-    return installed_airflow
+def airflow(tmp_path_factory, gateway, cleanup):
+    airflow = Airflow(tmp_path_factory.mktemp("airflow"), gateway)
+    airflow.serve(cleanup)
+    return airflow
 
 
 @pytest.fixture

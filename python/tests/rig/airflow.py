@@ -45,7 +45,10 @@ class Airflow:
                 "CORE__EXECUTION_API_SERVER_URL": f"{url}/execution/",
                 "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "true",
                 "API_AUTH__JWT_SECRET": secrets.token_hex(64),
-                "WORKERS__MIN_HEARTBEAT_INTERVAL": "2",
+                # A deferred task fails if it resumes before the scheduler hears of its worker's exit, which can take
+                # as long as these two together. https://github.com/apache/airflow/issues/67287
+                "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
+                "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.25",
             }
         else:
             settings |= {

@@ -4,10 +4,16 @@ import json
 
 import pytest
 
-from rig.airflow import AIRFLOW_3
+from rig.airflow import AIRFLOW_3, Airflow
 
 # Airflow 2 prints each line of a task's log twice.
 COPIES = 1 if AIRFLOW_3 else 2
+
+
+@pytest.fixture(scope="module")
+def installed_airflow(tmp_path_factory, gateway):
+    """With a database of its own, or the other tests' scheduler and triggerer would take up its tasks."""
+    return Airflow(tmp_path_factory.mktemp("installed-airflow"), gateway)
 
 
 @pytest.mark.parametrize(("dag_id", "jobs"), [("spark_pi", 2), ("submit_then_wait", 1)])
